@@ -1,0 +1,1 @@
+"""The `neuro-perception` command, one module a sub-command."""

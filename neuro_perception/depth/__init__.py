@@ -1,0 +1,1 @@
+"""From a LiDAR sweep to a dense depth image."""

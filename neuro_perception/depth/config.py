@@ -1,0 +1,46 @@
+"""Settings of the depth pipeline."""
+
+from dataclasses import dataclass
+
+from neuro_perception.errors import InputError
+from neuro_perception.sensors.camera import MAX_SIDE
+from neuro_perception.settings import Settings, setting
+
+BACKENDS = ("auto", "cpu", "avx512vnni", "avx2", "neondot", "neon", "portable", "reference")
+
+
+@dataclass(frozen=True, kw_only=True)
+class DepthConfig(Settings):
+    """How sweeps become depth images. Each field is a ROS parameter of the same name."""
+
+    model: str = setting("", "Model file; empty for the shipped model.")
+    backend: str = setting(
+        "auto", "What computes: auto and cpu take the fastest kernels present.", choices=BACKENDS
+    )
+    threads: int = setting(1, "Threads for one sweep.", limits=(1, 64))
+    image: str = setting(
+        "rectified", "The camera image that depth lines up with.", choices=("rectified", "raw")
+    )
+    crop: tuple[int, int, int, int] = setting(
+        (0, 0, 0, 0),
+        "x, y, width and height in camera pixels, before scaling; a size of 0 runs to the edge.",
+        limits=(0, MAX_SIDE),
+    )
+    scale: float = setting(1.0, "Output size over the cropped size.", limits=(0.01, 4.0))
+    min_depth: float = setting(0.1, "Nearer returns are ignored (m).", limits=(0.01, 1000.0))
+    max_depth: float = setting(250.0, "Farther returns are ignored (m).", limits=(0.01, 1000.0))
+    max_gap_deg: float = setting(
+        5.0, "Widest gap between two rings that is filled (degrees).", limits=(0.1, 30.0)
+    )
+    remove_hidden: bool = setting(True, "Drop returns that the camera cannot see.")
+    cloud_min_confidence: float = setting(
+        0.9, "The cloud leaves out pixels of lower confidence.", limits=(0.0, 1.0)
+    )
+    cloud_step: int = setting(1, "The cloud takes every n-th row and column.", limits=(1, 64))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.min_depth >= self.max_depth:
+            raise InputError(
+                f"min_depth ({self.min_depth}) must be below max_depth ({self.max_depth})"
+            )

@@ -1,0 +1,1 @@
+"""ROS messages to and from sensor data, for rclpy's classes and rosbags' alike."""

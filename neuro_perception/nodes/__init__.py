@@ -1,0 +1,1 @@
+"""Thin rclpy wrappers around the pipelines. Only this package imports ROS."""

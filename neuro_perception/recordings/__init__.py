@@ -1,0 +1,1 @@
+"""Bags and KITTI folders, read as plain sensor data."""

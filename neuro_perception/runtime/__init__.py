@@ -1,0 +1,1 @@
+"""The integer graph, its file and the back ends that run it."""

@@ -1,0 +1,1 @@
+"""Plain sensor data: sweeps, cameras and transforms."""

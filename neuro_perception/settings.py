@@ -1,0 +1,80 @@
+"""Described and checked fields of frozen dataclasses: the source of ROS parameters and flags."""
+
+import dataclasses
+import math
+import numbers
+import os
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from neuro_perception.errors import InputError
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What one field means and which values it takes. Its type is that of its default."""
+
+    default: Any
+    description: str
+    limits: tuple[float, float] | None = None
+    choices: tuple[str, ...] = ()
+
+    def checked(self, name: str, value: Any) -> Any:
+        """Return `value` in the field's own type, or raise `InputError`."""
+        if not isinstance(self.default, tuple):
+            return self._checked_scalar(name, value, type(self.default))
+        if isinstance(value, str) or not hasattr(value, "__iter__"):
+            raise InputError(f"{name} must be a list, not {value!r}")
+        items = tuple(value)
+        if len(items) != len(self.default):
+            raise InputError(f"{name} must have {len(self.default)} values, not {len(items)}")
+        return tuple(self._checked_scalar(name, item, type(self.default[0])) for item in items)
+
+    def _checked_scalar(self, name: str, value: Any, kind: type) -> Any:
+        accepted, words = _KINDS[kind]
+        if not isinstance(value, accepted) or (isinstance(value, bool) and kind is not bool):
+            raise InputError(f"{name} must be {words}, not {value!r}")
+        value = kind(value)
+        if kind is float and not math.isfinite(value):
+            raise InputError(f"{name} must be finite, not {value}")
+        if self.limits and not self.limits[0] <= value <= self.limits[1]:
+            raise InputError(f"{name} must be {self.limits[0]} to {self.limits[1]}, not {value}")
+        if self.choices and value not in self.choices:
+            raise InputError(f"{name} must be one of {', '.join(self.choices)}, not {value!r}")
+        return value
+
+
+_KINDS: dict[type, tuple[Any, str]] = {
+    bool: (bool, "true or false"),
+    int: (numbers.Integral, "a whole number"),
+    float: (numbers.Real, "a number"),
+    str: ((str, os.PathLike), "text"),
+}
+
+
+def setting(
+    default: T,
+    description: str,
+    *,
+    limits: tuple[float, float] | None = None,
+    choices: tuple[str, ...] = (),
+) -> T:
+    """Declare a field of a `Settings` dataclass."""
+    metadata = {"setting": Setting(default, description, limits, choices)}
+    return dataclasses.field(default=default, metadata=metadata)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """Base of every config: checks each field on construction."""
+
+    @classmethod
+    def describe(cls) -> dict[str, Setting]:
+        """The fields by name, in the order of their declaration."""
+        return {field.name: field.metadata["setting"] for field in dataclasses.fields(cls)}
+
+    def __post_init__(self) -> None:
+        for name, described in self.describe().items():
+            object.__setattr__(self, name, described.checked(name, getattr(self, name)))
