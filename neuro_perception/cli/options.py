@@ -1,0 +1,45 @@
+"""Command-line flags generated from a `Settings` dataclass."""
+
+import argparse
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+from neuro_perception.settings import Settings
+
+S = TypeVar("S", bound=Settings)
+
+
+def add_settings(
+    parser: "argparse._ActionsContainer",
+    settings_class: type[Settings],
+    names: Iterable[str] | None = None,
+) -> None:
+    """Add `--some-name` to a parser or group for each field in `names`, or for every field."""
+    described = settings_class.describe()
+    for name in described if names is None else names:
+        setting = described[name]
+        default, shown = setting.default, str(setting.default)
+        options: dict[str, Any]
+        if isinstance(default, bool):
+            options, shown = {"action": argparse.BooleanOptionalAction}, "on" if default else "off"
+        elif isinstance(default, tuple):
+            options = {"type": type(default[0]), "nargs": len(default), "metavar": "N"}
+            shown = " ".join(map(str, default))
+        elif isinstance(default, str):
+            options = {"choices": setting.choices or None}
+        else:
+            options = {"type": type(default), "metavar": "N"}
+        text = f"{setting.description} Default: {shown}." if shown else setting.description
+        # A flag that is not given stays out of the namespace, so the dataclass's default holds.
+        parser.add_argument(
+            "--" + name.replace("_", "-"),
+            default=argparse.SUPPRESS,
+            help=text.replace("%", "%%"),
+            **options,
+        )
+
+
+def settings_from(args: argparse.Namespace, settings_class: type[S]) -> S:
+    """The checked settings that the flags of `add_settings` ask for."""
+    given = vars(args)
+    return settings_class(**{key: given[key] for key in settings_class.describe() if key in given})

@@ -1,0 +1,128 @@
+"""`sensor_msgs/PointCloud2` to and from arrays."""
+
+import array
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neuro_perception.errors import InputError
+from neuro_perception.messages.header import stamp_ns
+from neuro_perception.sensors.sweep import Sweep, check_point_count
+
+_FLOAT32, _FLOAT64 = 7, 8
+_DATATYPES = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", _FLOAT32: "f4", _FLOAT64: "f8"}
+_RING_NAMES = ("ring", "channel", "line")
+
+
+class CloudFields(NamedTuple):
+    """The attributes of a `PointCloud2` but its header; `fields` holds `PointField` arguments."""
+
+    height: int
+    width: int
+    fields: list[dict[str, Any]]
+    is_bigendian: bool
+    point_step: int
+    row_step: int
+    data: "array.array[int]"  # The one type that rclpy takes without a pass over each byte.
+    is_dense: bool
+
+
+def cloud_fields(points: NDArray[np.float32]) -> CloudFields:
+    """Lay out an (N, 4) array of finite x, y, z and confidence as an unorganised cloud."""
+    if points.ndim != 2 or points.shape[1] != 4:
+        raise InputError(f"a cloud takes an (N, 4) array, not one of shape {points.shape}")
+    data = array.array("B")
+    data.frombytes(np.ascontiguousarray(points, dtype="<f4").reshape(-1).view(np.uint8).data)
+    fields = [
+        {"name": name, "offset": 4 * index, "datatype": _FLOAT32, "count": 1}
+        for index, name in enumerate(("x", "y", "z", "confidence"))
+    ]
+    return CloudFields(1, len(points), fields, False, 16, len(data), data, True)
+
+
+def sweep_from_cloud(msg: Any) -> Sweep:
+    """Every point of a cloud, in the message's order. An empty cloud gives an empty sweep.
+
+    Where the layout allows, `points` is a view into `msg.data`, strided and perhaps unaligned.
+    """
+    stamp, frame_id = stamp_ns(msg.header.stamp), msg.header.frame_id
+    count = int(msg.height) * int(msg.width)
+    check_point_count(count)
+    if count == 0:
+        return Sweep(np.empty((0, 3), np.float32), stamp, frame_id)
+    grid = _PointGrid(msg)
+    return Sweep(_coordinates(grid), stamp, frame_id, _rings(grid))
+
+
+class _PointGrid:
+    """A cloud's bytes, checked against its header."""
+
+    def __init__(self, msg: Any) -> None:
+        self.height, self.width = int(msg.height), int(msg.width)
+        self.fields = {field.name: field for field in msg.fields}
+        self._order = ">" if msg.is_bigendian else "<"
+        self._data = np.frombuffer(
+            bytes(msg.data) if isinstance(msg.data, list) else msg.data, np.uint8
+        )
+        self._point_step = int(msg.point_step)
+        packed = self.width * self._point_step
+        # Drivers often leave row_step at 0 or stale, so it counts only where it can matter.
+        is_packed = self.height == 1 or self._data.size == self.height * packed
+        self._row_step = packed if is_packed else int(msg.row_step) or packed
+        if self._row_step < packed:
+            raise InputError(
+                f"the cloud's row_step is {self._row_step}, "
+                f"less than {self.width} points of {self._point_step} bytes"
+            )
+        needed = (self.height - 1) * self._row_step + packed
+        if self._data.size < needed:
+            raise InputError(
+                f"the cloud's data has {self._data.size:,} bytes, but its header needs "
+                f"{needed:,} for {self.width} x {self.height} points of {self._point_step} bytes"
+            )
+
+    def values(self, name: str, run: int = 1) -> NDArray[Any]:
+        """A (height, width, run) view of a field, and of the like values that follow it."""
+        field = self.fields[name]
+        dtype = np.dtype(self._order + _DATATYPES[field.datatype])
+        if field.offset + run * dtype.itemsize > self._point_step:
+            raise InputError(
+                f"the cloud's field {name!r} at offset {field.offset} "
+                f"does not fit its point_step of {self._point_step}"
+            )
+        strides = self._row_step, self._point_step, dtype.itemsize
+        return np.ndarray((self.height, self.width, run), dtype, self._data, field.offset, strides)
+
+
+def _coordinates(grid: _PointGrid) -> NDArray[np.float32]:
+    if missing := [name for name in "xyz" if name not in grid.fields]:
+        present = ", ".join(list(grid.fields)[:20]) or "none"
+        raise InputError(f"the cloud has no field {', '.join(missing)}; its fields are: {present}")
+    layout = [(grid.fields[name].datatype, grid.fields[name].offset) for name in "xyz"]
+    for name, (datatype, _) in zip("xyz", layout, strict=True):
+        if datatype not in (_FLOAT32, _FLOAT64):
+            raise InputError(
+                f"the cloud's field {name!r} has datatype {datatype}; "
+                "coordinates must be FLOAT32 (7) or FLOAT64 (8), in metres"
+            )
+    columns = [grid.values(name) for name in "xyz"]
+    if layout == [(_FLOAT32, layout[0][1] + step) for step in (0, 4, 8)]:
+        points = grid.values("x", run=3)
+    else:
+        points = np.concatenate(columns, axis=2)
+    with np.errstate(over="ignore", invalid="ignore"):
+        return points.reshape(-1, 3).astype(np.float32, copy=False)
+
+
+def _rings(grid: _PointGrid) -> NDArray[np.int32] | None:
+    for name in _RING_NAMES:
+        if name in grid.fields and grid.fields[name].datatype in _DATATYPES:
+            with np.errstate(invalid="ignore"):
+                return grid.values(name).astype(np.int32).reshape(-1)
+    if min(grid.height, grid.width) == 1:
+        return None
+    # Ouster puts beams in rows and Velodyne in columns; either has fewer beams than firings.
+    if grid.height <= grid.width:
+        return np.repeat(np.arange(grid.height, dtype=np.int32), grid.width)
+    return np.tile(np.arange(grid.width, dtype=np.int32), grid.height)
