@@ -1,0 +1,67 @@
+# `make demo` and `make test` each do all the set-up that they need, into .venv.
+PYTHON ?= python3
+OUT ?= out
+VENV := .venv
+BIN := $(VENV)/bin
+LIBRARY := neuro_perception/runtime/libneuro_perception_native.so
+PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+
+# A sourced distribution supplies ROS. Without one, community wheels do.
+ifdef ROS_DISTRO
+ROS := $(ROS_DISTRO)
+VENV_OPTIONS := --system-site-packages
+# Its message bindings are compiled against the system's major version of numpy.
+ROS_REQUIREMENTS = "numpy==$(shell $(PYTHON) -c 'import numpy; print(numpy.__version__[0])').*"
+else
+ROS := wheels
+ROS_REQUIREMENTS := -r requirements/ros-wheels.txt
+endif
+
+.PHONY: demo test lint setup setup-test native build-tools test-tools
+.NOTPARALLEL:
+
+demo: setup
+	$(BIN)/neuro-perception demo --out "$(OUT)"
+
+# A distribution's own pytest plugins do not load in a current pytest.
+test: lint
+	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(BIN)/python -m pytest
+
+lint: setup-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+setup: build-tools $(VENV)/.base-installed
+	@$(MAKE) --no-print-directory native
+
+setup-test: test-tools setup $(VENV)/.test-installed
+
+native: $(LIBRARY)
+
+build-tools test-tools:
+	@PYTHON=$(PYTHON) scripts/system_packages.sh $(@:-tools=)
+
+$(VENV)/.ros-$(ROS):
+	@if ls $(VENV)/.ros-* >/dev/null 2>&1; then \
+	    echo "$(VENV) was made for another ROS: source that one, or remove $(VENV)." >&2; exit 1; fi
+	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV_OPTIONS) $(VENV)
+	@touch $@
+
+$(VENV)/.base-installed: $(VENV)/.ros-$(ROS) pyproject.toml setup.py requirements/ros-wheels.txt
+	$(PIP_INSTALL) $(ROS_REQUIREMENTS) -e ".[bags]"
+ifndef ROS_DISTRO
+	$(BIN)/python scripts/prepare_ros_wheels.py
+endif
+	@touch $@
+
+$(VENV)/.test-installed: $(VENV)/.base-installed requirements/test.txt
+	$(PIP_INSTALL) $(ROS_REQUIREMENTS) -r requirements/test.txt -e ".[bags,train,bench,test]"
+	@touch $@
+
+# install replaces the file, where cp would rewrite it under a running process.
+$(LIBRARY): $(shell find native -type f)
+	cmake -S native -B build/native -DCMAKE_BUILD_TYPE=Release
+	cmake --build build/native --target neuro_perception_native -j$(shell nproc)
+	install build/native/$(@F) $@
