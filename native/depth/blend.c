@@ -1,0 +1,121 @@
+// The network's output to depth and confidence: a weighted sum of candidates from the fill.
+#include <math.h>
+
+#include "frame.h"
+
+enum {
+  FACTOR = CANDIDATES,
+  CONFIDENCE = CANDIDATES + 1,
+  OUTPUTS = CANDIDATES + 2,
+  PLANES = CANDIDATES + 1,  // the weights with the factor in them, then the confidence
+  NEAR_SIDE = 3,
+  FAR_SIDE = 10,
+  VERTICAL = 12,
+};
+// Where each kind of row starts in a band's scratch memory.
+enum { WORDS = 0, HALF = WORDS + OUTPUTS, FULL = HALF + PLANES / 2 + 1 };
+_Static_assert(FULL + 2 * PLANES <= SCRATCH_ROWS, "the scratch memory is too small");
+
+typedef uint16_t __attribute__((may_alias)) byte_pair;
+
+// 2 to the power of code / 8, linear between whole powers.
+NP_INLINE float power_of_two(int32_t code) { return float_of(bits_of(1.0f) + code * (1 << 20)); }
+
+// Gathers the codes of one half-resolution row, one output to a scratch row.
+static void gather(const np_frame *f, int band, const int8_t *head, int half_row) {
+  const int blocks = f->columns / 4;
+  const int8_t *in = head + (int64_t)(half_row / 2) * blocks * HEAD_CHANNELS + half_row % 2 * 2;
+  for (int k = 0; k < OUTPUTS; k++) {
+    byte_pair *restrict out = (byte_pair *)scratch_row(f, band, WORDS + k);
+    NP_UNROLL
+    for (int x = 0; x < blocks; x++) memcpy(&out[x], in + x * HEAD_CHANNELS + 4 * k, 2);
+  }
+}
+
+// Turns one half-resolution row of the head into full-width rows of weights and confidence.
+static void decode(const np_frame *f, int band, const int8_t *head, int half_row, float *full) {
+  gather(f, band, head, half_row);
+  const int count = f->columns / 2;
+  const int64_t pitch = f->pitch, half_pitch = pitch / 2, code_pitch = pitch * sizeof(float);
+  const int8_t *restrict codes = (const int8_t *)scratch_row(f, band, WORDS);
+  float *restrict half = scratch_row(f, band, HALF);
+  float *restrict scale = half + PLANES * half_pitch;
+  for (int x = 0; x < count; x++) scale[x] = 0;
+  for (int k = 0; k < CANDIDATES; k++) {
+#pragma GCC ivdep
+    for (int x = 0; x < count; x++) {
+      const float weight = power_of_two(codes[k * code_pitch + x]);
+      half[k * half_pitch + x] = weight;
+      scale[x] += weight;
+    }
+  }
+#pragma GCC ivdep
+  for (int x = 0; x < count; x++) {
+    scale[x] = (1.0f + (float)codes[FACTOR * code_pitch + x] / 1024.0f) / scale[x];
+    const float odds = power_of_two(codes[CONFIDENCE * code_pitch + x]);
+    half[CANDIDATES * half_pitch + x] = odds / (1.0f + odds);
+  }
+  for (int k = 0; k < PLANES; k++) {
+    float *restrict in = half + k * half_pitch, *restrict out = full + k * pitch;
+    if (k < CANDIDATES) {
+#pragma GCC ivdep
+      for (int x = 0; x < count; x++) in[x] *= scale[x];
+    }
+    in[count] = in[count - 1];
+#pragma GCC ivdep
+    for (int x = 0; x < count; x++) {
+      out[2 * x] = in[x];
+      out[2 * x + 1] = 0.5f * (in[x] + in[x + 1]);
+    }
+  }
+}
+
+// Weights come from `upper` alone, or from halfway between it and `lower`.
+NP_INLINE void blend_row(const np_frame *f, int y, const float *upper, const float *lower,
+                         const int halfway, float *restrict depth, float *restrict confidence) {
+  const int64_t pitch = f->pitch;
+  const int width = f->width;
+  const uint32_t *above = f->above + y * pitch, *below = f->below + y * pitch;
+  const float *planar = f->planar + y * pitch, *nearest = f->nearest + y * pitch;
+  const float *over = y >= VERTICAL ? planar - VERTICAL * pitch : planar;
+  const float *under = y + VERTICAL < f->rows ? planar + VERTICAL * pitch : planar;
+#define WEIGHT(k) \
+  (halfway ? 0.5f * (upper[(k)*pitch + x] + lower[(k)*pitch + x]) : upper[(k)*pitch + x])
+#pragma GCC ivdep
+  for (int x = 0; x < width; x++) {
+    const float here = planar[x], closest = nearest[x];
+    const np_span s = span_of(above[x], below[x], fabsf(closest));
+    float sum = WEIGHT(0) * here;
+    sum += WEIGHT(1) * s.above;
+    sum += WEIGHT(2) * s.below;
+    sum += WEIGHT(3) * (s.above + s.along * (s.below - s.above));
+    sum += WEIGHT(4) * fabsf(closest);
+    sum += WEIGHT(5) * present_or(planar[x - NEAR_SIDE], here);
+    sum += WEIGHT(6) * present_or(planar[x + NEAR_SIDE], here);
+    sum += WEIGHT(7) * present_or(planar[x - FAR_SIDE], here);
+    sum += WEIGHT(8) * present_or(planar[x + FAR_SIDE], here);
+    sum += WEIGHT(9) * present_or(over[x], here);
+    sum += WEIGHT(10) * present_or(under[x], here);
+    const float sure = WEIGHT(CANDIDATES);
+    depth[x] = closest > 0 ? sum : NAN;
+    confidence[x] = closest > 0 ? sure : 0;
+  }
+#undef WEIGHT
+}
+
+void NP_PIXELS(np_blend)(const np_frame *f, int band, int first, int last, const int8_t *head,
+                         float *depth, float *confidence) {
+  if (first == last) return;
+  float *upper = scratch_row(f, band, FULL), *lower = scratch_row(f, band, FULL + PLANES);
+  decode(f, band, head, 2 * first, upper);
+  for (int y = 4 * first; y < min_int(4 * last, f->height); y += 2) {
+    const int64_t at = (int64_t)y * f->width, next = at + f->width;
+    blend_row(f, y, upper, upper, 0, depth + at, confidence + at);
+    if (y + 1 == f->height) break;
+    decode(f, band, head, min_int(y / 2 + 1, f->rows / 2 - 1), lower);
+    blend_row(f, y + 1, upper, lower, 1, depth + next, confidence + next);
+    float *const spare = upper;
+    upper = lower;
+    lower = spare;
+  }
+}

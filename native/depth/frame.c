@@ -1,0 +1,95 @@
+// Allocates a frame and runs its stages in order.
+#include "frame.h"
+
+#include <stdlib.h>
+
+#include "pool.h"
+
+np_frame *np_frame_create(int32_t width, int32_t height, int32_t bands) {
+  np_frame *f = malloc(sizeof *f);
+  if (!f) return NULL;
+  *f = (np_frame){.width = width, .height = height, .bands = bands};
+  f->columns = (width + 3) & ~3;
+  f->rows = (height + 3) & ~3;
+  f->pitch = ((f->columns + 15) & ~15) + MARGIN;
+  const int64_t plane = f->pitch * f->rows + MARGIN;
+  const int64_t scratch = f->pitch * bands * SCRATCH_ROWS + MARGIN;
+  const int64_t tiles = (int64_t)((width >> TILE_SHIFT) + 1) * ((height >> TILE_SHIFT) + 1);
+  f->memory = calloc(16 + 4 * plane + scratch + tiles, sizeof(float));
+  f->returns = malloc((size_t)width * height * sizeof(np_return));
+  if (!f->memory || !f->returns) {
+    np_frame_destroy(f);
+    return NULL;
+  }
+  float *aligned = (float *)(((uintptr_t)f->memory + 63) & ~(uintptr_t)63);
+  f->above = (uint32_t *)aligned + MARGIN;
+  f->below = f->above + plane;
+  f->planar = aligned + MARGIN + 2 * plane;
+  f->nearest = f->planar + plane;
+  f->scratch = f->nearest + plane;
+  f->tile_nearest = aligned + 4 * plane + scratch;
+  return f;
+}
+
+void np_frame_destroy(np_frame *frame) {
+  free(frame->memory);
+  free(frame->returns);
+  free(frame);
+}
+
+void np_frame_read(const np_frame *f, uint32_t *planes) {
+  const void *sources[] = {f->above, f->below, f->planar, f->nearest};
+  for (int plane = 0; plane < 4; plane++) {
+    for (int y = 0; y < f->rows; y++, planes += f->columns) {
+      memcpy(planes, (const uint32_t *)sources[plane] + y * f->pitch, f->columns * sizeof *planes);
+    }
+  }
+}
+
+typedef struct {
+  const np_isa *isa;
+  np_frame *frame;
+  int8_t *features;
+  const int8_t *head;
+  float *depth, *confidence;
+} job;
+
+static int band_start(const job *j, int band) {
+  return j->frame->rows / 4 * band / j->frame->bands;
+}
+
+static void fill_band(void *context, int band) {
+  const job *j = context;
+  j->isa->fill(j->frame, band_start(j, band), band_start(j, band + 1));
+}
+
+static void features_band(void *context, int band) {
+  const job *j = context;
+  j->isa->features(j->frame, band, band_start(j, band), band_start(j, band + 1), j->features);
+}
+
+static void blend_band(void *context, int band) {
+  const job *j = context;
+  j->isa->blend(j->frame, band, band_start(j, band), band_start(j, band + 1), j->head, j->depth,
+                j->confidence);
+}
+
+void np_prepare(const np_isa *isa, np_pool *pool, np_frame *frame, const np_fill_settings *settings,
+                float *sparse, int8_t *features, np_fill_report *report) {
+  frame->max_gap = settings->max_gap;
+  np_list_returns(frame, sparse);
+  const int projected = frame->count;
+  np_measure_spacing(frame, sparse);
+  np_drop_hidden(frame, settings->epipole, sparse);
+  *report = (np_fill_report){frame->count, projected - frame->count, frame->reach, frame->ring_gap};
+  isa->columns(frame);
+  job j = {.isa = isa, .frame = frame, .features = features};
+  np_parallel(pool, fill_band, &j, frame->bands);
+  np_parallel(pool, features_band, &j, frame->bands);
+}
+
+void np_blend(const np_isa *isa, np_pool *pool, np_frame *frame, const int8_t *head, float *depth,
+              float *confidence) {
+  job j = {.isa = isa, .frame = frame, .head = head, .depth = depth, .confidence = confidence};
+  np_parallel(pool, blend_band, &j, frame->bands);
+}

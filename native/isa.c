@@ -1,0 +1,49 @@
+// Chooses kernels at run time.
+#include "isa.h"
+
+#include <string.h>
+
+#define PIXELS(variant) \
+  np_columns_##variant, np_fill_##variant, np_features_##variant, np_blend_##variant
+
+static int always(void) { return 1; }
+
+#if defined(__x86_64__)
+static int has_avx2(void) { return __builtin_cpu_supports("avx2"); }
+
+static int has_avx512vnni(void) {
+#ifdef NP_EMULATE_AVX512
+  return has_avx2();
+#else
+  return __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vnni");
+#endif
+}
+#elif defined(__aarch64__)
+#include <asm/hwcap.h>
+#include <sys/auxv.h>
+
+static int has_dotprod(void) { return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0; }
+#endif
+
+static const np_isa ISAS[] = {
+#if defined(__x86_64__)
+    {"avx512vnni", has_avx512vnni, 0x80, np_pointwise_avx512vnni, np_depthwise_avx512vnni,
+     PIXELS(avx2)},
+    {"avx2", has_avx2, 0x80, np_pointwise_avx2, np_depthwise_avx2, PIXELS(avx2)},
+#elif defined(__aarch64__)
+    {"neondot", has_dotprod, 0, np_pointwise_neondot, np_depthwise_neon, PIXELS(base)},
+    {"neon", always, 0, np_pointwise_neon, np_depthwise_neon, PIXELS(base)},
+#endif
+    {"portable", always, 0, np_pointwise_portable, np_depthwise_portable, PIXELS(base)},
+};
+
+int32_t np_abi(void) { return NP_ABI; }
+
+const np_isa *np_isa_find(const char *name) {
+  for (size_t i = 0; i < sizeof ISAS / sizeof *ISAS; i++) {
+    if (strcmp(ISAS[i].name, name) == 0 && ISAS[i].runs_here()) return &ISAS[i];
+  }
+  return NULL;
+}
+
+int32_t np_isa_flip(const np_isa *isa) { return isa->flip; }

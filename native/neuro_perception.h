@@ -1,0 +1,92 @@
+// The library's whole interface. It trusts its arguments: runtime/native.py checks them.
+#pragma once
+
+#include <stdint.h>
+
+#define NP_API __attribute__((visibility("default")))
+#define NP_ABI 1
+
+NP_API int32_t np_abi(void);
+
+// Instruction sets
+
+typedef struct np_isa np_isa;
+
+// NULL unless this build has the named kernels and this processor runs them.
+NP_API const np_isa *np_isa_find(const char *name);
+// What the kernels xor onto each stored activation: x86 multiplies unsigned by signed bytes.
+NP_API int32_t np_isa_flip(const np_isa *isa);
+
+// Threads
+
+typedef struct np_pool np_pool;
+
+NP_API np_pool *np_pool_create(int32_t threads);  // NULL if they cannot be started
+NP_API void np_pool_destroy(np_pool *pool);
+
+// Networks. A plan is a list of steps, each of which computes one row of one layer. A row is a
+// run of 16-channel blocks, `pitch` bytes apart, each [pixel][16]. Positions are arena offsets.
+
+enum { NP_IMPORT, NP_EXPORT, NP_POINTWISE, NP_DEPTHWISE, NP_UPSAMPLE };
+
+typedef struct {
+  int64_t op, width, channels, in_blocks, out_blocks, in_pitch, out_pitch;
+  int64_t stride;      // depthwise
+  int64_t short_sums;  // pointwise: a whole block's products are proven to add up in 16 bits
+  int64_t padding;     // the stored byte of the output's zero, put left and right of each row
+  int64_t weights, bias, shift, multiplier, gain;
+} np_layer;
+
+typedef struct {
+  int64_t layer, out;
+  int64_t in[3];  // depthwise: three rows; pointwise: the input, then the residual or -1
+} np_step;
+
+// Stages run in turn, the `bands` of a stage side by side. Band b of stage s runs the steps from
+// bounds[s * bands + b] up to the next bound.
+NP_API void np_run(const np_isa *isa, np_pool *pool, uint8_t *arena, const np_layer *layers,
+                   const np_step *steps, const int64_t *bounds, int32_t stages, int32_t bands);
+
+// Depth. The Python modules of the same names under depth/reference/ define each result.
+
+enum { NP_PINHOLE, NP_RATIONAL, NP_EQUIDISTANT };
+
+typedef struct {
+  int32_t width, height, lens;
+  float matrix[12], fx, fy, cx, cy, distortion[8], max_radius_squared, min_depth, max_depth;
+} np_projection;
+
+// `points` are three floats every `stride` bytes, at any alignment. `sparse` is height x width.
+NP_API void np_project(const np_projection *projection, const uint8_t *points, int64_t count,
+                       int64_t stride, float *sparse);
+
+typedef struct {
+  float epipole[3];  // the LiDAR in homogeneous pixels; zero keeps every return
+  int32_t max_gap;   // rows, at most 254
+} np_fill_settings;
+
+typedef struct {
+  int32_t returns, hidden, reach, ring_gap;
+} np_fill_report;
+
+typedef struct np_frame np_frame;
+
+NP_API np_frame *np_frame_create(int32_t width, int32_t height, int32_t bands);
+NP_API void np_frame_destroy(np_frame *frame);
+// Erases hidden returns from `sparse`, fills the frame and writes the network's input.
+NP_API void np_prepare(const np_isa *isa, np_pool *pool, np_frame *frame,
+                       const np_fill_settings *settings, float *sparse, int8_t *features,
+                       np_fill_report *report);
+// Copies out the four planes of the fill, each with its sides rounded up to a multiple of 4.
+NP_API void np_frame_read(const np_frame *frame, uint32_t *planes);
+NP_API void np_blend(const np_isa *isa, np_pool *pool, np_frame *frame, const int8_t *head,
+                     float *depth, float *confidence);
+
+typedef struct {
+  int32_t width, height, step;
+  float min_confidence, max_jump, matrix[12];
+} np_cloud_settings;
+
+// `rays` is height x width x 2. Writes x, y, z and confidence, and returns how many points.
+NP_API int64_t np_cloud(const np_cloud_settings *settings, const float *rays, const float *depth,
+                        const float *confidence, float *points);

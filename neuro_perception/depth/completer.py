@@ -1,0 +1,163 @@
+"""The depth pipeline: points and calibration in, depth and confidence out."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from neuro_perception.depth.config import DepthConfig
+from neuro_perception.depth.cpu_stages import CpuStages
+from neuro_perception.depth.model import load_depth_model
+from neuro_perception.depth.reference.stages import ReferenceStages
+from neuro_perception.depth.stages import Image, Stages, network_size
+from neuro_perception.depth.view import View
+from neuro_perception.errors import InputError
+from neuro_perception.runtime.cpu import CpuSession
+from neuro_perception.runtime.native import Processor
+from neuro_perception.runtime.reference import ReferenceSession
+from neuro_perception.sensors.camera import Camera
+from neuro_perception.sensors.sweep import check_point_count
+from neuro_perception.sensors.transforms import checked_transform
+
+_NO_PARALLAX = np.zeros(3, np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class DepthImage:
+    """One sweep's result. Its arrays are its own: later sweeps leave them alone."""
+
+    depth: Image  # (height, width), metres along the optical axis; NaN far from any return
+    confidence: Image  # The chance that the depth is within 10%; 0 where it is NaN
+    camera: Camera  # Of this image, after rectification, crop and scale
+    returns: int  # Pixels with a return that was used
+    hidden: int  # Pixels whose return was dropped, as the camera cannot see it
+    _cloud: Callable[[], Image] = field(repr=False)
+
+    def cloud(self) -> Image:
+        """(N, 4): x, y, z in the camera's frame and confidence, without points smeared at edges."""
+        return self._cloud()
+
+
+@dataclass(frozen=True)
+class _Workspace:
+    """Memory for one output size."""
+
+    size: tuple[int, int]
+    stages: Stages
+    session: CpuSession | ReferenceSession
+
+
+class DepthCompleter:
+    """Turns sweeps into dense depth images. Calls from several threads take turns."""
+
+    def __init__(self, config: DepthConfig | None = None) -> None:
+        self._config = config = config or DepthConfig()
+        self._graph = load_depth_model(config.model).graph
+        on_cpu = config.backend != "reference"
+        self._processor = Processor(config.backend, config.threads) if on_cpu else None
+        self._lock = threading.Lock()
+        self._last_view: tuple[Camera, View] | None = None
+        self._workspace: _Workspace | None = None
+
+    @property
+    def backend(self) -> str:
+        """The kernels in use, such as `avx2`."""
+        return self._processor.name if self._processor else "reference"
+
+    def complete(self, points: ArrayLike, camera: Camera, lidar_to_camera: ArrayLike) -> DepthImage:
+        """Complete a sweep.
+
+        `points` has x, y, z first along its last axis, in metres and any order; NaN, infinite and
+        all-zero points are ignored. `lidar_to_camera` (4x4) takes them to the optical frame.
+        """
+        xyz, pose = _checked_points(points), checked_transform(lidar_to_camera)
+        with self._lock:
+            view, workspace = self._set_up(camera)
+            projection = view.projection(pose)
+            sparse = workspace.stages.project(xyz, projection)
+            epipole = projection.epipole if self._config.remove_hidden else _NO_PARALLAX
+            return self._densify(sparse, epipole, view, workspace)
+
+    def complete_sparse(self, sparse_depth: ArrayLike, camera: Camera) -> DepthImage:
+        """Complete a sweep that is already projected: metres, 0 or NaN where there is no return.
+
+        The LiDAR's position is unknown here, so no return is dropped as hidden.
+        """
+        depth = _floats(sparse_depth, "the sparse depth")
+        if depth.shape != (camera.height, camera.width):
+            raise InputError(
+                f"the sparse depth has shape {depth.shape}, "
+                f"but the camera's image is {camera.width}x{camera.height}"
+            )
+        with self._lock:
+            view, workspace = self._set_up(camera)
+            sparse = _resampled(depth, self._config, workspace.size)
+            return self._densify(sparse, _NO_PARALLAX, view, workspace)
+
+    def _densify(self, sparse: Image, epipole: Image, view: View, work: _Workspace) -> DepthImage:
+        report = work.stages.prepare(sparse, epipole, view.max_gap, work.session.inputs["features"])
+        work.session.run()
+        depth, confidence = work.stages.blend(work.session.outputs["head"])
+        limits = self._config.cloud_min_confidence, self._config.cloud_step
+        cloud = partial(work.stages.cloud, view, depth, confidence, *limits)
+        return DepthImage(depth, confidence, view.camera, report.returns, report.hidden, cloud)
+
+    def _set_up(self, camera: Camera) -> tuple[View, _Workspace]:
+        if self._last_view is None or self._last_view[0] != camera:
+            self._last_view = camera, View(camera, self._config)
+        view = self._last_view[1]
+        size = view.camera.height, view.camera.width
+        if self._workspace is None or self._workspace.size != size:
+            self._workspace = None  # Frees the old size first.
+            try:
+                self._workspace = self._new_workspace(size)
+            except MemoryError as error:
+                raise InputError(f"out of memory for a {size[1]}x{size[0]} image") from error
+        return view, self._workspace
+
+    def _new_workspace(self, size: tuple[int, int]) -> _Workspace:
+        cells = network_size(*size)
+        if self._processor is None:
+            return _Workspace(size, ReferenceStages(*size), ReferenceSession(self._graph, *cells))
+        session = CpuSession(self._graph, *cells, self._processor)
+        return _Workspace(size, CpuStages(*size, self._processor), session)
+
+
+def _floats(values: ArrayLike, what: str) -> Image:
+    try:
+        with np.errstate(over="ignore"):
+            return np.asarray(values, np.float32)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{what} must be a plain array of numbers: {error}") from error
+
+
+def _checked_points(points: ArrayLike) -> Image:
+    if isinstance(points, np.ndarray) and points.ndim > 1:
+        check_point_count(points[..., :1].size)  # Before a conversion copies them.
+    array = _floats(points, "the points")
+    if array.size == 0:
+        return np.empty((0, 3), np.float32)
+    if array.ndim < 2 or array.shape[-1] < 3 or (len(array) in (3, 4) and array.shape[-1] > 64):
+        raise InputError(f"the points must have shape (N, 3) or (N, 4), not {array.shape}")
+    check_point_count(array[..., :1].size)
+    return array[..., :3].reshape(-1, 3)
+
+
+def _resampled(depth: Image, config: DepthConfig, size: tuple[int, int]) -> Image:
+    """Crop and scale a sparse image by moving its returns, the nearest winning."""
+    x, y, width, height = config.crop
+    depth = depth[y:, x:][: height or None, : width or None]
+    usable = (depth >= config.min_depth) & (depth <= config.max_depth)
+    if depth.shape == size:
+        return np.ascontiguousarray(np.where(usable, depth, np.float32(0)))
+    pixels = tuple(
+        ((index + 0.5) * new / old).astype(int)
+        for index, new, old in zip(np.nonzero(usable), size, depth.shape, strict=True)
+    )
+    sparse = np.full(size, np.inf, np.float32)
+    np.minimum.at(sparse, pixels, depth[usable])
+    sparse[np.isinf(sparse)] = 0
+    return sparse

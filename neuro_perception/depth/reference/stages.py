@@ -1,0 +1,29 @@
+"""The reference stages, joined up."""
+
+import numpy as np
+
+from neuro_perception.depth.reference import blend, cloud, features, fill, project, returns
+from neuro_perception.depth.stages import Codes, FillReport, Image
+
+
+class ReferenceStages:
+    """`Stages` in numpy."""
+
+    project = staticmethod(project.project)
+    cloud = staticmethod(cloud.cloud)
+
+    def __init__(self, height: int, width: int) -> None:
+        self._size = height, width
+
+    def prepare(self, sparse: Image, epipole: Image, max_gap: int, out: Codes, /) -> FillReport:
+        """See `Stages`."""
+        reach, ring_gap = returns.measure_spacing(sparse, max_gap)
+        hidden = returns.find_hidden(sparse, epipole, reach, ring_gap)
+        sparse[hidden] = 0
+        self._fill = fill.make_fill(sparse, reach, ring_gap, max_gap)
+        out[...] = features.make_features(self._fill)
+        return FillReport(int(np.count_nonzero(sparse)), int(hidden.sum()), reach, ring_gap)
+
+    def blend(self, head: Codes) -> tuple[Image, Image]:
+        """See `Stages`."""
+        return blend.blend(self._fill, head, *self._size)

@@ -1,0 +1,174 @@
+"""The integer graph. One that can be constructed is safe to run: no accumulator can overflow.
+
+Tensors are height x width x channels. The graph holds no image size: a tensor at level n has the
+input's sides divided by 2**n, rounded up. `reference.py` defines what each operation computes.
+"""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neuro_perception.errors import InputError
+
+MAX_WEIGHT = 63  # AVX2 adds two products in 16 bits, plain NEON four.
+MAX_GAIN = 255
+MAX_CHANNELS = 1024
+MAX_OPERATIONS = 512
+MAX_LEVEL = 8
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """A code q stands for the real value `scale * (q - zero_point)`."""
+
+    channels: int
+    scale: float
+    zero_point: int
+    dtype: str = "int8"
+
+
+@dataclass(frozen=True, eq=False)
+class Pointwise:
+    """A 1x1 convolution, plus `gain` times a residual tensor if there is one."""
+
+    output: str
+    input: str
+    weights: NDArray[np.int8]  # (out, in)
+    bias: NDArray[np.int32]
+    shift: NDArray[np.int8]
+    multiplier: NDArray[np.int16]
+    residual: str | None = None
+    gain: NDArray[np.int16] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Depthwise:
+    """A 3x3 convolution of each channel, padded with the input's zero point. Sums fit 16 bits."""
+
+    output: str
+    input: str
+    weights: NDArray[np.int8]  # (channels, 3, 3)
+    bias: NDArray[np.int32]
+    multiplier: NDArray[np.int16]
+    stride: int = 1
+
+
+@dataclass(frozen=True)
+class Upsample:
+    """Repeats each pixel 2x2, to the size of the level above."""
+
+    output: str
+    input: str
+
+
+Operation = Pointwise | Depthwise | Upsample
+
+
+def sources(op: Operation) -> tuple[str, ...]:
+    """The tensors that an operation reads."""
+    if isinstance(op, Pointwise) and op.residual is not None:
+        return op.input, op.residual
+    return (op.input,)
+
+
+def sum_range(weights: NDArray[np.int8]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The least and the greatest sum of products that int8 inputs can give each channel."""
+    flat = weights.reshape(len(weights), -1).astype(np.int64)
+    ends = np.stack([flat * -128, flat * 127])
+    return ends.min(axis=0).sum(axis=1), ends.max(axis=0).sum(axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """Operations in the order they run, over named tensors."""
+
+    tensors: dict[str, Tensor]
+    operations: tuple[Operation, ...]
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    levels: dict[str, int] = field(init=False)
+
+    def __post_init__(self) -> None:
+        _require(len(self.operations) <= MAX_OPERATIONS, f"over {MAX_OPERATIONS} operations")
+        for name, tensor in self.tensors.items():
+            _check_tensor(name, tensor)
+        levels = dict.fromkeys(self.inputs, 0)
+        for op in self.operations:
+            for name in sources(op):
+                _require(name in levels, f"{op.output} reads {name} before it is computed")
+            _require(op.output not in levels, f"{op.output} is computed twice")
+            _require({op.output, *sources(op)} <= set(self.tensors), f"{op.output}: unknown tensor")
+            levels[op.output] = _checked_level(op, self.tensors, levels)
+        _require(set(levels) == set(self.tensors), "a tensor is not both declared and computed")
+        computed = set(levels) - set(self.inputs)
+        _require(bool(self.outputs) and set(self.outputs) <= computed, "an output is not computed")
+        object.__setattr__(self, "levels", levels)
+
+    def shape(self, name: str, height: int, width: int) -> tuple[int, int, int]:
+        """The shape of a tensor, for inputs of the given size."""
+        step = 1 << self.levels[name]
+        return -(-height // step), -(-width // step), self.tensors[name].channels
+
+    def multiplies(self, height: int, width: int) -> int:
+        """Multiplications by a weight in one run."""
+        return sum(
+            op.weights.size * math.prod(self.shape(op.output, height, width)[:2])
+            for op in self.operations
+            if not isinstance(op, Upsample)
+        )
+
+
+def _require(condition: Any, fault: str) -> None:
+    if not condition:
+        raise InputError(f"invalid graph: {fault}")
+
+
+def _is_whole(value: Any, low: int, high: int) -> bool:
+    return type(value) is int and low <= value <= high
+
+
+def _check_tensor(name: str, tensor: Tensor) -> None:
+    _require(tensor.dtype == "int8", f"{name} is {tensor.dtype}; this version runs only int8")
+    _require(_is_whole(tensor.channels, 1, MAX_CHANNELS), f"{name} has {tensor.channels} channels")
+    _require(_is_whole(tensor.zero_point, -128, 127), f"{name}'s zero point is not an int8")
+    positive = isinstance(tensor.scale, float) and 0 < tensor.scale < math.inf
+    _require(positive, f"{name}'s scale is not a positive number")
+
+
+def _check_array(
+    op: Operation, name: str, dtype: str, shape: tuple[int, ...], low: int, high: int
+) -> None:
+    array = getattr(op, name)
+    fits = isinstance(array, np.ndarray) and array.dtype == dtype and array.shape == shape
+    _require(fits, f"{op.output}.{name} is not {dtype} of shape {shape}")
+    _require(low <= array.min() <= array.max() <= high, f"{op.output}.{name} exceeds {low}..{high}")
+
+
+def _checked_level(op: Operation, tensors: dict[str, Tensor], levels: dict[str, int]) -> int:
+    source, channels, level = tensors[op.input], tensors[op.output].channels, levels[op.input]
+    if isinstance(op, Upsample):
+        _require(tensors[op.output] == source, f"{op.output} is not typed as its input is")
+        _require(level > 0, f"{op.output} would be larger than the graph's input")
+        return level - 1
+    _check_array(op, "bias", "int32", (channels,), -(1 << 30), 1 << 30)
+    _check_array(op, "multiplier", "int16", (channels,), 0, 32767)
+    if isinstance(op, Depthwise):
+        _require(source.channels == channels, f"{op.output} changes the channel count")
+        _require(_is_whole(op.stride, 1, 2), f"{op.output}'s stride is not 1 or 2")
+        _require(level + op.stride - 1 <= MAX_LEVEL, f"over {MAX_LEVEL} halvings")
+        _check_array(op, "weights", "int8", (channels, 3, 3), -MAX_WEIGHT, MAX_WEIGHT)
+        low, high = sum_range(op.weights)
+        fits = (low + op.bias >= -32768) & (high + op.bias <= 32767)
+        _require(fits.all(), f"{op.output} can overflow its 16-bit accumulator")
+        return level + op.stride - 1
+    # With these bounds a sum stays below 2**30 + 2**24, so it fits 32 bits.
+    _check_array(op, "weights", "int8", (channels, source.channels), -MAX_WEIGHT, MAX_WEIGHT)
+    _check_array(op, "shift", "int8", (channels,), 0, 31)
+    if op.residual is not None:
+        _check_array(op, "gain", "int16", (channels,), -MAX_GAIN, MAX_GAIN)
+        same = tensors[op.residual].channels == channels and levels[op.residual] == level
+        _require(same, f"{op.output} and its residual differ in shape")
+    return level

@@ -1,0 +1,129 @@
+"""The model file: safetensors, with the graph as JSON in its metadata. See docs/model-file.md."""
+
+import dataclasses
+import hashlib
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from numpy.typing import NDArray
+from safetensors import SafetensorError, safe_open
+
+from neuro_perception.errors import InputError
+from neuro_perception.files import write_atomically
+from neuro_perception.runtime.graph import Depthwise, Graph, Pointwise, Tensor, Upsample
+
+FORMAT = "neuro_perception.model"
+VERSION = 1
+MAX_BYTES = 64 << 20
+_OPERATIONS = {"pointwise": Pointwise, "depthwise": Depthwise, "upsample": Upsample}
+
+
+@dataclass(frozen=True)
+class Model:
+    """A graph, with the name and version of the code that feeds it and reads its output."""
+
+    graph: Graph
+    processing: str
+    processing_version: int
+    notes: dict[str, Any] = field(default_factory=dict)  # For people: data, settings, scores.
+
+
+def save_model(model: Model, path: Path) -> None:
+    """Write a model atomically."""
+    arrays: dict[str, NDArray[Any]] = {}
+    operations = []
+    for op in model.graph.operations:
+        entry = {"op": type(op).__name__.lower()}
+        for name, value in vars(op).items():
+            if isinstance(value, np.ndarray):
+                arrays[f"{op.output}/{name}"] = np.ascontiguousarray(value)
+            elif value is not None:
+                entry[name] = value
+        operations.append(entry)
+    description = {
+        "processing": model.processing,
+        "processing_version": model.processing_version,
+        "inputs": model.graph.inputs,
+        "outputs": model.graph.outputs,
+        "tensors": {name: dataclasses.asdict(kind) for name, kind in model.graph.tensors.items()},
+        "operations": operations,
+        "notes": model.notes,
+    }
+    text = json.dumps(description)
+    metadata = {"format": FORMAT, "version": str(VERSION), "model": text}
+    metadata["sha256"] = _checksum(text, arrays)
+    write_atomically(path, safetensors.numpy.save(arrays, metadata))
+
+
+def load_model(path: Path) -> Model:
+    """Read and check a model, or raise `InputError`."""
+    metadata, arrays = read_safetensors(path, FORMAT, VERSION)
+    if metadata.get("sha256") != _checksum(metadata.get("model", ""), arrays):
+        raise InputError(f"{path} is damaged: its checksum does not match")
+    try:
+        return _build(json.loads(metadata["model"]), arrays)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
+        raise InputError(f"{path} is damaged: its graph is malformed ({error!r})") from error
+
+
+def read_safetensors(
+    path: Path, expected_format: str, newest: int
+) -> tuple[dict[str, str], dict[str, NDArray[Any]]]:
+    """The metadata and arrays of one of our files, once its format and version are known good."""
+    try:
+        if not path.is_file():
+            raise InputError(f"cannot read {path}: there is no such file")
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path} is larger than the limit of {MAX_BYTES >> 20} MiB")
+        with safe_open(path, framework="numpy") as file:
+            metadata = file.metadata() or {}
+            _check_format(path, metadata, expected_format, newest)
+            return metadata, {name: file.get_tensor(name) for name in list(file.keys())}
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror or error}") from error
+    except (SafetensorError, TypeError) as error:
+        raise InputError(f"{path} is damaged, or not a safetensors file: {error}") from error
+
+
+def _check_format(path: Path, metadata: dict[str, str], expected: str, newest: int) -> None:
+    if metadata.get("format") != expected:
+        raise InputError(f"{path} is not a {expected} file: its format is {metadata.get('format')}")
+    version = metadata.get("version", "")
+    if not version.isdecimal() or len(version) > 9 or int(version) < 1:
+        raise InputError(f"{path} is damaged: its format version is {version!r}")
+    if int(version) > newest:
+        raise InputError(
+            f"{path} has format version {version}, newer than the {newest} that this release "
+            "reads: upgrade neuro_perception"
+        )
+
+
+def _checksum(text: str, arrays: dict[str, NDArray[Any]]) -> str:
+    digest = hashlib.sha256(text.encode())
+    for name in sorted(arrays):
+        digest.update(arrays[name].tobytes())
+    return digest.hexdigest()
+
+
+def _build(description: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Model:
+    operations = []
+    for entry in description["operations"]:
+        kind = _OPERATIONS[entry.pop("op")]
+        for attribute in dataclasses.fields(kind):
+            if (key := f"{entry['output']}/{attribute.name}") in arrays:
+                entry[attribute.name] = arrays[key]
+        operations.append(kind(**entry))
+    graph = Graph(
+        {name: Tensor(**kind) for name, kind in description["tensors"].items()},
+        tuple(operations),
+        tuple(description["inputs"]),
+        tuple(description["outputs"]),
+    )
+    processing, version = str(description["processing"]), int(description["processing_version"])
+    return Model(graph, processing, version, dict(description["notes"]))

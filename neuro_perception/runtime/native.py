@@ -1,0 +1,89 @@
+"""Loads the C library, and checks every array on its way in. Calls release the GIL."""
+
+import ctypes
+import functools
+import weakref
+from ctypes import c_char_p, c_int32, c_int64, c_void_p
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from neuro_perception.errors import InputError
+
+INSTRUCTION_SETS = ("avx512vnni", "avx2", "neondot", "neon", "portable")  # Fastest first.
+_ABI = 1
+_PATH = Path(__file__).with_name("libneuro_perception_native.so")
+_PROTOTYPES: dict[str, tuple[Any, list[Any]]] = {
+    "np_isa_find": (c_void_p, [c_char_p]),
+    "np_isa_flip": (c_int32, [c_void_p]),
+    "np_pool_create": (c_void_p, [c_int32]),
+    "np_pool_destroy": (None, [c_void_p]),
+    "np_run": (None, [*[c_void_p] * 6, c_int32, c_int32]),
+    "np_project": (None, [c_void_p, c_void_p, c_int64, c_int64, c_void_p]),
+    "np_frame_create": (c_void_p, [c_int32] * 3),
+    "np_frame_destroy": (None, [c_void_p]),
+    "np_frame_read": (None, [c_void_p] * 2),
+    "np_prepare": (None, [c_void_p] * 7),
+    "np_blend": (None, [c_void_p] * 6),
+    "np_cloud": (c_int64, [c_void_p] * 5),
+}
+
+
+@functools.cache
+def library() -> ctypes.CDLL:
+    """The C library, with the prototypes of native/neuro_perception.h."""
+    try:
+        loaded = ctypes.CDLL(str(_PATH))
+    except OSError as error:
+        raise InputError(f"cannot load the C kernels; reinstall the package: {error}") from error
+    if loaded.np_abi() != _ABI:
+        raise InputError(f"{_PATH} was built from another version; reinstall the package")
+    for name, (result, arguments) in _PROTOTYPES.items():
+        function = getattr(loaded, name)
+        function.restype, function.argtypes = result, arguments
+    return loaded
+
+
+def available_instruction_sets() -> list[str]:
+    """The kernels that this processor runs, fastest first."""
+    return [name for name in INSTRUCTION_SETS if library().np_isa_find(name.encode())]
+
+
+def address(array: NDArray[Any], dtype: DTypeLike, shape: tuple[int, ...]) -> int:
+    """Where an array's data is, once it is known to be exactly what C expects."""
+    if array.dtype != np.dtype(dtype) or array.shape != shape or not array.flags.carray:
+        raise InputError(
+            f"expected a contiguous, writable {np.dtype(dtype)} array of shape {shape}, "
+            f"not {array.dtype} {array.shape}"
+        )
+    return int(array.ctypes.data)
+
+
+def owned(owner: object, handle: int | None, destroy: Any, what: str) -> int:
+    """Tie a C object's life to a Python one's."""
+    if not handle:
+        raise InputError(f"out of memory or threads: cannot create {what}")
+    # At exit another thread may still be inside a call, so leave it to the system.
+    weakref.finalize(owner, destroy, handle).atexit = False
+    return handle
+
+
+class Processor:
+    """One instruction set's kernels and the threads that run them. One caller at a time."""
+
+    def __init__(self, name: str = "auto", threads: int = 1) -> None:
+        available = available_instruction_sets()
+        self.name = available[0] if name in ("auto", "cpu") else name
+        if self.name not in available:
+            raise InputError(
+                f"this processor cannot run the {name} back end; it runs {', '.join(available)}"
+            )
+        if not 1 <= threads <= 64:
+            raise InputError(f"threads must be 1 to 64, not {threads}")
+        self.threads = threads
+        self.isa: int = library().np_isa_find(self.name.encode())
+        self.flip: int = library().np_isa_flip(self.isa)
+        pool = library().np_pool_create(threads)
+        self.pool = owned(self, pool, library().np_pool_destroy, f"{threads} threads")

@@ -1,0 +1,50 @@
+"""A layer's constants in the order that the C kernels read them."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neuro_perception.runtime.graph import Depthwise, Pointwise
+
+BLOCK = 16
+MAX_SHORT_SUM = 128  # 255 * 128 is the last such product to fit 16 bits.
+
+
+def block_count(channels: int) -> int:
+    """How many 16-channel blocks hold this many channels."""
+    return -(-channels // BLOCK)
+
+
+def pack(op: Pointwise | Depthwise, flip: int) -> dict[str, NDArray[Any]]:
+    """The arrays of `np_layer`. A flip of 0x80 adds 128 to each input, which the bias takes back."""
+    weight_sums = op.weights.reshape(len(op.weights), -1).sum(axis=1, dtype=np.int64)
+    bias = _padded(op.bias - flip * weight_sums)
+    packed = {"multiplier": _padded(op.multiplier)}
+    if isinstance(op, Depthwise):
+        taps = _padded(op.weights.reshape(-1, 9), axes=1).reshape(-1, BLOCK, 9)
+        # The bias may wrap here, as the kernel's partial sums do.
+        return {**packed, "weights": taps.transpose(0, 2, 1), "bias": bias.astype(np.int16)}
+    if op.gain is not None and op.residual is not None:
+        packed["gain"] = _padded(op.gain)
+    weights = _padded(op.weights, axes=2)
+    quads = weights.reshape(len(weights) // BLOCK, BLOCK, -1, 4).transpose(0, 2, 1, 3)
+    shift = _padded(op.shift).astype(np.int32)
+    return {**packed, "weights": quads, "bias": bias.astype(np.int32), "shift": shift}
+
+
+def short_sum_load(weights: NDArray[Any]) -> NDArray[Any]:
+    """For each output, the largest one-signed sum of the weights that share a 16-bit AVX2 lane.
+
+    Up to `MAX_SHORT_SUM` a whole block adds up before it is widened, which saves three multiplies
+    in eight. Results are the same either way.
+    """
+    lanes = _padded(weights, axes=2)[: len(weights)].reshape(len(weights), -1, 4, 2, 2)
+    sums = [np.maximum(sign * lanes, 0).sum(axis=(2, 4)) for sign in (1, -1)]
+    load: NDArray[Any] = np.maximum(*sums).max(axis=(1, 2))
+    return load
+
+
+def _padded(array: NDArray[Any], axes: int = 1) -> NDArray[Any]:
+    widths = [(0, -side % BLOCK if axis < axes else 0) for axis, side in enumerate(array.shape)]
+    return np.pad(array, widths)

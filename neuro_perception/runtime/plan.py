@@ -1,0 +1,161 @@
+"""Lays a graph out in one block of memory, as the tables that native/plan.c runs."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neuro_perception.runtime.graph import Depthwise, Graph, Pointwise, Upsample
+from neuro_perception.runtime.packing import BLOCK, MAX_SHORT_SUM, block_count, pack, short_sum_load
+from neuro_perception.runtime.schedule import Import, Job, cut_into_stages, order_band, rows_read
+
+ALIGNMENT = 64
+_LAYER_FIELDS = (
+    *("op", "width", "channels", "in_blocks", "out_blocks", "in_pitch", "out_pitch", "stride"),
+    *("short_sums", "padding", "weights", "bias", "shift", "multiplier", "gain"),
+)
+_OP_CODES = {Import: 0, Pointwise: 2, Depthwise: 3, Upsample: 4}
+_EXPORT = 1
+_SPARE_PIXELS = 20  # Four before a row, for alignment; the rest take what kernels overrun.
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """The arguments of `np_run`, and the graph's inputs and outputs as views into the arena."""
+
+    arena: NDArray[np.uint8]
+    layers: NDArray[np.int64]
+    steps: NDArray[np.int64]
+    bounds: NDArray[np.int64]
+    bands: int
+    inputs: dict[str, NDArray[np.int8]]
+    outputs: dict[str, NDArray[np.int8]]
+
+    @property
+    def stages(self) -> int:
+        """How many times the bands wait for each other."""
+        return (len(self.bounds) - 1) // self.bands
+
+
+def make_plan(graph: Graph, height: int, width: int, *, flip: int, bands: int) -> Plan:
+    """Plan a graph for inputs of one size, for kernels that store activations xor `flip`."""
+    return _Planner(graph, height, width, flip).plan(bands)
+
+
+class _Planner:
+    def __init__(self, graph: Graph, height: int, width: int, flip: int) -> None:
+        self.graph, self.flip = graph, flip
+        self.shapes = {name: graph.shape(name, height, width) for name in graph.tensors}
+        self.size = 0
+        self.constants: list[tuple[int, NDArray[Any]]] = []
+        self.layers: list[list[int]] = []
+        self.steps: list[list[int]] = []
+        self.rings: dict[str, tuple[int, int]] = {}  # Each tensor's first row and row count.
+        self.zero_rows: dict[str, int] = {}
+        self.ports = {
+            name: self.reserve(math.prod(self.shapes[name]) + BLOCK)
+            for name in (*graph.inputs, *graph.outputs)
+        }
+
+    def plan(self, bands: int) -> Plan:
+        bounds = [0]
+        for stage in cut_into_stages(self.graph):
+            result = stage[-1].output
+            height = self.shapes[result][0]
+            layers = {job.output: self.add_job_layer(job) for job in stage}
+            self.allocate(result, height)
+            export = self.add_layer(_EXPORT, result, result) if result in self.ports else -1
+            for index in range(bands):
+                rows = range(height * index // bands, height * (index + 1) // bands)
+                band = order_band(stage, rows, height)
+                for name, ring_rows in band.ring_rows.items():
+                    self.allocate(name, ring_rows)
+                for job, row in band.steps:
+                    self.add_step(layers[job.output], job, row, export)
+                bounds.append(len(self.steps))
+        arena = self.build_arena()
+        tables = (np.array(table, np.int64) for table in (self.layers, self.steps, bounds))
+        layer_table, step_table, bound_table = tables
+        inputs = {name: self.port_view(arena, name) for name in self.graph.inputs}
+        outputs = {name: self.port_view(arena, name) for name in self.graph.outputs}
+        return Plan(arena, layer_table, step_table, bound_table, bands, inputs, outputs)
+
+    def add_step(self, layer: int, job: Job, row: int, export: int) -> None:
+        name = job.output
+        reads = [self.row(*read) for read in rows_read(job, row)] or [self.port_row(name, row)]
+        self.steps.append([layer, self.row(name, row), *reads, -1, -1][:5])
+        if name in self.graph.outputs:
+            self.steps.append([export, self.port_row(name, row), self.row(name, row), -1, -1])
+
+    def add_job_layer(self, job: Job) -> int:
+        extra = {}
+        if isinstance(job, Pointwise | Depthwise):
+            extra = {name: self.constant(array) for name, array in pack(job, self.flip).items()}
+        if isinstance(job, Pointwise):
+            extra["short_sums"] = int(short_sum_load(job.weights).max() <= MAX_SHORT_SUM)
+        if isinstance(job, Depthwise):
+            extra["stride"] = job.stride
+        source = job.output if isinstance(job, Import) else job.input
+        return self.add_layer(_OP_CODES[type(job)], source, job.output, **extra)
+
+    def add_layer(self, op: int, source: str, result: str, **extra: int) -> int:
+        _, width, channels = self.shapes[result]
+        fields = {
+            "op": op,
+            "width": width,
+            "channels": channels,
+            "in_blocks": block_count(self.shapes[source][2]),
+            "out_blocks": block_count(channels),
+            "in_pitch": self.pitch(source),
+            "out_pitch": self.pitch(result),
+            "padding": self.stored_zero(result),
+            **extra,
+        }
+        self.layers.append([fields.get(name, 0) for name in _LAYER_FIELDS])
+        return len(self.layers) - 1
+
+    def stored_zero(self, name: str) -> int:
+        return (self.graph.tensors[name].zero_point & 0xFF) ^ self.flip
+
+    def pitch(self, name: str) -> int:
+        return (-(-self.shapes[name][1] // 8) * 8 + _SPARE_PIXELS) * BLOCK
+
+    def row_bytes(self, name: str) -> int:
+        return self.pitch(name) * block_count(self.shapes[name][2])
+
+    def allocate(self, name: str, rows: int) -> None:
+        self.rings[name] = self.reserve(rows * self.row_bytes(name)), rows
+
+    def row(self, name: str, row: int) -> int:
+        if 0 <= row < self.shapes[name][0]:
+            start, rows = self.rings[name]
+            return start + row % rows * self.row_bytes(name) + ALIGNMENT
+        if name not in self.zero_rows:
+            zeros = np.full(self.row_bytes(name), self.stored_zero(name), np.uint8)
+            self.zero_rows[name] = self.constant(zeros)
+        return self.zero_rows[name] + ALIGNMENT
+
+    def port_row(self, name: str, row: int) -> int:
+        return self.ports[name] + row * math.prod(self.shapes[name][1:])
+
+    def port_view(self, arena: NDArray[np.uint8], name: str) -> NDArray[np.int8]:
+        start, shape = self.ports[name], self.shapes[name]
+        return arena[start : start + math.prod(shape)].view(np.int8).reshape(shape)
+
+    def reserve(self, size: int) -> int:
+        start = self.size
+        self.size += -(-size // ALIGNMENT) * ALIGNMENT
+        return start
+
+    def constant(self, array: NDArray[Any]) -> int:
+        self.constants.append((self.reserve(array.nbytes), array))
+        return self.constants[-1][0]
+
+    def build_arena(self) -> NDArray[np.uint8]:
+        memory = np.zeros(self.size + ALIGNMENT, np.uint8)
+        arena = memory[-memory.ctypes.data % ALIGNMENT :][: self.size]
+        for start, array in self.constants:
+            arena[start : start + array.nbytes] = np.frombuffer(array.tobytes(), np.uint8)
+        return arena

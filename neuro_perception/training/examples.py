@@ -1,0 +1,53 @@
+"""Training examples: the deployed preprocessing, and its candidates where there is truth."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from neuro_perception.depth.cpu_stages import CpuStages
+from neuro_perception.depth.reference.blend import candidates_at
+from neuro_perception.depth.reference.fill import Fill
+from neuro_perception.depth.stages import FEATURE_CHANNELS, Image, network_size
+from neuro_perception.runtime.native import Processor
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Images of one size, and their pixels with truth as one list."""
+
+    features: torch.Tensor  # (images, rows, columns, channels), int8
+    pixels: torch.Tensor  # (pixels, 3): image, y, x
+    candidates: torch.Tensor  # (pixels, candidates)
+    truth: torch.Tensor  # (pixels,)
+
+
+@functools.lru_cache(maxsize=4)
+def stages_for(height: int, width: int) -> CpuStages:
+    """The shared stages for images of one size."""
+    return CpuStages(height, width, Processor())
+
+
+def make_example(sparse: Image, truth: Image, epipole: Image, max_gap: int) -> Batch:
+    """One image, with the truth pixels that the pipeline would call valid."""
+    stages = stages_for(*sparse.shape)
+    features = np.empty((*network_size(*sparse.shape), FEATURE_CHANNELS), np.int8)
+    stages.prepare(sparse, epipole, max_gap, features)
+    above, below, planar, nearest = stages.planes()
+    fill = Fill(above, below, planar.view(np.float32), nearest.view(np.float32))
+    y, x = np.nonzero((truth > 0) & (fill.nearest[: len(truth), : truth.shape[1]] > 0))
+    pixels = np.stack([np.zeros_like(y), y, x], axis=1)
+    candidates = np.stack(candidates_at(fill, y, x), axis=1)
+    return Batch(*map(torch.from_numpy, (features[None], pixels, candidates, truth[y, x])))
+
+
+def join(examples: Sequence[Batch]) -> Batch:
+    """Single images as one batch."""
+    return Batch(
+        torch.cat([example.features for example in examples]),
+        torch.cat([example.pixels + torch.tensor([i, 0, 0]) for i, example in enumerate(examples)]),
+        torch.cat([example.candidates for example in examples]),
+        torch.cat([example.truth for example in examples]),
+    )

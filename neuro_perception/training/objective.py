@@ -1,0 +1,72 @@
+"""The blend in torch, at the truth pixels only, and the loss and scores on it."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import torch
+from torch.nn import functional
+
+from neuro_perception.depth.reference.blend import CODES_PER_OCTAVE, CODES_PER_UNIT_FACTOR
+from neuro_perception.depth.stages import CANDIDATES
+from neuro_perception.training.examples import Batch
+
+TOLERANCE = 0.1  # Confidence is the chance of a relative error below this.
+
+
+class Scores(NamedTuple):
+    """Means over images, in millimetres and percent."""
+
+    rmse: float
+    mae: float
+    off: float
+
+
+def predict(head: torch.Tensor, batch: Batch) -> tuple[torch.Tensor, torch.Tensor]:
+    """Depth and confidence, as `depth.reference.blend` computes them from whole codes."""
+    _, rows, columns, channels = head.shape
+    image, y, x = batch.pixels.T
+    half_y = torch.stack([y // 2, ((y + 1) // 2).clamp(max=2 * rows - 1)])[:, None]
+    half_x = torch.stack([x // 2, ((x + 1) // 2).clamp(max=2 * columns - 1)])[None]
+    cell = (image * rows + half_y // 2) * columns + half_x // 2
+    index = (4 * cell + 2 * (half_y % 2) + half_x % 2).flatten()
+    by_half_pixel = head.reshape(-1, channels // 4, 4).transpose(1, 2).reshape(-1, channels // 4)
+    corners = by_half_pixel.index_select(0, index).reshape(4, len(y), -1)
+    logits, factor, odds = corners.split([CANDIDATES, 1, 1], dim=-1)
+    powers, odds = _power_of_two(logits), _power_of_two(odds[..., 0])
+    factor = 1 + factor[..., 0] * (CODES_PER_OCTAVE / CODES_PER_UNIT_FACTOR)
+    depth = (powers * batch.candidates).sum(-1) * factor / powers.sum(-1)
+    return depth.mean(0), (odds / (1 + odds)).mean(0)
+
+
+def loss(head: torch.Tensor, batch: Batch) -> torch.Tensor:
+    """MAE, RMSE image by image, a relative error that keeps near things right, and confidence."""
+    depth, confidence = predict(head, batch)
+    error, image = (depth - batch.truth).abs(), batch.pixels[:, 0]
+    squares = torch.zeros(len(head)).index_add(0, image, error.square()) / image.bincount()
+    relative = error / batch.truth
+    right = (relative < TOLERANCE).float()
+    return (
+        error.mean()
+        + 0.35 * (squares + 1e-6).sqrt().mean()
+        + 5 * relative.mean()
+        + 0.5 * functional.binary_cross_entropy(confidence, right)
+    )
+
+
+def score(
+    network: Callable[[torch.Tensor], torch.Tensor] | None, images: Sequence[Batch]
+) -> Scores:
+    """A network's errors, or with None those of planar interpolation."""
+    rows = []
+    with torch.no_grad():
+        for one in images:
+            depth = predict(network(one.features), one)[0] if network else one.candidates[:, 0]
+            error = (depth - one.truth).abs()
+            off = (error > TOLERANCE * one.truth).float().mean()
+            rows.append([1e3 * error.square().mean().sqrt(), 1e3 * error.mean(), 100 * off])
+    return Scores(*torch.tensor(rows).mean(0).tolist())
+
+
+def _power_of_two(x: torch.Tensor) -> torch.Tensor:
+    whole = x.detach().floor()
+    return whole.exp2() * (x + (1 - whole))
