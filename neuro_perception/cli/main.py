@@ -8,11 +8,12 @@ from collections.abc import Sequence
 from types import ModuleType
 
 from neuro_perception import __version__
+from neuro_perception.cli import depth
 from neuro_perception.errors import InputError
 
 PROGRAM = "neuro-perception"
 # Each has `add_parser(subparsers)`, which sets `run(args)`: it returns the exit status, or None.
-COMMANDS: tuple[ModuleType, ...] = ()
+COMMANDS: tuple[ModuleType, ...] = (depth,)
 _EXTRAS = {
     "bags": ("rosbags", "mcap", "lz4", "zstandard"),
     "train": ("torch",),

@@ -1,0 +1,1 @@
+"""ROS 1 bags and rosbag2, whole or damaged."""

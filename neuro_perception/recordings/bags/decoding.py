@@ -1,0 +1,59 @@
+"""Serialised messages into objects.
+
+Clouds, camera infos and transforms are the same in every ROS 2 release, so the built-in
+definitions serve all bags, also those that embed none.
+"""
+
+import functools
+from typing import Any
+
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+from rosbags.typesys.store import Typestore
+
+from neuro_perception.errors import InputError
+from neuro_perception.messages.point_cloud import sweep_from_cloud
+from neuro_perception.recordings.bags.storage import MAX_RECORD_BYTES, ZSTD_MAGIC, Record, unpacking
+from neuro_perception.recordings.bags.topics import TF_TYPES
+from neuro_perception.sensors.sweep import Sweep
+
+
+def decode(record: Record) -> Any:
+    """The message of a record."""
+    if record.encoding not in ("cdr", "ros1"):
+        raise InputError(f"messages in the encoding {record.encoding!r} cannot be read")
+    store, data = _typestore(record.encoding), record.data
+    try:
+        if record.encoding == "ros1":
+            return store.deserialize_ros1(data, record.type)
+        # CDR starts with a zero, so a compressed message is known without the bag's metadata.
+        if data.startswith(ZSTD_MAGIC):
+            data = _unpacked(data)
+        return store.deserialize_cdr(data, record.type)
+    except Exception as error:  # Generated code, which fails in any way on damaged bytes.
+        raise InputError(f"the message is damaged: it is no valid {record.type}") from error
+
+
+def decode_sweep(record: Record) -> Sweep | InputError:
+    """The sweep of a record, or why it has none."""
+    try:
+        message = decode(record)
+        if not hasattr(message, "point_step"):
+            raise InputError(f"the message is a {record.type}, not a cloud")
+        return sweep_from_cloud(message)
+    except InputError as error:
+        return InputError(str(error))  # A new one, whose traceback does not hold the message.
+
+
+def _unpacked(data: bytes) -> bytes:
+    stream, plain = unpacking("zstd", data), bytearray()
+    while len(plain) < MAX_RECORD_BYTES and (part := stream.read(1 << 22)):
+        plain += part
+    return bytes(plain)
+
+
+@functools.cache
+def _typestore(encoding: str) -> Typestore:
+    store = get_typestore(Stores.ROS1_NOETIC if encoding == "ros1" else Stores.ROS2_HUMBLE)
+    for name in set(TF_TYPES) - store.types.keys():
+        store.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", name))
+    return store

@@ -1,0 +1,65 @@
+"""A folder of depth and confidence PNGs that never mixes two runs."""
+
+import json
+import tempfile
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neuro_perception.errors import InputError
+from neuro_perception.files import write_atomically
+from neuro_perception.messages.image import to_uint16
+from neuro_perception.recordings.folders import files_in
+from neuro_perception.recordings.kitti.images import STEPS_PER_METRE, encode_png
+
+REPORT_NAME = "depth_run.json"
+
+
+class DepthFolder:
+    """Writes `depth/NAME.png`, `confidence/NAME.png` and a report.
+
+    Scorers pair files by sort order, so one left from an earlier run would shift all after it.
+    Files with this run's `names` are replaced. Any other PNG is refused, unless `overwrite`.
+    Nothing is removed until there is an image to write.
+    """
+
+    def __init__(self, path: Path, names: Iterable[str], overwrite: bool) -> None:
+        self.report_path = path / REPORT_NAME
+        self._depth, self._confidence = path / "depth", path / "confidence"
+        for folder in (self._depth, self._confidence):
+            _check_writable(folder)
+        images = files_in(self._depth, ".png") + files_in(self._confidence, ".png")
+        expected = {f"{name}.png" for name in names}
+        others = [image for image in images if image.name not in expected]
+        if others and not overwrite:
+            raise InputError(
+                f"{path} already holds {len(others):,} PNGs that are not of this input, such as "
+                f"{others[0]}: choose another --out, or remove them with --overwrite"
+            )
+        self._stale = [self.report_path, *images]
+
+    def write(self, name: str, depth: NDArray[np.float32], confidence: NDArray[np.float32]) -> None:
+        """Write one frame. `depth` is in metres, with NaN where it is invalid."""
+        depth_steps = to_uint16(depth, STEPS_PER_METRE)
+        confidence_steps = to_uint16(confidence, 0xFFFF)
+        confidence_steps[depth_steps == 0] = 0
+        while self._stale:
+            self._stale.pop().unlink(missing_ok=True)
+        # Depth goes last, so that each depth image has its confidence however the run ends.
+        write_atomically(self._confidence / f"{name}.png", encode_png(confidence_steps))
+        write_atomically(self._depth / f"{name}.png", encode_png(depth_steps))
+
+    def write_report(self, report: Mapping[str, Any]) -> None:
+        """Record how the images were made. Only a run that came to its end has a report."""
+        write_atomically(self.report_path, json.dumps(report, indent=1).encode() + b"\n")
+
+
+def _check_writable(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(f"cannot write to {folder}: {error.strerror}") from error

@@ -1,0 +1,1 @@
+"""KITTI's raw, object and depth-completion folders."""

@@ -1,0 +1,49 @@
+"""Opens any input as calibrated frames."""
+
+from functools import partial
+from pathlib import Path
+
+from neuro_perception.errors import InputError
+from neuro_perception.recordings.bags.files import is_bag
+from neuro_perception.recordings.frames import Choices, Recording, SweepFrame, recording_of
+from neuro_perception.recordings.kitti.frames import kitti_recording
+from neuro_perception.recordings.kitti.layout import find_sequences
+from neuro_perception.recordings.notes import Notes
+from neuro_perception.recordings.sweep_files import load_sweep, sweep_files
+
+
+def open_recording(path: Path, choices: Choices, notes: Notes) -> Recording:
+    """Open a bag, a KITTI folder, a folder of sweep files or one such file."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist")
+    if is_bag(path):
+        # Bags need an optional extra, which folders must work without.
+        from neuro_perception.recordings.bags.frames import bag_recording
+
+        return bag_recording(path, choices, notes)
+    if choices.points_topic or choices.camera_info_topic or choices.camera_frame:
+        notes.remark(f"{path} is not a bag, so the topic and frame options have no effect")
+    if sequences := find_sequences(path, camera=choices.kitti_camera):
+        return kitti_recording(sequences, choices, notes)
+    if files := sweep_files(path):
+        return _plain_recording(path, files, choices)
+    raise InputError(
+        f"{path} is not a bag (.bag, .db3, .mcap or a folder of them), a KITTI folder (with "
+        "velodyne_points/data/*.bin, velodyne/*.bin or velodyne_raw PNGs) "
+        "or sweep files (.bin, .npy, .npz)"
+    )
+
+
+def _plain_recording(path: Path, files: list[Path], choices: Choices) -> Recording:
+    camera, lidar_to_camera = choices.camera, choices.lidar_to_camera
+    if camera is None or lidar_to_camera is None:
+        raise InputError(f"{path} holds no calibration: give both --camera and --lidar-to-camera")
+
+    def load(file: Path) -> SweepFrame:
+        return SweepFrame(load_sweep(file), camera, lidar_to_camera)
+
+    names = [file.stem for file in files]
+    images = [f"{name}.png" for name in names]
+    if images != sorted(set(images)):  # As with 9.bin and 10.bin, or a.bin and a.npy.
+        names = [f"{index:010d}_{name}" for index, name in enumerate(names)]
+    return recording_of({name: partial(load, f) for name, f in zip(names, files, strict=True)})

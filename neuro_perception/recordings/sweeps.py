@@ -1,0 +1,62 @@
+"""The sweeps of any recording, with no need for calibration."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from neuro_perception.errors import InputError
+from neuro_perception.recordings.bags.files import is_bag
+from neuro_perception.recordings.kitti.layout import Layout, find_sequences
+from neuro_perception.recordings.notes import Notes
+from neuro_perception.recordings.sweep_files import load_sweep, sweep_files
+from neuro_perception.sensors.sweep import Sweep
+
+
+def read_sweeps(
+    path: str | os.PathLike[str], topic: str | None = None, notes: Notes | None = None
+) -> Iterator[Sweep]:
+    """Read a bag, a KITTI folder, a folder of sweep files or one such file, in order.
+
+    `topic` picks among a bag's clouds. An unusable sweep is skipped and named in `notes`, which
+    by default logs a warning. With no usable sweep at all, this raises `InputError`.
+    """
+    source, notes = Path(path), notes or Notes()
+    if not source.exists():
+        raise InputError(f"{source} does not exist")
+    found, reason = False, "it is no bag, no KITTI folder, and has no .bin, .npy or .npz files"
+    for sweep in _from_bag(source, topic, notes) if is_bag(source) else _from_files(source):
+        if isinstance(sweep, InputError):
+            reason = str(sweep)
+            notes.loss(f"skipped a sweep: {reason}")
+        else:
+            found = True
+            yield sweep
+    if not found:
+        raise InputError(f"no usable sweep in {source}: {reason}")
+
+
+def _from_bag(path: Path, topic: str | None, notes: Notes) -> Iterator[Sweep | InputError]:
+    # Bags need an optional extra, which folders must work without.
+    from neuro_perception.recordings.bags.bag import Bag
+    from neuro_perception.recordings.bags.decoding import decode_sweep
+    from neuro_perception.recordings.bags.topics import points_topic
+
+    with Bag(path, notes) as bag:
+        topic = points_topic(bag.topics, topic, "--topic")
+        for index, record in enumerate(bag.records({topic})):
+            sweep = decode_sweep(record)
+            is_error = isinstance(sweep, InputError)
+            yield InputError(f"message {index} of {topic}: {sweep}") if is_error else sweep
+
+
+def _from_files(path: Path) -> Iterator[Sweep | InputError]:
+    files = sweep_files(path) or [
+        file
+        for sequence in find_sequences(path, (Layout.RAW, Layout.OBJECT))
+        for file in sequence.files
+    ]
+    for file in files:
+        try:
+            yield load_sweep(file)
+        except InputError as error:
+            yield error
