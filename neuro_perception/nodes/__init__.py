@@ -1,1 +1,1 @@
-"""Thin rclpy wrappers around the pipelines. Only this package imports ROS."""
+"""ROS 2 nodes and their parts. Nothing outside this package imports ROS."""

@@ -20,7 +20,6 @@ LIDAR_TO_CAMERA = transform_matrix(LIDAR_TRANSLATION, LIDAR_QUATERNION)
 
 LIDAR_HEIGHT_M = 1.73
 MAX_RANGE_M = 120.0
-_ELEVATIONS_DEG = 2.0, -24.8
 _RANGE_NOISE_M = 0.01
 _START_M, _END_M = -60.0, 140.0
 _KERB_Y_M, _PAVEMENT_M = 5.2, 3.5
@@ -37,9 +36,15 @@ class Street:
             for row in (_buildings, _pavement, _parked_cars):
                 self._solids += row(random, side)
 
-    def sweep(self, position_m: float, beams: int = 64, columns: int = 1875) -> Sweep:
+    def sweep(
+        self,
+        position_m: float,
+        beams: int = 64,
+        columns: int = 1875,
+        elevations_deg: tuple[float, float] = (2.0, -24.8),
+    ) -> Sweep:
         """One turn at a distance along the road, top ring first. No return is NaN."""
-        elevation = np.radians(np.linspace(*_ELEVATIONS_DEG, beams))[:, None]
+        elevation = np.radians(np.linspace(*elevations_deg, beams))[:, None]
         azimuth = np.linspace(-np.pi, np.pi, columns, endpoint=False)
         level = np.cos(elevation)
         axes = level * np.cos(azimuth), level * np.sin(azimuth), np.sin(elevation)

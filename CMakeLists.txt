@@ -1,0 +1,38 @@
+# The colcon build. pip uses setup.py, which builds the same library from native/.
+cmake_minimum_required(VERSION 3.16)
+project(neuro_perception)
+
+# colcon sets no build type, which would leave the kernels unoptimised.
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+# Before ament, whose settings are not meant for the kernels.
+add_subdirectory(native)
+
+find_package(ament_cmake REQUIRED)
+find_package(ament_cmake_python REQUIRED)
+find_package(rosidl_default_generators REQUIRED)
+find_package(std_msgs REQUIRED)
+
+rosidl_generate_interfaces(${PROJECT_NAME} msg/DepthStatus.msg DEPENDENCIES std_msgs)
+
+# The line above has claimed the Python package of this name, so ours is laid over it.
+ament_get_python_install_dir(python_dir)
+install(DIRECTORY neuro_perception/ DESTINATION ${python_dir}/${PROJECT_NAME}
+  PATTERN "__pycache__" EXCLUDE PATTERN "*.pyc" EXCLUDE PATTERN "*.so" EXCLUDE)
+install(TARGETS neuro_perception_native LIBRARY DESTINATION ${python_dir}/${PROJECT_NAME}/runtime)
+
+# An executable that runs `main` of a module, under the Python that the messages were built for.
+function(install_entry_point name module destination)
+  set(script ${CMAKE_CURRENT_BINARY_DIR}/entry_points/${name})
+  configure_file(scripts/entry_point.py.in ${script} @ONLY)
+  install(PROGRAMS ${script} DESTINATION ${destination})
+endfunction()
+install_entry_point(depth_completion neuro_perception.nodes.depth_completion lib/${PROJECT_NAME})
+install_entry_point(neuro-perception neuro_perception.cli.main bin)
+
+install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME} PATTERN "__pycache__" EXCLUDE)
+
+ament_export_dependencies(rosidl_default_runtime std_msgs)
+ament_package()

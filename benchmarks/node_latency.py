@@ -1,0 +1,78 @@
+"""Time from a sweep's publication to its depth image's arrival, between two processes."""
+
+import argparse
+import json
+import sys
+import time
+from typing import Any
+
+import numpy as np
+from rclpy.qos import qos_profile_sensor_data
+from sensor_msgs.msg import Image, PointCloud2
+from tqdm import trange
+
+from neuro_perception.messages.header import stamp_ns
+from neuro_perception.nodes.rig import Rig, cloud_message, private_ros, time_message
+from neuro_perception.simulation.street import Street
+
+PERIOD_S = 0.1
+WARM_UP_SWEEPS = 10
+TARGET_MS = 15.0
+
+
+def measure(rig: Rig, sweeps: int, best_effort: bool) -> dict[str, Any]:
+    clouds = [cloud_message(Street().sweep(position)) for position in range(10)]
+    sent: dict[int, float] = {}
+    latency_ms: dict[int, float] = {}
+
+    def on_depth(msg: Any) -> None:
+        index = stamp_ns(msg.header.stamp)
+        latency_ms[index] = (time.perf_counter() - sent[index]) * 1000
+
+    rig.start_node()
+    rig.publish_calibration()
+    qos = qos_profile_sensor_data if best_effort else 5
+    lidar = rig.node.create_publisher(PointCloud2, "points", qos)
+    rig.node.create_subscription(Image, "depth/image", on_depth, 5)
+    rig.wait_for_subscribed("image")
+    rig.wait_for(lidar.get_subscription_count, "the node to subscribe")
+    start = time.monotonic()
+    for index in trange(WARM_UP_SWEEPS + sweeps, unit="sweep", disable=None):
+        cloud = clouds[index % len(clouds)]
+        cloud.header.stamp = time_message(index)
+        sent[index] = time.perf_counter()
+        lidar.publish(cloud)
+        rig.spin_for(start + (index + 1) * PERIOD_S - time.monotonic())
+    rig.spin_for(1.5)
+
+    timed = [ms for index, ms in latency_ms.items() if index >= WARM_UP_SWEEPS]
+    p50, p99 = np.percentile(timed or [np.nan], (50, 99)).round(2).tolist()
+    # The node's median, so the pipeline's own slow sweeps count against the target too.
+    pipeline_ms = float(rig.values()["pipeline_ms_p50"])
+    return {
+        "backend": rig.values()["backend"],
+        "sweeps": sweeps,
+        "lost": sweeps - len(timed),
+        "pipeline_ms": pipeline_ms,
+        "latency_ms_p50": p50,
+        "latency_ms_p99": p99,
+        "over_pipeline_ms_p50": round(p50 - pipeline_ms, 2),
+        "over_pipeline_ms_p99": round(p99 - pipeline_ms, 2),
+    }
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        description=f"{__doc__} Fails on a lost sweep, or a p99 {TARGET_MS} ms over the pipeline."
+    )
+    parser.add_argument("--sweeps", type=int, default=600, help="at 10 Hz (default: 600)")
+    parser.add_argument("--best-effort", action="store_true", help="as the driver's reliability")
+    args = parser.parse_args()
+    with private_ros() as folder, Rig(folder) as rig:
+        result = measure(rig, args.sweeps, args.best_effort)
+    print(json.dumps(result, indent=2))
+    return 0 if result["lost"] == 0 and result["over_pipeline_ms_p99"] <= TARGET_MS else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,38 @@
+# Every parameter of depth_completion, at its default. Copy this file and edit the copy.
+# ROS takes a list only if its numbers are all whole, or all have a decimal point.
+/**/depth_completion:
+  ros__parameters:
+    # Format of the parameter file.
+    config_version: 1
+    # Depth in metres (32FC1) or millimetres (16UC1).
+    encoding: "32FC1"
+    # Camera YAML; empty to use CameraInfo.
+    camera_file: ""
+    # The camera's optical frame; empty for its calibration's own.
+    camera_frame: ""
+    # x, y, z (m), qx, qy, qz, qw of the LiDAR in the optical frame; all 0 to use TF.
+    lidar_to_camera: [0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0]
+    # Model file; empty for the shipped model.
+    model: ""
+    # What computes: auto and cpu take the fastest kernels present.
+    backend: "auto"
+    # Threads for one sweep.
+    threads: 1
+    # The camera image that depth lines up with.
+    image: "rectified"
+    # x, y, width and height in camera pixels, before scaling; a size of 0 runs to the edge.
+    crop: [0, 0, 0, 0]
+    # Output size over the cropped size.
+    scale: 1.0
+    # Nearer returns are ignored (m).
+    min_depth: 0.1
+    # Farther returns are ignored (m).
+    max_depth: 250.0
+    # Widest gap between two rings that is filled (degrees).
+    max_gap_deg: 5.0
+    # Drop returns that the camera cannot see.
+    remove_hidden: true
+    # The cloud leaves out pixels of lower confidence.
+    cloud_min_confidence: 0.9
+    # The cloud takes every n-th row and column.
+    cloud_step: 1

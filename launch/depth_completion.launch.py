@@ -1,0 +1,49 @@
+"""Starts `depth_completion`, and RViz on request."""
+
+from pathlib import Path
+
+from launch import LaunchDescription
+from launch.actions import DeclareLaunchArgument
+from launch.conditions import IfCondition
+from launch.substitutions import LaunchConfiguration
+from launch_ros.actions import Node
+
+CONFIG = Path(__file__).absolute().parent.parent / "config"
+ARGUMENTS = {
+    "namespace": ("", "Namespace of the node and of its topics."),
+    "points": ("points", "The LiDAR's PointCloud2 topic."),
+    "camera_info": ("camera_info", "The camera's CameraInfo topic."),
+    "params_file": (str(CONFIG / "depth_completion.yaml"), "The node's parameter file."),
+    "use_sim_time": ("false", "Follow /clock, as when a bag plays."),
+    "rviz": ("false", "Also start RViz."),
+    "fixed_frame": ("base_link", "The frame that RViz draws in."),
+}
+
+
+def generate_launch_description() -> LaunchDescription:
+    value = {name: LaunchConfiguration(name) for name in ARGUMENTS}
+    clock = {"use_sim_time": value["use_sim_time"]}
+    shared = {
+        "namespace": value["namespace"],
+        "remappings": [("points", value["points"]), ("camera_info", value["camera_info"])],
+    }
+    node = Node(
+        package="neuro_perception",
+        executable="depth_completion",
+        parameters=[value["params_file"], clock],
+        output="screen",
+        **shared,
+    )
+    rviz = Node(
+        package="rviz2",
+        executable="rviz2",
+        arguments=["-d", str(CONFIG / "depth_completion.rviz"), "-f", value["fixed_frame"]],
+        parameters=[clock],
+        condition=IfCondition(value["rviz"]),
+        **shared,
+    )
+    declarations = [
+        DeclareLaunchArgument(name, default_value=default, description=description)
+        for name, (default, description) in ARGUMENTS.items()
+    ]
+    return LaunchDescription([*declarations, node, rviz])

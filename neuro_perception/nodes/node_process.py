@@ -1,0 +1,49 @@
+"""The real node in a process of its own, for the demo, the benchmarks and the tests."""
+
+import ctypes
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+NODE_COMMAND = (sys.executable, "-m", "neuro_perception.nodes.depth_completion")
+_EXIT_TIMEOUT_S = 20
+_PR_SET_PDEATHSIG = 1
+
+
+class NodeProcess:
+    """Runs `command` with its output in the file `log_path`, until `stop`."""
+
+    def __init__(
+        self,
+        log_path: Path,
+        command: Sequence[str] = NODE_COMMAND,
+        environment: Mapping[str, str] | None = None,
+    ) -> None:
+        self._log_path = log_path
+        with log_path.open("wb") as log:
+            self.process = subprocess.Popen(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                cwd=log_path.parent,
+                env={**os.environ, **(environment or {})},
+                # A parent that is killed must not leave a node behind.
+                preexec_fn=partial(ctypes.CDLL(None).prctl, _PR_SET_PDEATHSIG, signal.SIGTERM),
+            )
+
+    def log(self) -> str:
+        return self._log_path.read_text(errors="replace")
+
+    def stop(self, signal_number: int = signal.SIGINT) -> int:
+        """End the process, by force if it does not go, and return its exit status."""
+        self.process.send_signal(signal_number)
+        try:
+            return self.process.wait(_EXIT_TIMEOUT_S)
+        except subprocess.TimeoutExpired:
+            self.process.kill()
+            return self.process.wait()

@@ -1,0 +1,89 @@
+"""The topics of a depth image. Each message is built only if it has a subscriber."""
+
+import array
+from typing import Any
+
+from numpy.typing import NDArray
+from rclpy.node import Node
+from sensor_msgs.msg import CameraInfo, Image, PointCloud2, PointField
+from std_msgs.msg import Header
+
+from neuro_perception.depth.completer import DepthImage
+from neuro_perception.messages.camera_info import fill_camera_info
+from neuro_perception.messages.image import encode_depth
+from neuro_perception.messages.point_cloud import cloud_fields
+
+try:
+    from neuro_perception.msg import DepthStatus
+except ImportError:  # Only colcon generates it.
+    DepthStatus = None
+
+# Reliable suits every subscriber. Keeping only the last few means that a slow one never blocks.
+HISTORY = 2
+
+
+class DepthOutputs:
+    def __init__(self, node: Node) -> None:
+        types = {
+            "image": Image,
+            "camera_info": CameraInfo,
+            "confidence": Image,
+            "points": PointCloud2,
+            "status": DepthStatus,
+        }
+        self._publishers = {
+            name: node.create_publisher(message_type, f"depth/{name}", HISTORY)
+            for name, message_type in types.items()
+            if message_type
+        }
+
+    def subscribed(self) -> list[str]:
+        return [name for name, each in self._publishers.items() if each.get_subscription_count()]
+
+    def publish(
+        self,
+        result: DepthImage,
+        stamp: Any,
+        *,
+        encoding: str,
+        backend: str,
+        pipeline_ms: float,
+        skipped: int,
+    ) -> None:
+        header = Header(stamp=stamp, frame_id=result.camera.frame_id)
+        builders = {
+            "image": lambda: _image(header, encode_depth(result.depth, encoding), encoding),
+            "camera_info": lambda: _camera_info(header, result),
+            "confidence": lambda: _image(header, result.confidence, "32FC1"),
+            "points": lambda: _cloud(header, result),
+            "status": lambda: DepthStatus(
+                header=header,
+                backend=backend,
+                returns=int(result.returns),
+                hidden=int(result.hidden),
+                pipeline_ms=pipeline_ms,
+                skipped=skipped,
+            ),
+        }
+        for name in self.subscribed():
+            self._publishers[name].publish(builders[name]())
+
+
+def _image(header: Any, pixels: NDArray[Any], encoding: str) -> Any:
+    height, width = pixels.shape
+    data = array.array("B")  # The one type that rclpy takes without a pass over each byte.
+    data.frombytes(pixels.reshape(-1).view("u1").data)
+    step = width * pixels.itemsize
+    return Image(header=header, height=height, width=width, encoding=encoding, step=step, data=data)
+
+
+def _camera_info(header: Any, result: DepthImage) -> Any:
+    info = CameraInfo(header=header)
+    fill_camera_info(info, result.camera)
+    return info
+
+
+def _cloud(header: Any, result: DepthImage) -> Any:
+    layout = cloud_fields(result.cloud())._asdict()
+    layout["fields"] = [PointField(**field) for field in layout["fields"]]
+    return PointCloud2(header=header, **layout)

@@ -1,0 +1,63 @@
+"""`Settings` dataclasses as ROS parameters."""
+
+import dataclasses
+import difflib
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
+from rclpy.node import Node
+from rclpy.parameter import Parameter
+
+from neuro_perception.settings import Setting, Settings
+
+S = TypeVar("S", bound=Settings)
+
+
+def declare_settings(node: Node, settings_class: type[S]) -> S:
+    """Declare a parameter for each field, and return the checked values the node was given."""
+    settings = with_parameters(settings_class(), _given(node).values())
+    for name, described in settings_class.describe().items():
+        value = getattr(settings, name)
+        value = list(value) if isinstance(value, tuple) else value
+        node.declare_parameter(name, value, _descriptor(described), ignore_override=True)
+    return settings
+
+
+def with_parameters(settings: S, parameters: Iterable[Parameter]) -> S:
+    """A checked copy of `settings`, changed by those of the parameters that are its fields."""
+    fields = settings.describe()
+    changes = {each.name: each.value for each in parameters if each.name in fields}
+    return dataclasses.replace(settings, **changes)
+
+
+def warn_of_unknown_parameters(node: Node) -> None:
+    """ROS ignores a misspelt name in silence. It is no error: a file may serve many nodes."""
+    declared = list(node.get_parameters_by_prefix(""))
+    for name in _given(node):
+        if name not in declared:
+            close = difflib.get_close_matches(name, declared, n=1)
+            hint = f"; did you mean {close[0]}?" if close else ""
+            node.get_logger().warning(f"ignoring the unknown parameter {name}{hint}")
+
+
+def _given(node: Node) -> dict[str, Parameter]:
+    # rclpy has no public way to read these before they are declared.
+    return dict(node._parameter_overrides)
+
+
+def _descriptor(described: Setting) -> Any:
+    # Dynamic typing lets `scale: 1` stand for 1.0. The dataclass still checks the type.
+    descriptor = ParameterDescriptor(description=described.description, dynamic_typing=True)
+    if described.choices:
+        descriptor.additional_constraints = "One of: " + ", ".join(described.choices)
+    if described.limits:
+        low, high = described.limits
+        if isinstance(described.default, tuple):
+            descriptor.additional_constraints = f"Each {low} to {high}"
+        elif isinstance(described.default, int):
+            descriptor.integer_range = [IntegerRange(from_value=low, to_value=high, step=1)]
+        else:
+            limits = FloatingPointRange(from_value=float(low), to_value=float(high))
+            descriptor.floating_point_range = [limits]
+    return descriptor

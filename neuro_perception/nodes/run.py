@@ -1,0 +1,40 @@
+"""The life of a node's process."""
+
+import contextlib
+import os
+import signal
+from collections.abc import Callable
+from typing import Any
+
+import rclpy
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
+
+from neuro_perception.errors import InputError
+from neuro_perception.nodes.dds import default_profiles
+
+
+def run_node(name: str, attach: Callable[[Node], Any]) -> int:
+    """Spin until SIGINT or SIGTERM. What `attach` returns has a `close`, and keeps a timer."""
+    # rclpy's own handlers would end the context under a thread that is still publishing.
+    signals = []
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda number, _: signals.append(number))
+    os.environ.update(default_profiles(os.environ))
+    with contextlib.ExitStack() as cleanup:
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+        cleanup.callback(rclpy.shutdown)
+        node = Node(name)
+        cleanup.callback(node.destroy_node)
+        try:
+            cleanup.callback(attach(node).close)
+        except InputError as error:
+            node.get_logger().fatal(str(error))
+            return 1
+        executor = SingleThreadedExecutor()
+        cleanup.callback(executor.shutdown)
+        executor.add_node(node)
+        while not signals:
+            executor.spin_once()
+    return 0

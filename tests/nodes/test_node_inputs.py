@@ -1,0 +1,154 @@
+"""The real node, with drivers that are late, odd, fast or restarted."""
+
+import signal
+import sys
+from dataclasses import replace
+
+import numpy as np
+from diagnostic_msgs.msg import DiagnosticStatus
+from rclpy.qos import qos_profile_sensor_data
+from sensor_msgs.msg import CameraInfo, PointCloud2
+from tf2_msgs.msg import TFMessage
+
+from neuro_perception.nodes.node_process import NodeProcess
+from neuro_perception.nodes.rig import camera_info_message, image_pixels, tf_message
+from neuro_perception.nodes.tf_listener import STATIC_QOS
+from neuro_perception.simulation.street import CAMERA
+
+SECOND = 1_000_000_000
+LISTENER = """
+import sys, rclpy
+from sensor_msgs.msg import Image
+rclpy.init()
+node = rclpy.create_node("listener")
+node.create_subscription(Image, sys.argv[1], lambda _: print("heard", flush=True), 100)
+rclpy.spin(node)
+"""
+
+
+def test_each_missing_input_is_named_until_it_comes(vehicle):
+    # Nothing publishes /clock, and the node must report all the same.
+    node = vehicle.start_node("-p", "use_sim_time:=true")
+    vehicle.listen("image")
+    assert vehicle.wait_for_report("no sweeps", "no CameraInfo").level == DiagnosticStatus.ERROR
+    vehicle.start_lidar()
+    stamp = vehicle.send()
+    info = vehicle.node.create_publisher(CameraInfo, "camera_info", STATIC_QOS)
+    info.publish(CameraInfo())
+    vehicle.wait_for_report("CameraInfo", "uncalibrated")
+    info.publish(camera_info_message(CAMERA))
+    vehicle.wait_for_report("no transform from 'lidar' to 'camera_optical'")
+    assert not vehicle.heard["image"]
+    vehicle.node.create_publisher(TFMessage, "tf_static", STATIC_QOS).publish(tf_message())
+    vehicle.output(stamp)
+    assert node.log().count("no CameraInfo") == 1
+
+
+def test_a_driver_may_restart_with_another_reliability(vehicle):
+    vehicle.start_all()
+    vehicle.output(vehicle.send())
+    for qos in (qos_profile_sensor_data, 10):
+        vehicle.node.destroy_publisher(vehicle.lidar)
+        vehicle.wait_for_report("no sweeps for", "nothing publishes")
+        vehicle.start_lidar(qos=qos)
+        vehicle.stream_until(lambda: "no sweeps" not in vehicle.status.message, "sweeps")
+        stamps = {vehicle.output(vehicle.send()).header.stamp.nanosec for _ in range(20)}
+        assert len(stamps) == 20
+
+
+def test_inputs_are_found_by_type_only_where_that_is_unambiguous(vehicle):
+    spare = vehicle.node.create_publisher(PointCloud2, "rear/cloud", 1)
+    vehicle.start_lidar("front/cloud")
+    info = vehicle.node.create_publisher(CameraInfo, "left/camera_info", STATIC_QOS)
+    info.publish(camera_info_message(CAMERA))
+    vehicle.node.create_publisher(TFMessage, "tf_static", STATIC_QOS).publish(tf_message())
+    vehicle.start_node()
+    vehicle.listen("image")
+    status = vehicle.wait_for_report("remap points to one of", "front/cloud", "rear/cloud")
+    assert "depth/points" not in status.message
+    vehicle.node.destroy_publisher(spare)
+    vehicle.output(vehicle.send())
+
+
+def test_a_remapped_input_is_never_swapped_for_another(vehicle):
+    vehicle.start_lidar("other")
+    vehicle.start_node("-r", "points:=wanted")
+    info = vehicle.node.create_publisher(CameraInfo, "found/camera_info", 1)
+    vehicle.wait_for(info.get_subscription_count, "a search by type to have ended")
+    vehicle.wait_for(lambda: "found" in vehicle.values().get("camera_source", ""), "a report")
+    assert vehicle.values()["points_topic"] == f"{vehicle.namespace}/wanted"
+    assert vehicle.lidar.get_subscription_count() == 0
+
+
+def test_a_node_that_falls_behind_takes_the_newest_sweep_and_counts_the_rest(vehicle):
+    node = vehicle.start_all("-p", "backend:=reference", "-p", "scale:=0.5")
+    vehicle.output(vehicle.send())
+    vehicle.lidar.wait_for_all_acked()
+    stamps = [vehicle.send() for _ in range(5)]
+    vehicle.output(stamps[-1])
+    vehicle.wait_for(
+        lambda: int(vehicle.values()["completed"]) + int(vehicle.values()["skipped"]) == 6,
+        "every sweep to be counted",
+    )
+    assert int(vehicle.values()["skipped"]) == 6 - len(vehicle.heard["image"]) > 0
+    assert node.process.poll() is None
+
+
+def test_moving_transforms_are_forgotten_when_time_jumps_back(vehicle):
+    vehicle.start_node()
+    info = vehicle.node.create_publisher(CameraInfo, "camera_info", STATIC_QOS)
+    info.publish(camera_info_message(CAMERA))
+    tf = vehicle.node.create_publisher(TFMessage, "tf", 10)
+    vehicle.start_lidar()
+    vehicle.listen("image")
+    vehicle.wait_for(tf.get_subscription_count, "the node to listen to TF")
+    for stamp in (100 * SECOND, 102 * SECOND):
+        tf.publish(tf_message(stamp))
+    vehicle.output(vehicle.send(stamp=102 * SECOND))
+
+    looped = vehicle.send(stamp=101 * SECOND)  # The old transforms would cover this.
+    vehicle.wait_for_report("time jumped back 1.000 s", "no transform")
+    assert vehicle.values()["time_resets"] == "1"
+    assert looped not in vehicle.heard["image"]
+    tf.publish(tf_message(looped))
+    vehicle.output(looped)
+
+
+def test_calibration_may_change_in_mid_run(vehicle):
+    vehicle.start_node()
+    info = vehicle.node.create_publisher(CameraInfo, "camera_info", qos_profile_sensor_data)
+    static = vehicle.node.create_publisher(TFMessage, "tf_static", STATIC_QOS)
+    static.publish(tf_message())
+    vehicle.start_lidar()
+    vehicle.listen("image")
+
+    def has_size_of(camera):
+        info.publish(camera_info_message(camera))
+        return vehicle.heard["image"] and vehicle.newest_image().width == camera.width
+
+    for camera in (CAMERA, replace(CAMERA, width=1920, height=1200), CAMERA.resized(608, 176)):
+        vehicle.stream_until(lambda camera=camera: has_size_of(camera), "the new size")
+
+    def median_depth():
+        return np.nanmedian(image_pixels(vehicle.newest_image()))
+
+    before, moved = median_depth(), tf_message()
+    moved.transforms[0].transform.translation.z += 10.0
+    static.publish(moved)
+    vehicle.stream_until(lambda: abs(median_depth() - before) > 1, "the new transform")
+
+
+def test_a_frozen_reliable_subscriber_does_not_hold_up_the_others(vehicle, tmp_path):
+    vehicle.start_all()
+    command = [sys.executable, "-c", LISTENER, f"{vehicle.namespace}/depth/image"]
+    listener = NodeProcess(tmp_path / "listener.log", command)
+    vehicle.callback(listener.stop)
+    vehicle.callback(listener.process.send_signal, signal.SIGCONT)
+    vehicle.stream_until(lambda: "heard" in listener.log(), "the listener to hear depth")
+    listener.process.send_signal(signal.SIGSTOP)
+    vehicle.heard.clear()
+    stamps = []
+    for _ in range(60):  # Several times what the shared-memory segment holds.
+        stamps.append(vehicle.send())
+        vehicle.output(stamps[-1])
+    assert set(stamps) <= set(vehicle.heard["image"])

@@ -1,0 +1,125 @@
+"""The ROS package, built with real colcon and used outside the checkout."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from sensor_msgs.msg import Image, PointCloud2
+
+from neuro_perception.nodes.rig import Rig, cloud_message, private_ros
+from neuro_perception.simulation.street import Street
+
+HEAR_STATUS = """
+import json, sys, rclpy, neuro_perception
+from neuro_perception.msg import DepthStatus
+
+def show(msg):
+    fields = {name: getattr(msg, name) for name in ("backend", "returns", "pipeline_ms", "skipped")}
+    print(json.dumps({**fields, "sec": msg.header.stamp.sec, "file": neuro_perception.__file__}))
+    sys.exit()
+
+rclpy.init()
+node = rclpy.create_node("listener")
+node.create_subscription(DepthStatus, sys.argv[1], show, 1)
+rclpy.spin(node)
+"""
+LAUNCH = """
+import sys
+from ament_index_python import get_package_share_directory
+from launch import LaunchDescription, LaunchService
+from launch.actions import IncludeLaunchDescription
+from launch.launch_description_sources import PythonLaunchDescriptionSource
+
+path = get_package_share_directory("neuro_perception") + "/launch/depth_completion.launch.py"
+arguments = [argument.split(":=") for argument in sys.argv[1:]]
+include = IncludeLaunchDescription(PythonLaunchDescriptionSource(path), launch_arguments=arguments)
+service = LaunchService(noninteractive=True)
+service.include_launch_description(LaunchDescription([include]))
+sys.exit(service.run())
+"""
+
+
+@pytest.fixture(scope="module")
+def prefix(source, tmp_path_factory):
+    workspace = tmp_path_factory.mktemp("workspace")
+    environment = dict(os.environ)
+    if "ROS_DISTRO" not in environment:
+        environment.update(AMENT_PREFIX_PATH=sys.prefix, CMAKE_PREFIX_PATH=sys.prefix)
+    command = [sys.executable, "-m", "colcon", "build", "--base-paths", source]
+    command += ["--cmake-args", f"-DPython3_EXECUTABLE={sys.executable}"]
+    done = subprocess.run(
+        command, cwd=workspace, env=environment, capture_output=True, text=True, timeout=600
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return workspace / "install/neuro_perception"
+
+
+@pytest.fixture
+def rig():
+    with private_ros() as folder, Rig(folder) as rig:
+        yield rig
+
+
+def sourced(prefix, *command):
+    setup = prefix.parent / "local_setup.bash"
+    return ["bash", "-c", 'source "$0" && exec "$@"', *map(str, (setup, *command))]
+
+
+def test_the_kernels_are_optimised_though_colcon_sets_no_build_type(prefix):
+    cache = prefix.parents[1] / "build/neuro_perception/CMakeCache.txt"
+    assert "CMAKE_BUILD_TYPE:STRING=Release" in cache.read_text()
+
+
+def test_the_command_is_on_the_path(prefix, tmp_path):
+    command = sourced(prefix, "bash", "-c", "which neuro-perception && neuro-perception --help")
+    output = subprocess.check_output(command, cwd=tmp_path, text=True, timeout=60)
+    assert output.startswith(str(prefix))
+    assert "demo" in output
+
+
+def test_the_installed_node_publishes_its_generated_message(prefix, rig, tmp_path):
+    remaps = "-r", f"__ns:={rig.namespace}", "-r", "/tf_static:=tf_static"
+    executable = prefix / "lib/neuro_perception/depth_completion"
+    rig.start(sourced(prefix, executable, "--ros-args", *remaps))
+    rig.publish_calibration()
+    lidar = rig.node.create_publisher(PointCloud2, "points", 1)
+    command = sourced(prefix, sys.executable, "-c", HEAR_STATUS, f"{rig.namespace}/depth/status")
+    listener = rig.enter_context(subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE))
+    rig.callback(listener.kill)
+    cloud = cloud_message(Street().sweep(0), stamp_ns=7_000_000_000)
+
+    def send_and_check():
+        lidar.publish(cloud)
+        rig.spin_for(0.2)
+        return listener.poll() is not None
+
+    rig.wait_for(send_and_check, "a DepthStatus")
+    status = json.loads(listener.stdout.read())
+    assert Path(status["file"]).is_relative_to(prefix)
+    assert status["sec"] == 7
+    assert status["backend"] not in ("", "reference")
+    assert status["returns"] > 10_000
+    assert status["pipeline_ms"] > 0
+
+
+def test_the_launch_file_passes_on_its_arguments(prefix, rig, tmp_path):
+    pytest.importorskip("launch_ros", reason="launch_ros comes only with a ROS distribution")
+    shipped = (prefix / "share/neuro_perception/config/depth_completion.yaml").read_text()
+    parameters = tmp_path / "parameters.yaml"
+    mounted = shipped.replace("0.0, 0.0, 0.0, 0.0]", "0.5, -0.5, 0.5, 0.5]")
+    parameters.write_text(mounted.replace("scale: 1.0", "scale: 0.5"))
+    arguments = f"namespace:={rig.namespace}", "points:=top/cloud", f"params_file:={parameters}"
+    launch = rig.start(sourced(prefix, sys.executable, "-c", LAUNCH, *arguments))
+    rig.publish_calibration()
+    rig.node.create_publisher(PointCloud2, "points", 1)  # Would be taken, but for the remapping.
+    lidar, images = rig.node.create_publisher(PointCloud2, "top/cloud", 1), []
+    rig.node.create_subscription(Image, "depth/image", images.append, 1)
+    rig.wait_for_subscribed("image")
+    rig.wait_for(lidar.get_subscription_count, "the node to subscribe")
+    lidar.publish(cloud_message(Street().sweep(0)))
+    assert rig.wait_for(lambda: images, "depth")[0].width == 608
+    assert launch.stop() == 0
+    assert "process has finished cleanly" in launch.log()
