@@ -8,16 +8,16 @@ from collections.abc import Sequence
 from types import ModuleType
 
 from neuro_perception import __version__
-from neuro_perception.cli import depth
+from neuro_perception.cli import bench, demo, depth, train
 from neuro_perception.errors import InputError
 
 PROGRAM = "neuro-perception"
 # Each has `add_parser(subparsers)`, which sets `run(args)`: it returns the exit status, or None.
-COMMANDS: tuple[ModuleType, ...] = (depth,)
+COMMANDS: tuple[ModuleType, ...] = (depth, train, bench, demo)
 _EXTRAS = {
     "bags": ("rosbags", "mcap", "lz4", "zstandard"),
     "train": ("torch",),
-    "bench": ("onnx", "onnxruntime", "openvino", "nncf"),
+    "bench": ("onnx", "onnxruntime", "openvino"),
 }
 
 

@@ -1,6 +1,7 @@
 """The life of a node's process."""
 
 import contextlib
+import ctypes
 import os
 import signal
 from collections.abc import Callable
@@ -14,6 +15,8 @@ from rclpy.signals import SignalHandlerOptions
 from neuro_perception.errors import InputError
 from neuro_perception.nodes.dds import default_profiles
 
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # From glibc's malloc.h.
+
 
 def run_node(name: str, attach: Callable[[Node], Any]) -> int:
     """Spin until SIGINT or SIGTERM. What `attach` returns has a `close`, and keeps a timer."""
@@ -22,6 +25,7 @@ def run_node(name: str, attach: Callable[[Node], Any]) -> int:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda number, _: signals.append(number))
     os.environ.update(default_profiles(os.environ))
+    _reuse_large_blocks()
     with contextlib.ExitStack() as cleanup:
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
         cleanup.callback(rclpy.shutdown)
@@ -38,3 +42,10 @@ def run_node(name: str, attach: Callable[[Node], Any]) -> int:
         while not signals:
             executor.spin_once()
     return 0
+
+
+def _reuse_large_blocks() -> None:
+    """glibc hands each freed message back to the kernel, which costs 2,000 page faults a sweep."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 128 << 20)

@@ -14,6 +14,20 @@ _MAX_BYTES = 1 << 20
 _MAX_VALUES = 16  # Of any matrix in a calibration.
 
 
+class _Loader(yaml.BaseLoader):
+    """Ignores OpenCV's tags, and leaves scalars as text: to YAML 1.1, `1e-3` is no number."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        # Two cameras pasted into one file would silently become the second.
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise InputError(f"it has {key.value} twice (line {key.start_mark.line + 1})")
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
 def load_camera(path: str | os.PathLike[str]) -> Camera:
     """Read a camera YAML file. Of several documents in it, the first counts."""
     try:
@@ -29,12 +43,12 @@ def _first_document(path: Path) -> Any:
         data = file.read(_MAX_BYTES + 1)
     if len(data) > _MAX_BYTES:
         raise InputError(f"a camera YAML has at most {_MAX_BYTES:,} bytes")
-    # OpenCV's first line is not YAML. The base loader ignores its tags and leaves every scalar
-    # as text, so `1e-3`, which YAML 1.1 does not take for a number, needs no special case.
     try:
-        documents = yaml.load_all(data.replace(b"%YAML:", b"#"), yaml.BaseLoader)
+        # The reader finds the encoding. OpenCV's first line is not YAML, so it becomes a comment.
+        encoding = yaml.reader.Reader(data).encoding or "utf-8"
+        documents = yaml.load_all(data.decode(encoding).replace("%YAML:", "#"), _Loader)
         return next(filter(None, documents), None)
-    except (yaml.YAMLError, RecursionError) as error:
+    except (yaml.YAMLError, UnicodeError, RecursionError) as error:
         raise InputError(f"not valid YAML: {' '.join(str(error).split())}") from error
 
 

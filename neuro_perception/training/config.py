@@ -10,9 +10,9 @@ class TrainingConfig(Settings):
     """How the depth network is trained."""
 
     steps: int = setting(12_000, "Steps in float.", limits=(0, 10**7))
-    quantised_steps: int = setting(1_500, "Quantisation-aware steps after.", limits=(0, 10**7))
+    quantised_steps: int = setting(1_000, "Quantisation-aware steps after.", limits=(0, 10**7))
     batch: int = setting(4, "Crops in a step.", limits=(1, 256))
-    learning_rate: float = setting(4e-3, "The peak, in float.", limits=(1e-6, 1.0))
+    learning_rate: float = setting(6e-3, "The peak, in float.", limits=(1e-6, 1.0))
     jitter_deg: float = setting(
         0.05,
         "Calibration jitter: the standard deviation of the input's rotation error in a fifth of "

@@ -1,0 +1,1 @@
+"""Speed, beside other runtimes in the same run."""

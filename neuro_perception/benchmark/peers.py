@@ -1,0 +1,101 @@
+"""ONNX Runtime and OpenVINO on our graph, in every set-up that could be their fastest."""
+
+import importlib
+import importlib.util
+import itertools
+import os
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neuro_perception.runtime.graph import Graph
+
+Run = Callable[[], NDArray[Any]]
+
+
+@dataclass(frozen=True, eq=False)
+class Peer:
+    """One runtime in one set-up, with its input already in place."""
+
+    runtime: str
+    precision: str
+    set_up: str
+    run: Run
+    head: NDArray[np.float32]  # What it computed, in our codes.
+
+
+def missing_packages() -> list[str]:
+    """What has to be installed for every peer to run."""
+    names = ("onnx", "onnxruntime", "openvino")
+    return [name for name in names if importlib.util.find_spec(name) is None]
+
+
+def load_peers(graph: Graph, features: NDArray[np.int8], threads: int) -> Iterator[Peer]:
+    """The set-ups of the peers that are installed."""
+    missing = missing_packages()
+    if "onnx" in missing:
+        return
+    from neuro_perception.benchmark.onnx_graph import Form, to_onnx
+
+    height, width, _ = features.shape
+    kinds = (False, False), (True, False), (True, True)
+    for (int8, early), channels_last in itertools.product(kinds, (False, True)):
+        form = Form(int8, channels_last, early)
+        model, given = to_onnx(graph, height, width, form), form.encode(graph, features)
+        set_up = ("NHWC" if channels_last else "NCHW") + (", sums of int8" if early else "")
+        for package, start in (("onnxruntime", _onnx_runtime), ("openvino", _openvino)):
+            if package in missing:
+                continue
+            for runtime, precision, run in start(model, given, threads):
+                head = form.decode(graph, run())
+                yield Peer(runtime, "int8" if int8 else precision, set_up, run, head)
+
+
+def _onnx_runtime(
+    model: bytes, given: NDArray[Any], threads: int
+) -> Iterator[tuple[str, str, Run]]:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    ort = importlib.import_module("onnxruntime")
+    options = ort.SessionOptions()
+    options.intra_op_num_threads, options.inter_op_num_threads = threads, 1
+    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_ALL
+    # Its threads spin within a run, but not on into the next contestant's.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    session = ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    output: NDArray[Any] = session.run(None, {"input": given})[0].copy()
+    binding = session.io_binding()
+    binding.bind_cpu_input("input", given)
+    binding.bind_ortvalue_output("output", ort.OrtValue.ortvalue_from_numpy(output))
+
+    def run() -> NDArray[Any]:
+        session.run_with_iobinding(binding)
+        return output
+
+    yield f"ONNX Runtime {ort.__version__}", "float32", run
+
+
+def _openvino(model: bytes, given: NDArray[Any], threads: int) -> Iterator[tuple[str, str, Run]]:
+    # Importing OpenVINO reports to its maker, unless this module cannot be imported.
+    sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
+    ov = importlib.import_module("openvino")
+    core = ov.Core()
+    able = core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    halves = {"BF16": ("bf16", "bfloat16"), "FP16": ("f16", "float16")}
+    for hint, precision in [("f32", "float32"), *(halves[key] for key in halves if key in able)]:
+        settings = {
+            "PERFORMANCE_HINT": "LATENCY",
+            "INFERENCE_NUM_THREADS": threads,
+            "INFERENCE_PRECISION_HINT": hint,
+        }
+        request = core.compile_model(core.read_model(model), "CPU", settings).create_infer_request()
+        request.get_input_tensor().data[...] = given
+
+        def run(request: Any = request) -> NDArray[Any]:
+            output: NDArray[Any] = request.infer(share_outputs=True)[0]
+            return output
+
+        yield f"OpenVINO {ov.__version__.partition('-')[0]}", precision, run

@@ -1,0 +1,56 @@
+"""`neuro-perception train`."""
+
+import argparse
+import itertools
+from pathlib import Path
+from typing import Any
+
+from neuro_perception.cli.options import add_settings, settings_from
+from neuro_perception.errors import InputError
+from neuro_perception.training.config import TrainingConfig
+
+
+def add_parser(subparsers: Any) -> None:
+    """Register the command."""
+    parser = subparsers.add_parser("train", help="train a network", description="Train a network.")
+    networks = parser.add_subparsers(title="networks", metavar="NETWORK", required=True)
+    depth = networks.add_parser(
+        "depth",
+        help="the depth network, from LiDAR sweeps alone",
+        description="Train the depth network by holding rings out: no labels, camera or "
+        "calibration are needed. Writes the int8 model, and its float weights beside it.",
+    )
+    depth.add_argument(
+        "inputs",
+        nargs="+",
+        type=Path,
+        metavar="INPUT",
+        help="a bag, a KITTI folder, or a folder of .bin, .npy or .npz sweeps",
+    )
+    depth.add_argument("--out", required=True, type=Path, metavar="FILE", help="the model to write")
+    depth.add_argument("--points-topic", metavar="TOPIC", help="the clouds, if a bag has several")
+    depth.add_argument(
+        "--start-from",
+        type=Path,
+        metavar="FILE",
+        help="float weights (*.float.safetensors) to go on from, instead of random ones",
+    )
+    add_settings(depth, TrainingConfig)
+    depth.set_defaults(run=_train_depth)
+
+
+def _train_depth(args: argparse.Namespace) -> None:
+    config = settings_from(args, TrainingConfig)
+    if args.out.is_dir():
+        raise InputError(f"--out names the model file, but {args.out} is a folder")
+
+    from neuro_perception.recordings.sweeps import read_sweeps
+    from neuro_perception.training.depth import checkpoint_path, train_depth
+
+    sweeps = itertools.chain.from_iterable(read_sweeps(p, args.points_topic) for p in args.inputs)
+    model = train_depth(sweeps, args.out, config, args.start_from)
+    print(f"{'held-out sweeps':28}{'RMSE mm':>9}{'MAE mm':>9}{'off >10%':>10}")
+    for rings, methods in model.notes["validation"].items():
+        for method, row in methods.items():
+            print(f"{rings:14}{method:14}{row['rmse']:9.1f}{row['mae']:9.1f}{row['off']:9.2f}%")
+    print(f"Wrote {args.out} and {checkpoint_path(args.out)}")

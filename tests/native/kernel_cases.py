@@ -1,0 +1,178 @@
+"""Seeded graphs and sweeps that reach the corners of the C code, with the reference's answers."""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+
+from neuro_perception import Camera, DepthConfig
+from neuro_perception.depth.model import load_depth_model
+from neuro_perception.depth.reference.stages import ReferenceStages
+from neuro_perception.depth.stages import FEATURE_CHANNELS, HEAD_CHANNELS, network_size
+from neuro_perception.depth.view import View
+from neuro_perception.runtime.graph import Depthwise, Graph, Pointwise, Tensor, Upsample, sum_range
+from neuro_perception.runtime.packing import MAX_SHORT_SUM, short_sum_load
+from neuro_perception.runtime.reference import evaluate
+from neuro_perception.simulation.street import CAMERA, LIDAR_TO_CAMERA, Street
+
+CHANNELS = (1, 3, 15, 16, 17, 32, 40, 48, 96)
+LENSES = (
+    ("plumb_bob", ()),
+    ("plumb_bob", (-0.3, 0.1, 0.002, -0.001, -0.02)),
+    ("rational_polynomial", (0.5, -0.2, 0.001, 0.002, 0.01, 0.8, -0.1, 0.02)),
+    ("equidistant", (-0.03, 0.02, -0.01, 0.002)),
+)
+
+
+def codes(rng, shape, extreme):
+    values = rng.choice([-128, 127], shape) if extreme else rng.integers(-128, 128, shape)
+    return values.astype(np.int8)
+
+
+def random_weights(rng, shape, extreme):
+    if not extreme:
+        return rng.integers(-63, 64, shape)
+    one_signed = rng.choice([-63, 63], (shape[0],) + (1,) * (len(shape) - 1))
+    return np.where(rng.random(shape) < 0.9, one_signed, -one_signed)
+
+
+def random_pointwise(rng, name, source, shape, residual, extreme):
+    weights, count = random_weights(rng, shape, extreme), shape[0]
+    if rng.random() < 0.5:  # Up to the very limit of the short sums.
+        load = np.maximum(short_sum_load(weights), MAX_SHORT_SUM)
+        weights = np.trunc(weights * MAX_SHORT_SUM / load[:, None])
+    shift = rng.integers(0, 7, count)
+    multiplier = 2.0**shift * rng.uniform(100, 500, count) / np.sqrt(shape[1])
+    bias = rng.integers(-5000, 5000, count)
+    if extreme:
+        wild = rng.random(count) < 0.3
+        shift = np.where(wild, rng.choice([0, 15, 22, 31], count), shift)
+        multiplier = np.where(wild, rng.choice([0, 1, 100, 32767], count), multiplier)
+        bias = np.where(wild, rng.choice([-(1 << 30), 0, 1 << 30], count), bias)
+    gain = rng.choice([-255, 255], count) if extreme else rng.integers(-40, 41, count)
+    arrays = weights.astype(np.int8), bias.astype(np.int32), shift.astype(np.int8)
+    gain = gain.astype(np.int16) if residual else None
+    return Pointwise(name, source, *arrays, multiplier.astype(np.int16), residual, gain)
+
+
+def random_depthwise(rng, name, source, count, stride, extreme):
+    weights = random_weights(rng, (count, 3, 3), extreme)
+    load = np.maximum(np.abs(weights).sum(axis=(1, 2), keepdims=True), 257)
+    weights = np.trunc(weights * 257 / load).astype(np.int8)
+    low, high = sum_range(weights)
+    # The bias uses up all the room that is left, on one side or the other.
+    bias = np.where(rng.random(count) < 0.5, -32768 - low, 32767 - high)
+    multiplier = rng.choice([1, 128, 200, 32767] if extreme else [100, 200, 300], count)
+    return Depthwise(
+        name, source, weights, bias.astype(np.int32), multiplier.astype(np.int16), stride
+    )
+
+
+def random_graph(rng, extreme):
+    def tensor(channels):
+        return Tensor(int(channels), 1.0, int(rng.choice([-128, 0, 127, 37])))
+
+    tensors, levels, operations = {"t0": tensor(rng.choice(CHANNELS))}, {"t0": 0}, []
+    for index in range(1, rng.integers(2, 12)):
+        name = f"t{index}"
+        source = f"t{index - 1 if rng.random() < 0.85 else rng.integers(index)}"
+        channels, level, kind = tensors[source].channels, levels[source], rng.random()
+        if kind < 0.2 and level > 0:
+            op, tensors[name], level = Upsample(name, source), tensors[source], level - 1
+        elif kind < 0.55:
+            stride = 2 if rng.random() < 0.4 and level < 3 else 1
+            op = random_depthwise(rng, name, source, channels, stride, extreme)
+            tensors[name], level = tensor(channels), level + stride - 1
+        else:
+            alike = [other for other in levels if levels[other] == level]
+            residual = str(rng.choice(alike)) if rng.random() < 0.5 else None
+            tensors[name] = tensor(tensors[residual].channels if residual else rng.choice(CHANNELS))
+            shape = tensors[name].channels, channels
+            op = random_pointwise(rng, name, source, shape, residual, extreme)
+        operations.append(op)
+        levels[name] = level
+    outputs = {op.output for op in operations if rng.random() < 0.25} | {operations[-1].output}
+    return Graph(tensors, tuple(operations), ("t0",), tuple(sorted(outputs)))
+
+
+@dataclass
+class NetworkCase:
+    graph: Graph
+    given: np.ndarray
+    threads: int
+
+    @functools.cached_property
+    def expected(self):
+        values = evaluate(self.graph, {self.graph.inputs[0]: self.given})
+        return {name: values[name] for name in self.graph.outputs}
+
+
+@functools.cache
+def network_cases():
+    rng = np.random.default_rng(1)
+    cases = [NetworkCase(load_depth_model().graph, codes(rng, (22, 37, 32), False), 2)]
+    for index in range(200):
+        graph = random_graph(rng, extreme=index % 3 == 0)
+        shape = rng.integers(1, 14), rng.integers(1, 42), graph.tensors["t0"].channels
+        given = codes(rng, shape, extreme=index % 3 == 0)
+        if index % 6 == 0:  # Whole pixels at one end, so that sums reach their bounds.
+            given[:] = given[:, :, :1].repeat(3, axis=0).repeat(3, axis=1)[: shape[0], : shape[1]]
+        cases.append(NetworkCase(graph, given, int(rng.integers(1, 5))))
+    return cases
+
+
+@dataclass
+class DepthCase:
+    view: View
+    points: np.ndarray
+    head: np.ndarray
+    threads: int
+    step: int
+    min_confidence = 0.3
+
+    @property
+    def projection(self):
+        return self.view.projection(LIDAR_TO_CAMERA)
+
+    def run(self, make_stages):
+        view = self.view
+        stages = make_stages(view.camera.height, view.camera.width)
+        features = np.empty((*self.head.shape[:2], FEATURE_CHANNELS), np.int8)
+        sparse = stages.project(self.points, self.projection)
+        report = stages.prepare(sparse, self.projection.epipole, view.max_gap, features)
+        depth, confidence = stages.blend(self.head)
+        cloud = stages.cloud(view, depth, confidence, self.min_confidence, self.step)
+        arrays = np.array(report, np.int32), sparse, features, depth, confidence, cloud
+        names = "report", "sparse", "features", "depth", "confidence", "cloud"
+        return {name: array.tobytes() for name, array in zip(names, arrays, strict=True)}
+
+    @functools.cached_property
+    def expected(self):
+        return self.run(ReferenceStages)
+
+
+@functools.cache
+def depth_cases():
+    rng = np.random.default_rng(2)
+    street = Street(0).sweep(0.0).points
+    junk = rng.choice([np.nan, np.inf, -np.inf, 0, 1e-42, 3e38, -3e38, 5], (300, 3))
+    scenes = [(CAMERA, street)]
+    sizes = [(1, 1), (2, 3), (1, 700), (300, 1), (13, 1030), (9, 2100), (600, 40)]
+    sizes += [tuple(rng.integers(5, [90, 200]).tolist()) for _ in range(25)]
+    for index, (height, width) in enumerate(sizes):
+        focal = rng.uniform(0.3, 1) * max(width, height)
+        model, d = LENSES[index % len(LENSES)]
+        camera = Camera(
+            width, height, (focal, 0, width / 2, 0, focal, height / 2, 0, 0, 1), d, model
+        )
+        count = [20_000, 3000, 200, 3, 0][index % 5]
+        scattered = rng.normal([8, 0, 0], [6, 3, 3], (count, 3))
+        scenes.append((camera, np.r_[street if index % 3 == 2 else scattered, junk[:count]]))
+    cases = []
+    for index, (camera, points) in enumerate(scenes):
+        view = View(camera, DepthConfig(image="raw", max_gap_deg=[5.0, 30.0, 0.1][index % 3]))
+        shape = *network_size(camera.height, camera.width), HEAD_CHANNELS
+        head = codes(rng, shape, extreme=index % 4 == 3)
+        threads, step = rng.integers(1, [5, 4]).tolist()
+        cases.append(DepthCase(view, points.astype(np.float32), head, threads, step))
+    return cases

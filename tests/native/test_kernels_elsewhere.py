@@ -1,0 +1,130 @@
+"""The same cases under the sanitizers, on emulated ARM cores, and with AVX-512 emulated."""
+
+import functools
+import io
+import os
+import platform
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from kernel_cases import depth_cases, network_cases
+
+from neuro_perception.depth.cpu_stages import cloud_struct, fill_struct, projection_struct
+from neuro_perception.runtime.native import available_instruction_sets
+from neuro_perception.runtime.plan import make_plan
+
+SANITIZE = "-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
+ARM = (
+    "-DCMAKE_SYSTEM_NAME=Linux",
+    "-DCMAKE_SYSTEM_PROCESSOR=aarch64",
+    "-DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc",
+)
+SANITIZED = ("-DCMAKE_BUILD_TYPE=None", f"-DCMAKE_C_FLAGS=-O1 {SANITIZE}")
+
+
+def require(present, package):
+    if not present:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs the package {package}")
+
+
+@pytest.fixture(scope="module")
+def build(tmp_path_factory):
+    @functools.cache
+    def runner(*options):
+        folder = tmp_path_factory.mktemp("runner")
+        subprocess.run(["cmake", "-S", Path(__file__).parent, "-B", folder, *options], check=True)
+        subprocess.run(["cmake", "--build", folder, "-j2"], check=True)
+        return folder / "runner"
+
+    return runner
+
+
+def on_arm(build, core, *options):
+    require(shutil.which("aarch64-linux-gnu-gcc"), "gcc-aarch64-linux-gnu")
+    require(shutil.which("qemu-aarch64"), "qemu-user")
+    return ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "-cpu", core, build(*ARM, *options)]
+
+
+def exchange(command, blobs):
+    data = [blob if isinstance(blob, bytes) else blob.tobytes() for blob in blobs]
+    jobs = b"".join(np.int64(len(blob)).tobytes() + blob for blob in data)
+    # The leak check needs ptrace, which qemu and many containers lack.
+    environment = {**os.environ, "ASAN_OPTIONS": "detect_leaks=0"}
+    done = subprocess.run(command, input=jobs, capture_output=True, timeout=600, env=environment)
+    assert done.returncode == 0, done.stderr.decode()
+    stream = io.BytesIO(done.stdout)
+    while size := stream.read(8):
+        yield stream.read(int.from_bytes(size, "little"))
+
+
+def check_networks(command):
+    flip = 0x80 if command[-1].startswith("avx") else 0
+    plans, blobs = [], []
+    for case in network_cases():
+        plan = make_plan(case.graph, *case.given.shape[:2], flip=flip, bands=case.threads)
+        plan.inputs[case.graph.inputs[0]][...] = case.given
+        plans.append(plan)
+        job = np.array([0, plan.bands, plan.stages], np.int32)
+        blobs += [job, plan.arena, plan.layers, plan.steps, plan.bounds]
+    for case, plan, arena in zip(network_cases(), plans, exchange(command, blobs), strict=True):
+        plan.arena[:] = np.frombuffer(arena, np.uint8)
+        for name, expected in case.expected.items():
+            np.testing.assert_array_equal(plan.outputs[name], expected)
+
+
+def check_depth(command):
+    blobs = []
+    for case in depth_cases():
+        points = np.zeros(len(case.points), [("before", "u1"), ("xyz", "f4", 3)])
+        points["xyz"] = case.points
+        blobs += [
+            np.array([1, case.threads, len(points)], np.int32),
+            projection_struct(case.projection),
+            fill_struct(case.projection.epipole, case.view.max_gap),
+            cloud_struct(case.view, case.min_confidence, case.step),
+            points.tobytes() or b"\0",
+            case.head,
+            case.view.rays,
+        ]
+    results = exchange(command, blobs)
+    for index, case in enumerate(depth_cases()):
+        wrong = [name for name, expected in case.expected.items() if next(results) != expected]
+        assert wrong == [], f"case {index}"
+
+
+@pytest.mark.parametrize("check", [check_networks, check_depth])
+@pytest.mark.parametrize("isa", available_instruction_sets())
+def test_under_the_sanitizers(build, isa, check):
+    check([build(*SANITIZED), isa])
+
+
+@pytest.mark.parametrize(
+    ("core", "isa", "check"),
+    [
+        ("cortex-a53", "neon", check_networks),
+        ("cortex-a53", "neon", check_depth),
+        ("cortex-a76", "neondot", check_networks),
+        ("cortex-a76", "neondot", check_depth),
+    ],
+)
+def test_on_arm_cores(build, core, isa, check):
+    check([*on_arm(build, core), isa])
+
+
+@pytest.mark.parametrize("isa", ["neon", "neondot"])
+def test_on_arm_under_the_sanitizers(build, isa):
+    check_networks([*on_arm(build, "cortex-a76", *SANITIZED), isa])
+
+
+def test_the_cortex_a53_is_not_offered_the_dot_product(build):
+    done = subprocess.run([*on_arm(build, "cortex-a53"), "neondot"], input=b"", capture_output=True)
+    assert done.returncode == 3
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the emulation is built on AVX2")
+def test_avx512_emulated_under_the_sanitizers(build):
+    require(Path("/usr/include/simde").is_dir(), "libsimde-dev")
+    check_networks([build(*SANITIZED, "-DNP_EMULATE_AVX512=ON"), "avx512vnni"])

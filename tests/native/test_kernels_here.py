@@ -1,0 +1,62 @@
+"""Every instruction set of this processor against the reference, in this process."""
+
+import functools
+
+import numpy as np
+import pytest
+from kernel_cases import codes, depth_cases, network_cases
+
+from neuro_perception import InputError
+from neuro_perception.depth.cpu_stages import CpuStages
+from neuro_perception.runtime.cpu import CpuSession
+from neuro_perception.runtime.graph import Pointwise
+from neuro_perception.runtime.native import INSTRUCTION_SETS, Processor, available_instruction_sets
+from neuro_perception.runtime.packing import MAX_SHORT_SUM, short_sum_load
+
+
+@pytest.mark.parametrize("isa", available_instruction_sets())
+def test_networks_equal_the_reference(isa):
+    rng = np.random.default_rng(0)
+    for index, case in enumerate(network_cases()):
+        session = CpuSession(case.graph, *case.given.shape[:2], Processor(isa, case.threads))
+        # The first run leaves junk in every buffer.
+        for given in (codes(rng, case.given.shape, False), case.given):
+            session.inputs[case.graph.inputs[0]][...] = given
+            session.run()
+        for name, expected in case.expected.items():
+            np.testing.assert_array_equal(session.outputs[name], expected, f"case {index}")
+
+
+@pytest.mark.parametrize("isa", available_instruction_sets())
+def test_depth_stages_equal_the_reference(isa):
+    for index, case in enumerate(depth_cases()):
+        found = case.run(functools.partial(CpuStages, processor=Processor(isa, case.threads)))
+        assert [name for name in found if found[name] != case.expected[name]] == [], f"case {index}"
+
+
+def test_the_cases_are_not_trivial():
+    outputs = np.concatenate([v.ravel() for c in network_cases() for v in c.expected.values()])
+    assert 0.2 < np.isin(outputs, [-128, 127]).mean() < 0.8
+    operations = [op for case in network_cases() for op in case.graph.operations]
+    loads = {int(short_sum_load(op.weights).max()) for op in operations if type(op) is Pointwise}
+    assert MAX_SHORT_SUM in loads and 8 * 63 in loads
+    reports = np.array([np.frombuffer(case.expected["report"], np.int32) for case in depth_cases()])
+    returns, hidden, reach, _ = reports.T
+    assert returns.min() == 0 and (hidden > 0).sum() > 5 and reach.max() > 10
+    assert sum(len(case.expected["cloud"]) > 0 for case in depth_cases()) > 10
+
+
+def test_an_absent_instruction_set_is_refused_by_name():
+    absent = next(name for name in INSTRUCTION_SETS if name not in available_instruction_sets())
+    with pytest.raises(InputError, match=f"cannot run the {absent} back end.*portable"):
+        Processor(absent)
+
+
+@pytest.mark.parametrize(
+    "sparse",
+    [np.zeros((8, 7), np.float32), np.zeros((8, 8)), np.zeros((8, 16), np.float32)[:, ::2]],
+)
+def test_a_wrong_array_does_not_reach_c(sparse):
+    features = np.zeros((2, 2, 32), np.int8)
+    with pytest.raises(InputError, match="expected a contiguous"):
+        CpuStages(8, 8, Processor()).prepare(sparse, np.zeros(3, np.float32), 10, features)
