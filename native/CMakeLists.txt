@@ -14,30 +14,32 @@ find_package(Threads REQUIRED)
 add_compile_options(-Wall -Wextra -ffp-contract=off -fno-math-errno -fno-trapping-math)
 include_directories(${CMAKE_CURRENT_SOURCE_DIR})
 
+set(pixel_loops depth/blend.c depth/features.c depth/fill.c)
 add_library(neuro_perception_native SHARED
   isa.c plan.c pool.c kernels/portable.c
-  depth/blend.c depth/cloud.c depth/features.c depth/fill.c depth/frame.c depth/project.c
-  depth/returns.c)
+  depth/cloud.c depth/frame.c depth/project.c depth/returns.c ${pixel_loops})
 target_link_libraries(neuro_perception_native PRIVATE Threads::Threads m)
 
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  target_sources(neuro_perception_native PRIVATE kernels/avx2.c kernels/avx512vnni.c)
-  set_source_files_properties(kernels/avx2.c PROPERTIES COMPILE_OPTIONS -mavx2)
-  if(NP_EMULATE_AVX512)  # For tests on machines without AVX-512: SIMDe stands in for it.
-    target_compile_definitions(neuro_perception_native PRIVATE NP_EMULATE_AVX512)
-    set(avx512_flags -mavx2 -Wno-psabi -O1)
-  else()
-    set(avx512_flags -mavx512f -mavx512bw -mavx512vnni)
-  endif()
-  set_source_files_properties(kernels/avx512vnni.c PROPERTIES COMPILE_OPTIONS "${avx512_flags}")
+# Only these objects may use more than the architecture's baseline.
+function(add_variant name sources)
+  add_library(neuro_perception_${name} OBJECT ${sources})
+  target_compile_options(neuro_perception_${name} PRIVATE ${ARGN})
+  target_compile_definitions(neuro_perception_${name} PRIVATE NP_VARIANT=${name})
+  target_sources(neuro_perception_native PRIVATE $<TARGET_OBJECTS:neuro_perception_${name}>)
+endfunction()
 
-  # The per-pixel loops are plain C, compiled a second time for wider vectors.
-  add_library(neuro_perception_pixels_avx2 OBJECT depth/blend.c depth/features.c depth/fill.c)
-  target_compile_options(neuro_perception_pixels_avx2 PRIVATE -mavx2)
-  target_compile_definitions(neuro_perception_pixels_avx2 PRIVATE NP_PIXELS_AVX2)
-  target_sources(neuro_perception_native PRIVATE $<TARGET_OBJECTS:neuro_perception_pixels_avx2>)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512)
+  set(vnni -mavx512vnni)
+  if(NP_EMULATE_AVX512)  # For tests, which supply emulated_avx512.h.
+    add_compile_definitions(NP_EMULATE_AVX512)
+    set(avx512 -mavx2 -Wno-psabi)
+    set(vnni "")
+  endif()
+  add_variant(avx2 "kernels/avx2.c;${pixel_loops}" -mavx2)
+  add_variant(avx512 "kernels/avx512.c;${pixel_loops}" ${avx512})
+  add_variant(avx512vnni kernels/avx512vnni.c ${avx512} ${vnni})
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  target_sources(neuro_perception_native PRIVATE kernels/neon.c kernels/neondot.c)
-  set_source_files_properties(kernels/neondot.c
-    PROPERTIES COMPILE_OPTIONS -march=armv8.2-a+dotprod)
+  target_sources(neuro_perception_native PRIVATE kernels/neon.c)
+  add_variant(neondot kernels/neondot.c -march=armv8.2-a+dotprod)
 endif()

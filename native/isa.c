@@ -4,20 +4,24 @@
 #include <string.h>
 
 #define PIXELS(variant) \
-  np_columns_##variant, np_fill_##variant, np_features_##variant, np_blend_##variant
+  np_below_##variant, np_features_##variant, np_blend_##variant
 
 static int always(void) { return 1; }
 
 #if defined(__x86_64__)
 static int has_avx2(void) { return __builtin_cpu_supports("avx2"); }
 
-static int has_avx512vnni(void) {
 #ifdef NP_EMULATE_AVX512
-  return has_avx2();
+#define has_avx512 has_avx2
+#define has_avx512vnni has_avx2
 #else
-  return __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vnni");
-#endif
+static int has_avx512(void) {
+  return __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+         __builtin_cpu_supports("avx512vl");
 }
+
+static int has_avx512vnni(void) { return has_avx512() && __builtin_cpu_supports("avx512vnni"); }
+#endif
 #elif defined(__aarch64__)
 #include <asm/hwcap.h>
 #include <sys/auxv.h>
@@ -27,8 +31,9 @@ static int has_dotprod(void) { return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0
 
 static const np_isa ISAS[] = {
 #if defined(__x86_64__)
-    {"avx512vnni", has_avx512vnni, 0x80, np_pointwise_avx512vnni, np_depthwise_avx512vnni,
-     PIXELS(avx2)},
+    {"avx512vnni", has_avx512vnni, 0x80, np_pointwise_avx512vnni, np_depthwise_avx512,
+     PIXELS(avx512)},
+    {"avx512", has_avx512, 0x80, np_pointwise_avx512, np_depthwise_avx512, PIXELS(avx512)},
     {"avx2", has_avx2, 0x80, np_pointwise_avx2, np_depthwise_avx2, PIXELS(avx2)},
 #elif defined(__aarch64__)
     {"neondot", has_dotprod, 0, np_pointwise_neondot, np_depthwise_neon, PIXELS(base)},

@@ -22,33 +22,32 @@ typedef struct {
 typedef void np_kernel(const np_row *row);
 np_kernel np_pointwise_portable, np_depthwise_portable;
 np_kernel np_pointwise_avx2, np_depthwise_avx2;
-np_kernel np_pointwise_avx512vnni, np_depthwise_avx512vnni;
+np_kernel np_pointwise_avx512, np_depthwise_avx512, np_pointwise_avx512vnni;
 np_kernel np_pointwise_neon, np_depthwise_neon, np_pointwise_neondot;
 
-// Each but np_columns works on the quarter-resolution rows from `first` up to `last`.
-typedef void np_columns_fn(np_frame *frame);
-typedef void np_fill_fn(np_frame *frame, int first, int last);
+// Each but np_below works on the quarter-resolution rows from `first` up to `last`.
+typedef void np_below_fn(np_frame *frame);
 typedef void np_features_fn(const np_frame *frame, int band, int first, int last, int8_t *features);
 typedef void np_blend_fn(const np_frame *frame, int band, int first, int last, const int8_t *head,
                          float *depth, float *confidence);
-np_columns_fn np_columns_base, np_columns_avx2;
-np_fill_fn np_fill_base, np_fill_avx2;
-np_features_fn np_features_base, np_features_avx2;
-np_blend_fn np_blend_base, np_blend_avx2;
+np_below_fn np_below_base, np_below_avx2, np_below_avx512;
+np_features_fn np_features_base, np_features_avx2, np_features_avx512;
+np_blend_fn np_blend_base, np_blend_avx2, np_blend_avx512;
 
-#ifdef NP_PIXELS_AVX2
-#define NP_PIXELS(name) name##_avx2
-#else
-#define NP_PIXELS(name) name##_base
+// The per-pixel loops are plain C, which the build compiles once for each NP_VARIANT.
+#ifndef NP_VARIANT
+#define NP_VARIANT base
 #endif
+#define NP_JOIN(name, variant) name##_##variant
+#define NP_NAMED(name, variant) NP_JOIN(name, variant)
+#define NP_PIXELS(name) NP_NAMED(name, NP_VARIANT)
 
 struct np_isa {
   const char *name;
   int (*runs_here)(void);
   uint8_t flip;
   np_kernel *pointwise, *depthwise;
-  np_columns_fn *columns;
-  np_fill_fn *fill;
+  np_below_fn *below;
   np_features_fn *features;
   np_blend_fn *blend;
 };

@@ -10,7 +10,6 @@ enum {
   PLANES = CANDIDATES + 1,  // the weights with the factor in them, then the confidence
   NEAR_SIDE = 3,
   FAR_SIDE = 10,
-  VERTICAL = 12,
 };
 // Where each kind of row starts in a band's scratch memory.
 enum { WORDS = 0, HALF = WORDS + OUTPUTS, FULL = HALF + PLANES / 2 + 1 };
@@ -25,10 +24,11 @@ NP_INLINE float power_of_two(int32_t code) { return float_of(bits_of(1.0f) + cod
 static void gather(const np_frame *f, int band, const int8_t *head, int half_row) {
   const int blocks = f->columns / 4;
   const int8_t *in = head + (int64_t)(half_row / 2) * blocks * HEAD_CHANNELS + half_row % 2 * 2;
-  for (int k = 0; k < OUTPUTS; k++) {
-    byte_pair *restrict out = (byte_pair *)scratch_row(f, band, WORDS + k);
+  byte_pair *restrict out = (byte_pair *)scratch_row(f, band, WORDS);
+  const int64_t pairs_a_row = 2 * f->pitch;
+  for (int x = 0; x < blocks; x++, in += HEAD_CHANNELS) {
     NP_UNROLL
-    for (int x = 0; x < blocks; x++) memcpy(&out[x], in + x * HEAD_CHANNELS + 4 * k, 2);
+    for (int k = 0; k < OUTPUTS; k++) memcpy(&out[k * pairs_a_row + x], in + 4 * k, 2);
   }
 }
 
@@ -71,14 +71,14 @@ static void decode(const np_frame *f, int band, const int8_t *head, int half_row
 }
 
 // Weights come from `upper` alone, or from halfway between it and `lower`.
-NP_INLINE void blend_row(const np_frame *f, int y, const float *upper, const float *lower,
+NP_INLINE void blend_row(const np_frame *f, int band, int y, const float *upper, const float *lower,
                          const int halfway, float *restrict depth, float *restrict confidence) {
   const int64_t pitch = f->pitch;
   const int width = f->width;
-  const uint32_t *above = f->above + y * pitch, *below = f->below + y * pitch;
-  const float *planar = f->planar + y * pitch, *nearest = f->nearest + y * pitch;
-  const float *over = y >= VERTICAL ? planar - VERTICAL * pitch : planar;
-  const float *under = y + VERTICAL < f->rows ? planar + VERTICAL * pitch : planar;
+  const uint32_t *above = above_row(f, band, y), *below = f->below + y * pitch;
+  const float *planar = planar_row(f, band, y), *nearest = nearest_row(f, band, y);
+  const float *over = y >= VERTICAL ? planar_row(f, band, y - VERTICAL) : planar;
+  const float *under = y + VERTICAL < f->rows ? planar_row(f, band, y + VERTICAL) : planar;
 #define WEIGHT(k) \
   (halfway ? 0.5f * (upper[(k)*pitch + x] + lower[(k)*pitch + x]) : upper[(k)*pitch + x])
 #pragma GCC ivdep
@@ -103,19 +103,34 @@ NP_INLINE void blend_row(const np_frame *f, int y, const float *upper, const flo
 #undef WEIGHT
 }
 
+static void blank_row(int width, float *restrict depth, float *restrict confidence) {
+  for (int x = 0; x < width; x++) depth[x] = NAN, confidence[x] = 0;
+}
+
 void NP_PIXELS(np_blend)(const np_frame *f, int band, int first, int last, const int8_t *head,
                          float *depth, float *confidence) {
-  if (first == last) return;
-  float *upper = scratch_row(f, band, FULL), *lower = scratch_row(f, band, FULL + PLANES);
-  decode(f, band, head, 2 * first, upper);
-  for (int y = 4 * first; y < min_int(4 * last, f->height); y += 2) {
-    const int64_t at = (int64_t)y * f->width, next = at + f->width;
-    blend_row(f, y, upper, upper, 0, depth + at, confidence + at);
-    if (y + 1 == f->height) break;
-    decode(f, band, head, min_int(y / 2 + 1, f->rows / 2 - 1), lower);
-    blend_row(f, y + 1, upper, lower, 1, depth + next, confidence + next);
-    float *const spare = upper;
-    upper = lower;
-    lower = spare;
+  float *const weights[2] = {scratch_row(f, band, FULL), scratch_row(f, band, FULL + PLANES)};
+  int any_valid[SHORT_RING], filled = max_int(4 * first - VERTICAL, 0), decoded = -1;
+  NP_PIXELS(np_start_fill)(f, band, filled);
+  for (int y = 4 * first; y < min_int(4 * last, f->height); y++) {
+    for (; filled <= min_int(y + VERTICAL, f->rows - 1); filled++) {
+      NP_PIXELS(np_carry_row)(f, band, filled);
+      any_valid[filled % SHORT_RING] = NP_PIXELS(np_fill_row)(f, band, filled);
+    }
+    const int64_t at = (int64_t)y * f->width;
+    if (!any_valid[y % SHORT_RING]) {
+      blank_row(f->width, depth + at, confidence + at);
+      continue;
+    }
+    const int upper = y / 2, lower = min_int((y + 1) / 2, f->rows / 2 - 1);
+    for (decoded = max_int(decoded, upper - 1); decoded < lower;) {
+      decoded++;
+      decode(f, band, head, decoded, weights[decoded % 2]);
+    }
+    if (y % 2) {
+      blend_row(f, band, y, weights[upper % 2], weights[lower % 2], 1, depth + at, confidence + at);
+    } else {
+      blend_row(f, band, y, weights[upper % 2], NULL, 0, depth + at, confidence + at);
+    }
   }
 }

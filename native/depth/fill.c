@@ -1,7 +1,7 @@
 // The coarse fill: the returns above and below each pixel, the plane between them, the nearest.
 #include "frame.h"
 
-enum { CHUNK = 1024 };
+enum { CHUNK = 2048, SEARCH = 4 * MAX_REACH };
 
 NP_INLINE uint32_t one_row_on(uint32_t packed) {
   return distance_of(packed) >= NO_RETURN - 1 ? NO_RETURN : packed + 1;
@@ -18,7 +18,7 @@ static void widen(const np_frame *f, const np_return *first, const np_return *la
   }
 }
 
-void NP_PIXELS(np_columns)(np_frame *f) {
+void NP_PIXELS(np_below)(np_frame *f) {
   const int columns = f->columns;
   const int64_t pitch = f->pitch;
   const np_return *last = f->returns + f->count;
@@ -34,27 +34,36 @@ void NP_PIXELS(np_columns)(np_frame *f) {
     widen(f, first, last, row);
     last = first;
   }
+}
+
+void NP_PIXELS(np_carry_row)(const np_frame *f, int band, int y) {
+  const uint32_t *restrict below = f->below + y * f->pitch;
+  const uint32_t *restrict before = above_row(f, band, y - 1);
+  uint32_t *restrict row = above_row(f, band, y);
+  const int columns = f->columns;
   for (int x = 0; x < columns; x++) {
-    f->above[x] = distance_of(f->below[x]) == 0 ? f->below[x] : NO_RETURN;
-  }
-  for (int y = 1; y < f->rows; y++) {
-    const uint32_t *below = f->below + y * pitch;
-    uint32_t *row = f->above + y * pitch;
-    for (int x = 0; x < columns; x++) {
-      const uint32_t here = below[x], carried = one_row_on(row[x - pitch]);
-      row[x] = distance_of(here) == 0 ? here : carried;
-    }
+    const uint32_t here = below[x], carried = one_row_on(before[x]);
+    row[x] = distance_of(here) == 0 ? here : carried;
   }
 }
 
-static void fill_chunk(const np_frame *f, int64_t at, int start, int count) {
-  const uint32_t *restrict above = f->above + at, *restrict below = f->below + at;
-  float *restrict planar = f->planar + at, *restrict nearest = f->nearest + at;
+void NP_PIXELS(np_start_fill)(const np_frame *f, int band, int y) {
+  const int earliest = max_int(y - NO_RETURN, 0), columns = f->columns;
+  uint32_t *before = above_row(f, band, earliest - 1);
+  for (int x = 0; x < columns; x++) before[x] = NO_RETURN;
+  for (int row = earliest; row < y; row++) NP_PIXELS(np_carry_row)(f, band, row);
+}
+
+static int fill_chunk(const np_frame *f, int band, int y, int start, int count) {
+  const uint32_t *restrict above = above_row(f, band, y) + start;
+  const uint32_t *restrict below = f->below + y * f->pitch + start;
+  float *restrict planar = planar_row(f, band, y) + start;
+  float *restrict nearest = nearest_row(f, band, y) + start;
   const int side = 2 * f->reach, near_enough = f->ring_gap * f->ring_gap, max_gap = f->max_gap;
 
   // The nearest return in each column, for this chunk and as far to its sides as is searched.
-  int32_t cost_storage[CHUNK + 2 * MARGIN], *cost = cost_storage + MARGIN;
-  float depth_storage[CHUNK + 2 * MARGIN], *depth = depth_storage + MARGIN;
+  int32_t cost_storage[CHUNK + 2 * SEARCH], *cost = cost_storage + SEARCH;
+  float depth_storage[CHUNK + 2 * SEARCH], *depth = depth_storage + SEARCH;
   const int from = max_int(-2 * side, -start), to = min_int(count + 2 * side, f->columns - start);
   for (int x = -2 * side; x < from; x++) cost[x] = NO_RETURN * NO_RETURN, depth[x] = 0;
   for (int x = to; x < count + 2 * side; x++) cost[x] = NO_RETURN * NO_RETURN, depth[x] = 0;
@@ -66,6 +75,7 @@ static void fill_chunk(const np_frame *f, int64_t at, int start, int count) {
   }
 
   const int offsets[] = {-side, side, -2 * side, 2 * side};
+  int any_valid = 0;
 #pragma GCC ivdep
   for (int x = 0; x < count; x++) {
     int32_t best = cost[x];
@@ -82,13 +92,15 @@ static void fill_chunk(const np_frame *f, int64_t at, int start, int count) {
     const int supported =
         (best <= near_enough) | (distance_of(above[x]) + distance_of(below[x]) <= max_gap);
     nearest[x] = supported ? found : -found;
+    any_valid |= supported;
   }
+  return any_valid;
 }
 
-void NP_PIXELS(np_fill)(np_frame *f, int first, int last) {
-  for (int y = 4 * first; y < 4 * last; y++) {
-    for (int x = 0; x < f->columns; x += CHUNK) {
-      fill_chunk(f, y * f->pitch + x, x, min_int(CHUNK, f->columns - x));
-    }
+int NP_PIXELS(np_fill_row)(const np_frame *f, int band, int y) {
+  int any_valid = 0;
+  for (int x = 0; x < f->columns; x += CHUNK) {
+    any_valid |= fill_chunk(f, band, y, x, min_int(CHUNK, f->columns - x));
   }
+  return any_valid;
 }

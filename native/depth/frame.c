@@ -13,21 +13,18 @@ np_frame *np_frame_create(int32_t width, int32_t height, int32_t bands) {
   f->rows = (height + 3) & ~3;
   f->pitch = ((f->columns + 15) & ~15) + MARGIN;
   const int64_t plane = f->pitch * f->rows + MARGIN;
-  const int64_t scratch = f->pitch * bands * SCRATCH_ROWS + MARGIN;
+  const int64_t scratch = f->pitch * bands * (RING_ROWS + SCRATCH_ROWS) + MARGIN;
   const int64_t tiles = (int64_t)((width >> TILE_SHIFT) + 1) * ((height >> TILE_SHIFT) + 1);
-  f->memory = calloc(16 + 4 * plane + scratch + tiles, sizeof(float));
+  f->memory = calloc(16 + plane + scratch + tiles, sizeof(float));
   f->returns = malloc((size_t)width * height * sizeof(np_return));
   if (!f->memory || !f->returns) {
     np_frame_destroy(f);
     return NULL;
   }
   float *aligned = (float *)(((uintptr_t)f->memory + 63) & ~(uintptr_t)63);
-  f->above = (uint32_t *)aligned + MARGIN;
-  f->below = f->above + plane;
-  f->planar = aligned + MARGIN + 2 * plane;
-  f->nearest = f->planar + plane;
-  f->scratch = f->nearest + plane;
-  f->tile_nearest = aligned + 4 * plane + scratch;
+  f->below = (uint32_t *)aligned + MARGIN;
+  f->band_rows = aligned + plane + MARGIN;
+  f->tile_nearest = aligned + plane + scratch;
   return f;
 }
 
@@ -38,10 +35,14 @@ void np_frame_destroy(np_frame *frame) {
 }
 
 void np_frame_read(const np_frame *f, uint32_t *planes) {
-  const void *sources[] = {f->above, f->below, f->planar, f->nearest};
-  for (int plane = 0; plane < 4; plane++) {
-    for (int y = 0; y < f->rows; y++, planes += f->columns) {
-      memcpy(planes, (const uint32_t *)sources[plane] + y * f->pitch, f->columns * sizeof *planes);
+  np_start_fill_base(f, 0, 0);
+  for (int y = 0; y < f->rows; y++) {
+    np_carry_row_base(f, 0, y);
+    np_fill_row_base(f, 0, y);
+    const void *rows[] = {above_row(f, 0, y), f->below + y * f->pitch, planar_row(f, 0, y),
+                          nearest_row(f, 0, y)};
+    for (int64_t plane = 0; plane < 4; plane++) {
+      memcpy(planes + (plane * f->rows + y) * f->columns, rows[plane], f->columns * sizeof *planes);
     }
   }
 }
@@ -56,11 +57,6 @@ typedef struct {
 
 static int band_start(const job *j, int band) {
   return j->frame->rows / 4 * band / j->frame->bands;
-}
-
-static void fill_band(void *context, int band) {
-  const job *j = context;
-  j->isa->fill(j->frame, band_start(j, band), band_start(j, band + 1));
 }
 
 static void features_band(void *context, int band) {
@@ -82,9 +78,8 @@ void np_prepare(const np_isa *isa, np_pool *pool, np_frame *frame, const np_fill
   np_measure_spacing(frame, sparse);
   np_drop_hidden(frame, settings->epipole, sparse);
   *report = (np_fill_report){frame->count, projected - frame->count, frame->reach, frame->ring_gap};
-  isa->columns(frame);
+  isa->below(frame);
   job j = {.isa = isa, .frame = frame, .features = features};
-  np_parallel(pool, fill_band, &j, frame->bands);
   np_parallel(pool, features_band, &j, frame->bands);
 }
 

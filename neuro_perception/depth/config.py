@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 from neuro_perception.errors import InputError
+from neuro_perception.runtime.native import INSTRUCTION_SETS
 from neuro_perception.sensors.camera import MAX_SIDE
 from neuro_perception.settings import Settings, setting
 
-BACKENDS = ("auto", "cpu", "avx512vnni", "avx2", "neondot", "neon", "portable", "reference")
+BACKENDS = ("auto", "cpu", *INSTRUCTION_SETS, "reference")
 
 
 @dataclass(frozen=True, kw_only=True)

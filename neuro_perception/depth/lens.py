@@ -70,7 +70,7 @@ class Lens:
 
     @property
     def max_radius(self) -> float:
-        """Beyond it the polynomial turns back, and would fold points from outside into the image."""
+        """Beyond it the polynomial turns back, and would fold outside points into the image."""
         return float(self._profile[0][-1])
 
     @cached_property

@@ -17,7 +17,7 @@ def block_count(channels: int) -> int:
 
 
 def pack(op: Pointwise | Depthwise, flip: int) -> dict[str, NDArray[Any]]:
-    """The arrays of `np_layer`. A flip of 0x80 adds 128 to each input, which the bias takes back."""
+    """The arrays of `np_layer`. A flip of 0x80 adds 128 to each input, and the bias undoes it."""
     weight_sums = op.weights.reshape(len(op.weights), -1).sum(axis=1, dtype=np.int64)
     bias = _padded(op.bias - flip * weight_sums)
     packed = {"multiplier": _padded(op.multiplier)}

@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.16)
 project(runner C)
+include_directories(.)
 add_subdirectory(../../native native)
 add_executable(runner runner.c)
 target_include_directories(runner PRIVATE ../../native)

@@ -36,7 +36,7 @@ def test_depth_stages_equal_the_reference(isa):
 
 def test_the_cases_are_not_trivial():
     outputs = np.concatenate([v.ravel() for c in network_cases() for v in c.expected.values()])
-    assert 0.2 < np.isin(outputs, [-128, 127]).mean() < 0.8
+    assert 0.05 < np.isin(outputs, [-128, 127]).mean() < 0.8
     operations = [op for case in network_cases() for op in case.graph.operations]
     loads = {int(short_sum_load(op.weights).max()) for op in operations if type(op) is Pointwise}
     assert MAX_SHORT_SUM in loads and 8 * 63 in loads

@@ -1,0 +1,37 @@
+// AVX-512 without VNNI. Weights within +-63 keep maddubs from saturating.
+#include "avx512.h"
+
+NP_INLINE vector load_pixels(const uint8_t *from, int stride) {
+  if (stride == 1) return load(from);
+  const vector even_lanes = _mm512_set_epi64(13, 12, 9, 8, 5, 4, 1, 0);
+  return _mm512_permutex2var_epi64(load(from), even_lanes, load(from + 64));
+}
+
+#include "depthwise_x86.h"
+
+void np_depthwise_avx512(const np_row *row) { depthwise_any_stride(row); }
+
+NP_INLINE vector add_widened(vector sum, vector words) {
+  return _mm512_add_epi32(sum, _mm512_madd_epi16(words, _mm512_set1_epi16(1)));
+}
+
+NP_INLINE vector add_long_sums(vector sum, const vector x[4], const vector weights[4]) {
+  NP_UNROLL
+  for (int quad = 0; quad < 4; quad++) {
+    sum = add_widened(sum, _mm512_maddubs_epi16(x[quad], weights[quad]));
+  }
+  return sum;
+}
+
+NP_INLINE vector add_short_sums(vector sum, const vector x[4], const vector weights[4]) {
+  vector words = _mm512_maddubs_epi16(x[0], weights[0]);
+  NP_UNROLL
+  for (int quad = 1; quad < 4; quad++) {
+    words = _mm512_add_epi16(words, _mm512_maddubs_epi16(x[quad], weights[quad]));
+  }
+  return add_widened(sum, words);
+}
+
+void np_pointwise_avx512(const np_row *row) {
+  row->short_sums ? pointwise(row, add_short_sums) : pointwise(row, add_long_sums);
+}
