@@ -4,7 +4,7 @@
 #include <string.h>
 
 #define PIXELS(variant) \
-  np_below_##variant, np_features_##variant, np_blend_##variant
+  np_project_##variant, np_below_##variant, np_features_##variant, np_blend_##variant
 
 static int always(void) { return 1; }
 

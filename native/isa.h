@@ -25,11 +25,14 @@ np_kernel np_pointwise_avx2, np_depthwise_avx2;
 np_kernel np_pointwise_avx512, np_depthwise_avx512, np_pointwise_avx512vnni;
 np_kernel np_pointwise_neon, np_depthwise_neon, np_pointwise_neondot;
 
-// Each but np_below works on the quarter-resolution rows from `first` up to `last`.
+typedef void np_project_fn(const np_projection *projection, const uint8_t *points, int64_t count,
+                           int64_t stride, float *sparse);
 typedef void np_below_fn(np_frame *frame);
+// These two work on the quarter-resolution rows from `first` up to `last`.
 typedef void np_features_fn(const np_frame *frame, int band, int first, int last, int8_t *features);
 typedef void np_blend_fn(const np_frame *frame, int band, int first, int last, const int8_t *head,
                          float *depth, float *confidence);
+np_project_fn np_project_base, np_project_avx2, np_project_avx512;
 np_below_fn np_below_base, np_below_avx2, np_below_avx512;
 np_features_fn np_features_base, np_features_avx2, np_features_avx512;
 np_blend_fn np_blend_base, np_blend_avx2, np_blend_avx512;
@@ -47,6 +50,7 @@ struct np_isa {
   int (*runs_here)(void);
   uint8_t flip;
   np_kernel *pointwise, *depthwise;
+  np_project_fn *project;
   np_below_fn *below;
   np_features_fn *features;
   np_blend_fn *blend;

@@ -35,10 +35,11 @@ typedef struct {
   int64_t short_sums;  // pointwise: a whole block's products are proven to add up in 16 bits
   int64_t padding;     // the stored byte of the output's zero, put left and right of each row
   int64_t weights, bias, shift, multiplier, gain;
+  int64_t first_row, end_row;  // steps for other rows are passed over
 } np_layer;
 
 typedef struct {
-  int64_t layer, out;
+  int64_t layer, row, out;
   int64_t in[3];  // depthwise: three rows; pointwise: the input, then the residual or -1
 } np_step;
 
@@ -57,8 +58,8 @@ typedef struct {
 } np_projection;
 
 // `points` are three floats every `stride` bytes, at any alignment. `sparse` is height x width.
-NP_API void np_project(const np_projection *projection, const uint8_t *points, int64_t count,
-                       int64_t stride, float *sparse);
+NP_API void np_project(const np_isa *isa, const np_projection *projection, const uint8_t *points,
+                       int64_t count, int64_t stride, float *sparse);
 
 typedef struct {
   float epipole[3];  // the LiDAR in homogeneous pixels; zero keeps every return
@@ -66,7 +67,7 @@ typedef struct {
 } np_fill_settings;
 
 typedef struct {
-  int32_t returns, hidden, reach, ring_gap;
+  int32_t returns, hidden, reach, ring_gap, first_row, end_row;
 } np_fill_report;
 
 typedef struct np_frame np_frame;

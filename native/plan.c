@@ -101,7 +101,11 @@ static void run_step(const np_isa *isa, uint8_t *arena, const np_layer *layer,
 static void run_band(void *context, int band) {
   const stage *s = context;
   for (int64_t i = s->bounds[band]; i < s->bounds[band + 1]; i++) {
-    run_step(s->isa, s->arena, &s->layers[s->steps[i].layer], &s->steps[i]);
+    const np_step *step = &s->steps[i];
+    const np_layer *layer = &s->layers[step->layer];
+    if (step->row >= layer->first_row && step->row < layer->end_row) {
+      run_step(s->isa, s->arena, layer, step);
+    }
   }
 }
 

@@ -12,7 +12,7 @@ enum {
   FAR_SIDE = 10,
 };
 // Where each kind of row starts in a band's scratch memory.
-enum { WORDS = 0, HALF = WORDS + OUTPUTS, FULL = HALF + PLANES / 2 + 1 };
+enum { WORDS = 0, SCALE = WORDS + OUTPUTS, SURE = SCALE + 1, FULL = SURE + 1 };
 _Static_assert(FULL + 2 * PLANES <= SCRATCH_ROWS, "the scratch memory is too small");
 
 typedef uint16_t __attribute__((may_alias)) byte_pair;
@@ -36,37 +36,33 @@ static void gather(const np_frame *f, int band, const int8_t *head, int half_row
 static void decode(const np_frame *f, int band, const int8_t *head, int half_row, float *full) {
   gather(f, band, head, half_row);
   const int count = f->columns / 2;
-  const int64_t pitch = f->pitch, half_pitch = pitch / 2, code_pitch = pitch * sizeof(float);
-  const int8_t *restrict codes = (const int8_t *)scratch_row(f, band, WORDS);
-  float *restrict half = scratch_row(f, band, HALF);
-  float *restrict scale = half + PLANES * half_pitch;
-  for (int x = 0; x < count; x++) scale[x] = 0;
-  for (int k = 0; k < CANDIDATES; k++) {
+  const int64_t pitch = f->pitch, code_pitch = pitch * sizeof(float);
+  int8_t *restrict codes = (int8_t *)scratch_row(f, band, WORDS);
+  float *restrict scale = scratch_row(f, band, SCALE), *restrict sure = scratch_row(f, band, SURE);
+#pragma GCC ivdep
+  for (int x = 0; x < count; x++) {
+    float sum = 0;
+    NP_UNROLL
+    for (int k = 0; k < CANDIDATES; k++) sum += power_of_two(codes[k * code_pitch + x]);
+    scale[x] = (1.0f + (float)codes[FACTOR * code_pitch + x] / 1024.0f) / sum;
+    const float odds = power_of_two(codes[CONFIDENCE * code_pitch + x]);
+    sure[x] = odds / (1.0f + odds);
+  }
+  scale[count] = scale[count - 1];
+  sure[count] = sure[count - 1];
+  for (int k = 0; k < CANDIDATES; k++, codes += code_pitch, full += pitch) {
+    codes[count] = codes[count - 1];
 #pragma GCC ivdep
     for (int x = 0; x < count; x++) {
-      const float weight = power_of_two(codes[k * code_pitch + x]);
-      half[k * half_pitch + x] = weight;
-      scale[x] += weight;
+      const float weight = power_of_two(codes[x]) * scale[x];
+      full[2 * x] = weight;
+      full[2 * x + 1] = 0.5f * (weight + power_of_two(codes[x + 1]) * scale[x + 1]);
     }
   }
 #pragma GCC ivdep
   for (int x = 0; x < count; x++) {
-    scale[x] = (1.0f + (float)codes[FACTOR * code_pitch + x] / 1024.0f) / scale[x];
-    const float odds = power_of_two(codes[CONFIDENCE * code_pitch + x]);
-    half[CANDIDATES * half_pitch + x] = odds / (1.0f + odds);
-  }
-  for (int k = 0; k < PLANES; k++) {
-    float *restrict in = half + k * half_pitch, *restrict out = full + k * pitch;
-    if (k < CANDIDATES) {
-#pragma GCC ivdep
-      for (int x = 0; x < count; x++) in[x] *= scale[x];
-    }
-    in[count] = in[count - 1];
-#pragma GCC ivdep
-    for (int x = 0; x < count; x++) {
-      out[2 * x] = in[x];
-      out[2 * x + 1] = 0.5f * (in[x] + in[x + 1]);
-    }
+    full[2 * x] = sure[x];
+    full[2 * x + 1] = 0.5f * (sure[x] + sure[x + 1]);
   }
 }
 

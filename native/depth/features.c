@@ -10,15 +10,15 @@ NP_INLINE int32_t log_steps(float value, int steps_log2) {
 
 NP_INLINE uint32_t contrast(float a, float b) {
   const int32_t size = log_steps(1.0f + 250.0f * (fabsf(a - b) / at_least(a + b, 1e-9f)), 4);
-  return (uint8_t)(a < b ? -size : size);
+  return (a < b ? -size : size) & 0xFF;
 }
 
 NP_INLINE uint32_t distance_feature(uint32_t packed) {
-  return (uint8_t)(log_steps((float)(distance_of(packed) + 1), 4) - 1);
+  return (log_steps((float)(distance_of(packed) + 1), 4) - 1) & 0xFF;
 }
 
 NP_INLINE uint32_t depth_feature(float depth) {
-  return (uint8_t)min_int(max_int(log_steps(depth, 4) - 48, INT8_MIN), INT8_MAX);
+  return min_int(max_int(log_steps(depth, 4) - 48, INT8_MIN), INT8_MAX) & 0xFF;
 }
 
 // Two words a pixel, kept apart so that the loop vectorises.
@@ -27,7 +27,7 @@ static void features_of_row(const np_frame *f, int band, int y, uint32_t *restri
   const uint32_t *above = above_row(f, band, y), *below = f->below + y * f->pitch;
   const float *planar = planar_row(f, band, y), *nearest = nearest_row(f, band, y);
   const float *lower = y + 2 < f->rows ? planar_row(f, band, y + 2) : planar;
-  const int count = f->columns / 2;
+  const int count = (f->columns / 2 + 15) & ~15;  // into the margin, for whole vectors
 #pragma GCC ivdep
   for (int i = 0; i < count; i++) {
     const int x = 2 * i;

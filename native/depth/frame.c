@@ -70,6 +70,11 @@ static void blend_band(void *context, int band) {
                 j->confidence);
 }
 
+void np_project(const np_isa *isa, const np_projection *projection, const uint8_t *points,
+                int64_t count, int64_t stride, float *sparse) {
+  isa->project(projection, points, count, stride, sparse);
+}
+
 void np_prepare(const np_isa *isa, np_pool *pool, np_frame *frame, const np_fill_settings *settings,
                 float *sparse, int8_t *features, np_fill_report *report) {
   frame->max_gap = settings->max_gap;
@@ -77,7 +82,13 @@ void np_prepare(const np_isa *isa, np_pool *pool, np_frame *frame, const np_fill
   const int projected = frame->count;
   np_measure_spacing(frame, sparse);
   np_drop_hidden(frame, settings->epipole, sparse);
-  *report = (np_fill_report){frame->count, projected - frame->count, frame->reach, frame->ring_gap};
+  const int kept = frame->count;
+  *report = (np_fill_report){kept,
+                             projected - kept,
+                             frame->reach,
+                             frame->ring_gap,
+                             kept ? frame->returns[0].y : 0,
+                             kept ? frame->returns[kept - 1].y + 1 : 0};
   isa->below(frame);
   job j = {.isa = isa, .frame = frame, .features = features};
   np_parallel(pool, features_band, &j, frame->bands);

@@ -22,7 +22,7 @@ enum {
   SHORT_RING = VERTICAL + 2,
   LONG_RING = 2 * VERTICAL + 2,
   RING_ROWS = 2 * SHORT_RING + LONG_RING,
-  SCRATCH_ROWS = 48,
+  SCRATCH_ROWS = 40,
 };
 
 typedef struct {

@@ -3,6 +3,8 @@
 
 #include "frame.h"
 
+enum { CHUNK = 256 };
+
 // atan(r) / r from r squared: two halvings of the angle, then a short series.
 NP_INLINE float atan_ratio(float r2) {
   const float first = 1.0f / (1.0f + sqrtf(1.0f + r2));
@@ -10,6 +12,7 @@ NP_INLINE float atan_ratio(float r2) {
   const float second = 1.0f / (1.0f + sqrtf(1.0f + t2));
   const float w = t2 * second * second;
   float series = 0;
+  NP_UNROLL
   for (int n = 13; n > 0; n -= 2) series = 1.0f / (float)n - w * series;
   return 4.0f * first * second * series;
 }
@@ -29,37 +32,54 @@ NP_INLINE void distort(const int lens, const float *d, float r2, float *x, float
   }
 }
 
-// Every test is written so that NaN fails it.
-NP_INLINE void project(const np_projection c, const int lens, const uint8_t *points, int64_t count,
-                       int64_t stride, float *sparse) {
-  const float *m = c.matrix;
-  for (int64_t i = 0; i < count; i++) {
-    float p[3];
-    memcpy(p, points + i * stride, sizeof p);
-    const float z = m[8] * p[0] + m[9] * p[1] + m[10] * p[2] + m[11];
-    if (!(z >= c.min_depth && z <= c.max_depth)) continue;
-    float x = (m[0] * p[0] + m[1] * p[1] + m[2] * p[2] + m[3]) / z;
-    float y = (m[4] * p[0] + m[5] * p[1] + m[6] * p[2] + m[7]) / z;
+// Each point's pixel, or -1, and its depth. Every test is written so that NaN fails it.
+NP_INLINE void locate(const np_projection *c, const int lens, float p[3][CHUNK], int count,
+                      int32_t *restrict pixels, float *restrict depths) {
+  const float *m = c->matrix;
+  for (int i = 0; i < count; i++) {
+    const float z = m[8] * p[0][i] + m[9] * p[1][i] + m[10] * p[2][i] + m[11];
+    float x = (m[0] * p[0][i] + m[1] * p[1][i] + m[2] * p[2][i] + m[3]) / z;
+    float y = (m[4] * p[0][i] + m[5] * p[1][i] + m[6] * p[2][i] + m[7]) / z;
+    int keep = (z >= c->min_depth) & (z <= c->max_depth);
+    keep &= (p[0][i] != 0) | (p[1][i] != 0) | (p[2][i] != 0);
     if (lens != NP_PINHOLE) {
       const float r2 = x * x + y * y;
-      if (!(r2 <= c.max_radius_squared)) continue;
-      distort(lens, c.distortion, r2, &x, &y);
+      keep &= r2 <= c->max_radius_squared;
+      distort(lens, c->distortion, r2, &x, &y);
     }
-    const float u = c.fx * x + c.cx + 0.5f, v = c.fy * y + c.cy + 0.5f;
-    if (!(u >= 0 && u < (float)c.width && v >= 0 && v < (float)c.height)) continue;
-    if (p[0] == 0 && p[1] == 0 && p[2] == 0) continue;
-    float *pixel = sparse + (int64_t)v * c.width + (int64_t)u;
-    // Less one, an empty pixel's bits are the largest of all.
-    *pixel = (uint32_t)bits_of(*pixel) - 1 < (uint32_t)bits_of(z) ? *pixel : z;
+    const float u = c->fx * x + c->cx + 0.5f, v = c->fy * y + c->cy + 0.5f;
+    keep &= (u >= 0) & (u < (float)c->width) & (v >= 0) & (v < (float)c->height);
+    pixels[i] = (int32_t)(keep ? v : 0) * c->width + (int32_t)(keep ? u : -1);
+    depths[i] = z;
   }
 }
 
-void np_project(const np_projection *c, const uint8_t *points, int64_t count, int64_t stride,
-                float *sparse) {
-  memset(sparse, 0, sizeof(float) * c->width * c->height);
-  if (c->lens == NP_PINHOLE) {
-    project(*c, NP_PINHOLE, points, count, stride, sparse);
-  } else {
-    project(*c, c->lens, points, count, stride, sparse);
+void NP_PIXELS(np_project)(const np_projection *projection, const uint8_t *points, int64_t count,
+                           int64_t stride, float *sparse) {
+  const np_projection c = *projection;
+  memset(sparse, 0, sizeof(float) * c.width * c.height);
+  for (int64_t start = 0; start < count; start += CHUNK) {
+    const int size = count - start < CHUNK ? (int)(count - start) : CHUNK;
+    float p[3][CHUNK], depths[CHUNK];
+    int32_t pixels[CHUNK], all = -1;
+    for (int i = 0; i < size; i++) {
+      const uint8_t *point = points + (start + i) * stride;
+      for (int axis = 0; axis < 3; axis++) memcpy(&p[axis][i], point + 4 * axis, sizeof(float));
+    }
+    if (c.lens == NP_PINHOLE) {
+      locate(&c, NP_PINHOLE, p, size, pixels, depths);
+    } else if (c.lens == NP_RATIONAL) {
+      locate(&c, NP_RATIONAL, p, size, pixels, depths);
+    } else {
+      locate(&c, NP_EQUIDISTANT, p, size, pixels, depths);
+    }
+    for (int i = 0; i < size; i++) all &= pixels[i];
+    for (int i = 0; all >= 0 && i < size; i++) {
+      if (pixels[i] < 0) continue;
+      float *pixel = sparse + pixels[i];
+      // Less one, an empty pixel's bits are the largest of all.
+      const uint32_t held = (uint32_t)bits_of(*pixel) - 1, found = bits_of(depths[i]) - 1;
+      *pixel = float_of((int32_t)(held < found ? held : found) + 1);
+    }
   }
 }

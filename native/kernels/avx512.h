@@ -5,6 +5,8 @@
 #include "emulated_avx512.h"
 #else
 #include <immintrin.h>
+// Stops the compiler from multiplying everything first and spilling the products.
+#define FINISH(value) __asm__ volatile("" : "+v"(value))
 #endif
 #include <string.h>
 
@@ -79,7 +81,11 @@ NP_INLINE void pointwise_blocks(const np_row r, accumulator add, int64_t first, 
           quads[quad] = _mm512_set1_epi32(four);
         }
         NP_UNROLL
-        for (int b = 0; b < blocks; b++) sums[b][p] = add(sums[b][p], quads, weights[b]);
+        for (int b = 0; b < blocks; b++) {
+          vector sum = add(sums[b][p], quads, weights[b]);
+          FINISH(sum);
+          sums[b][p] = sum;
+        }
       }
       w += 256, in += r.in_pitch;
     } while (--left);

@@ -99,7 +99,7 @@ class DepthCompleter:
 
     def _densify(self, sparse: Image, epipole: Image, view: View, work: _Workspace) -> DepthImage:
         report = work.stages.prepare(sparse, epipole, view.max_gap, work.session.inputs["features"])
-        work.session.run()
+        work.session.run(report.head_rows)
         depth, confidence = work.stages.blend(work.session.outputs["head"])
         limits = self._config.cloud_min_confidence, self._config.cloud_step
         cloud = partial(work.stages.cloud, view, depth, confidence, *limits)

@@ -70,6 +70,7 @@ class CpuStages:
             points = np.ascontiguousarray(points)
         sparse = address(self._sparse, np.float32, (projection.height, projection.width))
         library().np_project(
+            self._processor.isa,
             projection_struct(projection),
             points.ctypes.data,
             len(points),
@@ -80,7 +81,7 @@ class CpuStages:
 
     def prepare(self, sparse: Image, epipole: Image, max_gap: int, features: Codes) -> FillReport:
         """See `Stages`."""
-        report = np.zeros(4, np.int32)
+        report = np.zeros(len(FillReport._fields), np.int32)
         library().np_prepare(
             *self._context,
             fill_struct(epipole, max_gap),

@@ -21,7 +21,7 @@ _PROTOTYPES: dict[str, tuple[Any, list[Any]]] = {
     "np_pool_create": (c_void_p, [c_int32]),
     "np_pool_destroy": (None, [c_void_p]),
     "np_run": (None, [*[c_void_p] * 6, c_int32, c_int32]),
-    "np_project": (None, [c_void_p, c_void_p, c_int64, c_int64, c_void_p]),
+    "np_project": (None, [*[c_void_p] * 3, c_int64, c_int64, c_void_p]),
     "np_frame_create": (c_void_p, [c_int32] * 3),
     "np_frame_destroy": (None, [c_void_p]),
     "np_frame_read": (None, [c_void_p] * 2),

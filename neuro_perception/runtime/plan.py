@@ -15,6 +15,7 @@ ALIGNMENT = 64
 _LAYER_FIELDS = (
     *("op", "width", "channels", "in_blocks", "out_blocks", "in_pitch", "out_pitch", "stride"),
     *("short_sums", "padding", "weights", "bias", "shift", "multiplier", "gain"),
+    *("first_row", "end_row"),
 )
 _OP_CODES = {Import: 0, Pointwise: 2, Depthwise: 3, Upsample: 4}
 _EXPORT = 1
@@ -27,6 +28,7 @@ class Plan:
 
     arena: NDArray[np.uint8]
     layers: NDArray[np.int64]
+    results: list[str]  # The tensor that each layer writes.
     steps: NDArray[np.int64]
     bounds: NDArray[np.int64]
     bands: int
@@ -37,6 +39,11 @@ class Plan:
     def stages(self) -> int:
         """How many times the bands wait for each other."""
         return (len(self.bounds) - 1) // self.bands
+
+    def limit_rows(self, needed: dict[str, range]) -> None:
+        """From now on, compute only these rows of each tensor."""
+        spans = (needed.get(name, range(0)) for name in self.results)
+        self.layers[:, -2:] = [(rows.start, rows.stop) for rows in spans]
 
 
 def make_plan(graph: Graph, height: int, width: int, *, flip: int, bands: int) -> Plan:
@@ -51,6 +58,7 @@ class _Planner:
         self.size = 0
         self.constants: list[tuple[int, NDArray[Any]]] = []
         self.layers: list[list[int]] = []
+        self.results: list[str] = []
         self.steps: list[list[int]] = []
         self.rings: dict[str, tuple[int, int]] = {}  # Each tensor's first row and row count.
         self.zero_rows: dict[str, int] = {}
@@ -80,14 +88,14 @@ class _Planner:
         layer_table, step_table, bound_table = tables
         inputs = {name: self.port_view(arena, name) for name in self.graph.inputs}
         outputs = {name: self.port_view(arena, name) for name in self.graph.outputs}
-        return Plan(arena, layer_table, step_table, bound_table, bands, inputs, outputs)
+        return Plan(arena, layer_table, self.results, step_table, bound_table, bands, inputs, outputs)
 
     def add_step(self, layer: int, job: Job, row: int, export: int) -> None:
         name = job.output
         reads = [self.row(*read) for read in rows_read(job, row)] or [self.port_row(name, row)]
-        self.steps.append([layer, self.row(name, row), *reads, -1, -1][:5])
+        self.steps.append([layer, row, self.row(name, row), *reads, -1, -1][:6])
         if name in self.graph.outputs:
-            self.steps.append([export, self.port_row(name, row), self.row(name, row), -1, -1])
+            self.steps.append([export, row, self.port_row(name, row), self.row(name, row), -1, -1])
 
     def add_job_layer(self, job: Job) -> int:
         extra = {}
@@ -101,7 +109,7 @@ class _Planner:
         return self.add_layer(_OP_CODES[type(job)], source, job.output, **extra)
 
     def add_layer(self, op: int, source: str, result: str, **extra: int) -> int:
-        _, width, channels = self.shapes[result]
+        height, width, channels = self.shapes[result]
         fields = {
             "op": op,
             "width": width,
@@ -111,9 +119,11 @@ class _Planner:
             "in_pitch": self.pitch(source),
             "out_pitch": self.pitch(result),
             "padding": self.stored_zero(result),
+            "end_row": height,
             **extra,
         }
         self.layers.append([fields.get(name, 0) for name in _LAYER_FIELDS])
+        self.results.append(result)
         return len(self.layers) - 1
 
     def stored_zero(self, name: str) -> int:

@@ -20,8 +20,8 @@ class ReferenceSession:
             for names in (graph.inputs, graph.outputs)
         )
 
-    def run(self) -> None:
-        """Compute the outputs."""
+    def run(self, rows: range | None = None) -> None:
+        """Compute the outputs whole, whichever rows are wanted."""
         values = evaluate(self._graph, self.inputs)
         for name, output in self.outputs.items():
             output[...] = values[name]

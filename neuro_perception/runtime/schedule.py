@@ -29,6 +29,17 @@ def rows_read(job: Job, row: int) -> list[tuple[str, int]]:
     return [(name, row // 2 if isinstance(job, Upsample) else row) for name in sources(job)]
 
 
+def needed_rows(graph: Graph, wanted: range) -> dict[str, range]:
+    """The rows of each tensor that the wanted rows of the outputs depend on."""
+    needed = dict.fromkeys(graph.outputs, wanted)
+    for op in reversed(graph.operations):
+        if rows := needed.get(op.output):
+            for name, row in rows_read(op, rows[0]) + rows_read(op, rows[-1]):
+                known = needed.get(name) or range(row, row + 1)
+                needed[name] = range(min(known.start, row), max(known.stop, row + 1))
+    return needed
+
+
 def cut_into_stages(graph: Graph) -> list[list[Job]]:
     """Group the jobs that the outputs need, so that only a stage's last one is read outside it."""
     jobs: list[Job] = [*map(Import, graph.inputs), *graph.operations]

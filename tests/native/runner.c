@@ -55,7 +55,7 @@ static void depth(const np_isa *isa, np_pool *pool, int bands, int count) {
   np_fill_report report;
 
   np_frame *frame = np_frame_create(width, height, bands);
-  np_project(projection, points + 1, count, 13, sparse);  // unaligned, as drivers' clouds are
+  np_project(isa, projection, points + 1, count, 13, sparse);  // unaligned, as drivers' clouds are
   np_prepare(isa, pool, frame, fill, sparse, features, &report);
   np_blend(isa, pool, frame, head, dense, confidence);
   np_frame_destroy(frame);

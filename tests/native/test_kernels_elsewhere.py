@@ -125,6 +125,7 @@ def test_the_cortex_a53_is_not_offered_the_dot_product(build):
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the emulation is built on AVX2")
-def test_avx512_emulated_under_the_sanitizers(build):
+@pytest.mark.parametrize("isa", ["avx512", "avx512vnni"])
+def test_avx512_emulated_under_the_sanitizers(build, isa):
     require(Path("/usr/include/simde").is_dir(), "libsimde-dev")
-    check_networks([build(*SANITIZED, "-DNP_EMULATE_AVX512=ON"), "avx512vnni"])
+    check_networks([build(*SANITIZED, "-DNP_EMULATE_AVX512=ON"), isa])

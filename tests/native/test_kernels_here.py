@@ -27,6 +27,19 @@ def test_networks_equal_the_reference(isa):
             np.testing.assert_array_equal(session.outputs[name], expected, f"case {index}")
 
 
+def test_wanted_rows_alone_equal_the_reference():
+    rng = np.random.default_rng(3)
+    for case in network_cases():
+        session = CpuSession(case.graph, *case.given.shape[:2], Processor("auto", case.threads))
+        session.inputs[case.graph.inputs[0]][...] = case.given
+        first, end = sorted(rng.integers(len(case.given) + 2, size=2).tolist())
+        session.run(range(first, end))
+        for name, expected in case.expected.items():
+            np.testing.assert_array_equal(session.outputs[name][first:end], expected[first:end])
+        last = case.graph.operations[-1].output
+        assert not session.outputs[last][:first].any() and not session.outputs[last][end:].any()
+
+
 @pytest.mark.parametrize("isa", available_instruction_sets())
 def test_depth_stages_equal_the_reference(isa):
     for index, case in enumerate(depth_cases()):
@@ -41,7 +54,7 @@ def test_the_cases_are_not_trivial():
     loads = {int(short_sum_load(op.weights).max()) for op in operations if type(op) is Pointwise}
     assert MAX_SHORT_SUM in loads and 8 * 63 in loads
     reports = np.array([np.frombuffer(case.expected["report"], np.int32) for case in depth_cases()])
-    returns, hidden, reach, _ = reports.T
+    returns, hidden, reach, *_ = reports.T
     assert returns.min() == 0 and (hidden > 0).sum() > 5 and reach.max() > 10
     assert sum(len(case.expected["cloud"]) > 0 for case in depth_cases()) > 10
 

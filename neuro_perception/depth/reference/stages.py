@@ -22,7 +22,9 @@ class ReferenceStages:
         sparse[hidden] = 0
         self._fill = fill.make_fill(sparse, reach, ring_gap, max_gap)
         out[...] = features.make_features(self._fill)
-        return FillReport(int(np.count_nonzero(sparse)), int(hidden.sum()), reach, ring_gap)
+        rows = np.nonzero(sparse)[0].tolist()
+        span = (rows[0], rows[-1] + 1) if rows else (0, 0)
+        return FillReport(len(rows), int(hidden.sum()), reach, ring_gap, *span)
 
     def blend(self, head: Codes) -> tuple[Image, Image]:
         """See `Stages`."""
