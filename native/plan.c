@@ -25,22 +25,20 @@ static void import_row(const np_row row, int64_t channels, uint8_t flip) {
 }
 
 static void export_row(const np_row row, int64_t channels, uint8_t flip) {
+  // A partial block spills into the next pixels, so it goes first; the last ones have no room.
   const int64_t whole = channels / NP_BLOCK, rest = channels % NP_BLOCK;
-  // The partial block goes first, whole: the blocks written after it cover what it spills.
-  for (int64_t x = 0; rest && x < row.width; x++) {
-    const block last = ((const block *)(row.in[0] + whole * row.in_pitch))[x] ^ flip;
-    uint8_t *out = row.out + x * channels + whole * NP_BLOCK;
-    if ((row.width - 1 - x) * channels + rest >= NP_BLOCK) {
-      *(block *)out = last;
-    } else {
-      memcpy(out, &last, rest);
-    }
-  }
-  for (int64_t b = 0; b < whole; b++) {
+  const int64_t roomy = row.width - (NP_BLOCK - rest + channels - 1) / channels;
+  for (int64_t b = row.in_blocks - 1; b >= 0; b--) {
     const block *in = (const block *)(row.in[0] + b * row.in_pitch);
     uint8_t *out = row.out + b * NP_BLOCK;
+    const int64_t count = b < whole ? row.width : roomy;
+    int64_t x = 0;
     NP_UNROLL
-    for (int64_t x = 0; x < row.width; x++) *(block *)(out + x * channels) = in[x] ^ flip;
+    for (; x < count; x++) *(block *)(out + x * channels) = in[x] ^ flip;
+    for (; x < row.width; x++) {
+      const block last = in[x] ^ flip;
+      memcpy(out + x * channels, &last, rest);
+    }
   }
 }
 

@@ -1,4 +1,5 @@
 // AVX-512 without VNNI. Weights within +-63 keep maddubs from saturating.
+enum { TILE = 4 };  // The 16-bit products need registers too.
 #include "avx512.h"
 
 NP_INLINE vector load_pixels(const uint8_t *from, int stride) {

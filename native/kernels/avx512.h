@@ -1,4 +1,5 @@
 // What the AVX-512 kernels share: all of the pointwise one but its multiplications.
+// The includer defines TILE, the pixels that are summed at a time: 4 or 8.
 #pragma once
 
 #ifdef NP_EMULATE_AVX512
@@ -13,7 +14,9 @@
 #include "isa.h"
 
 typedef __m512i vector;
-enum { PIXELS = 4, TILE = 8 };
+// A sum that changes type on its way round a loop takes two registers in GCC.
+typedef int32_t sum_vector __attribute__((vector_size(64)));
+enum { PIXELS = 4 };
 #define V(operation) _mm512_##operation
 #define XOR _mm512_xor_si512
 
@@ -29,69 +32,87 @@ NP_INLINE vector load_as_packed(const int16_t *words) {
   return _mm512_permutexvar_epi64(twice, _mm512_castsi256_si512(_mm256_loadu_si256((void *)words)));
 }
 
-NP_INLINE void store_four_pixels(const np_row r, const vector sums[4], int64_t b, int64_t x) {
+// The constants of one block of outputs.
+typedef struct {
+  vector bias, shift, multiplier, gain;
+} output_block;
+
+NP_INLINE output_block load_block(const np_row r, int64_t b) {
+  const int64_t at = b * NP_BLOCK;
+  return (output_block){load((const int32_t *)r.bias + at), load(r.shift + at),
+                        load_as_packed(r.multiplier + at),
+                        load_as_packed((r.in[1] ? r.gain : r.multiplier) + at)};
+}
+
+NP_INLINE void store_four_pixels(const np_row r, const output_block c, const sum_vector sums[4],
+                                 int64_t at) {
   const vector flip = _mm512_set1_epi8(-128);
   const vector transpose = _mm512_set_epi32(15, 11, 7, 3, 14, 10, 6, 2, 13, 9, 5, 1, 12, 8, 4, 0);
-  const vector shift = load(r.shift + b * NP_BLOCK);
-  const vector multiplier = load_as_packed(r.multiplier + b * NP_BLOCK);
-  const int64_t at = b * r.out_pitch + x * NP_BLOCK;
-  vector low =
-      _mm512_packs_epi32(_mm512_srav_epi32(sums[0], shift), _mm512_srav_epi32(sums[1], shift));
-  vector high =
-      _mm512_packs_epi32(_mm512_srav_epi32(sums[2], shift), _mm512_srav_epi32(sums[3], shift));
+  vector low = _mm512_packs_epi32(_mm512_srav_epi32((vector)sums[0], c.shift),
+                                  _mm512_srav_epi32((vector)sums[1], c.shift));
+  vector high = _mm512_packs_epi32(_mm512_srav_epi32((vector)sums[2], c.shift),
+                                   _mm512_srav_epi32((vector)sums[3], c.shift));
   if (r.in[1]) {
-    const vector gain = load_as_packed(r.gain + b * NP_BLOCK);
     const vector bytes = _mm512_permutexvar_epi32(transpose, XOR(load(r.in[1] + at), flip));
     const vector first = _mm512_srai_epi16(_mm512_unpacklo_epi8(bytes, bytes), 8);
     const vector second = _mm512_srai_epi16(_mm512_unpackhi_epi8(bytes, bytes), 8);
-    low = _mm512_adds_epi16(low, _mm512_mullo_epi16(first, gain));
-    high = _mm512_adds_epi16(high, _mm512_mullo_epi16(second, gain));
+    low = _mm512_adds_epi16(low, _mm512_mullo_epi16(first, c.gain));
+    high = _mm512_adds_epi16(high, _mm512_mullo_epi16(second, c.gain));
   }
-  const vector bytes = _mm512_packs_epi16(_mm512_mulhrs_epi16(low, multiplier),
-                                          _mm512_mulhrs_epi16(high, multiplier));
+  const vector bytes = _mm512_packs_epi16(_mm512_mulhrs_epi16(low, c.multiplier),
+                                          _mm512_mulhrs_epi16(high, c.multiplier));
   *(vector *)(r.out + at) = XOR(_mm512_permutexvar_epi32(transpose, bytes), flip);
 }
 
 // Adds one pixel's 16 inputs, four to each of `x`, times their weights.
 typedef vector accumulator(vector sum, const vector x[4], const vector weights[4]);
 
+// Adds one block of inputs to the sums of one or two blocks of outputs.
+NP_INLINE void add_block(accumulator add, sum_vector sums[2][TILE], const int blocks,
+                         const uint8_t *in, const int8_t *w, int64_t weight_pitch) {
+  vector weights[2][4];
+  NP_UNROLL
+  for (int i = 0; i < 4 * blocks; i++) {
+    weights[i / 4][i % 4] = load(w + i / 4 * weight_pitch + i % 4 * 64);
+  }
+  NP_UNROLL
+  for (int p = 0; p < TILE; p++) {
+    vector quads[4];
+    NP_UNROLL
+    for (int quad = 0; quad < 4; quad++) {
+      int32_t four;
+      memcpy(&four, in + p * NP_BLOCK + 4 * quad, sizeof four);
+      quads[quad] = _mm512_set1_epi32(four);
+    }
+    NP_UNROLL
+    for (int b = 0; b < blocks; b++) {
+      sum_vector sum = (sum_vector)add((vector)sums[b][p], quads, weights[b]);
+      FINISH(sum);
+      sums[b][p] = sum;
+    }
+  }
+}
+
 NP_INLINE void pointwise_blocks(const np_row r, accumulator add, int64_t first, const int blocks) {
+  const output_block constants[2] = {load_block(r, first), load_block(r, first + blocks - 1)};
+  const int64_t weight_pitch = r.in_blocks * 256;
   for (int64_t x = 0; x < r.width; x += TILE) {
-    vector sums[2][TILE];
+    sum_vector sums[2][TILE];
     NP_UNROLL
     for (int i = 0; i < blocks * TILE; i++) {
-      sums[i / TILE][i % TILE] = load((const int32_t *)r.bias + (first + i / TILE) * NP_BLOCK);
+      sums[i / TILE][i % TILE] = (sum_vector)constants[i / TILE].bias;
     }
-    const int8_t *w = r.weights + first * r.in_blocks * 256;
+    const int8_t *w = r.weights + first * weight_pitch;
     const uint8_t *in = r.in[0] + x * NP_BLOCK;
-    int64_t left = r.in_blocks;
-    do {
-      vector weights[2][4];
-      NP_UNROLL
-      for (int i = 0; i < 4 * blocks; i++) {
-        weights[i / 4][i % 4] = load(w + i / 4 * r.in_blocks * 256 + i % 4 * 64);
-      }
-      NP_UNROLL
-      for (int p = 0; p < TILE; p++) {
-        vector quads[4];
-        NP_UNROLL
-        for (int quad = 0; quad < 4; quad++) {
-          int32_t four;
-          memcpy(&four, in + p * NP_BLOCK + 4 * quad, sizeof four);
-          quads[quad] = _mm512_set1_epi32(four);
-        }
-        NP_UNROLL
-        for (int b = 0; b < blocks; b++) {
-          vector sum = add(sums[b][p], quads, weights[b]);
-          FINISH(sum);
-          sums[b][p] = sum;
-        }
-      }
-      w += 256, in += r.in_pitch;
-    } while (--left);
+    // The first block is apart, so that the bias need not be copied into every sum.
+    add_block(add, sums, blocks, in, w, weight_pitch);
+    for (int64_t k = 1; k < r.in_blocks; k++) {
+      add_block(add, sums, blocks, in + k * r.in_pitch, w + k * 256, weight_pitch);
+    }
     NP_UNROLL
     for (int i = 0; i < blocks * TILE; i += 4) {
-      store_four_pixels(r, &sums[i / TILE][i % TILE], first + i / TILE, x + i % TILE);
+      const int64_t at = (first + i / TILE) * r.out_pitch + (x + i % TILE) * NP_BLOCK;
+      store_four_pixels(r, constants[i / TILE], &sums[i / TILE][i % TILE], at);
     }
   }
 }

@@ -1,4 +1,5 @@
 // AVX-512 with the VNNI dot product.
+enum { TILE = 8 };
 #include "avx512.h"
 
 NP_INLINE vector add_dot_products(vector sum, const vector x[4], const vector weights[4]) {

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from neuro_perception.runtime.graph import Depthwise, Graph, Pointwise, Upsample
+from neuro_perception.runtime.graph import Depthwise, Graph, Pointwise, Upsample, sources
 from neuro_perception.runtime.packing import BLOCK, MAX_SHORT_SUM, block_count, pack, short_sum_load
 from neuro_perception.runtime.schedule import Import, Job, cut_into_stages, order_band, rows_read
 
@@ -69,15 +69,19 @@ class _Planner:
 
     def plan(self, bands: int) -> Plan:
         bounds = [0]
+        read = {name for op in self.graph.operations for name in sources(op)}
         for stage in cut_into_stages(self.graph):
             result = stage[-1].output
             height = self.shapes[result][0]
             layers = {job.output: self.add_job_layer(job) for job in stage}
-            self.allocate(result, height)
+            if result in read:
+                self.allocate(result, height)
             export = self.add_layer(_EXPORT, result, result) if result in self.ports else -1
             for index in range(bands):
                 rows = range(height * index // bands, height * (index + 1) // bands)
                 band = order_band(stage, rows, height)
+                if result not in read:  # Each row is exported as soon as it is computed.
+                    self.allocate(result, 1)
                 for name, ring_rows in band.ring_rows.items():
                     self.allocate(name, ring_rows)
                 for job, row in band.steps:
@@ -88,7 +92,9 @@ class _Planner:
         layer_table, step_table, bound_table = tables
         inputs = {name: self.port_view(arena, name) for name in self.graph.inputs}
         outputs = {name: self.port_view(arena, name) for name in self.graph.outputs}
-        return Plan(arena, layer_table, self.results, step_table, bound_table, bands, inputs, outputs)
+        return Plan(
+            arena, layer_table, self.results, step_table, bound_table, bands, inputs, outputs
+        )
 
     def add_step(self, layer: int, job: Job, row: int, export: int) -> None:
         name = job.output
