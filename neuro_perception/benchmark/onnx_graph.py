@@ -34,7 +34,7 @@ class Form:
         values = (output if self.channels_last else output.transpose(0, 2, 3, 1))[0]
         values = values.astype(np.float32)
         codes = values - 128 if self.int8 else values / kind.scale + kind.zero_point
-        return np.clip(codes, -128, 127).astype(np.float32)
+        return np.asarray(np.clip(codes, -128, 127), np.float32)
 
 
 def to_onnx(graph: Graph, height: int, width: int, form: Form) -> bytes:

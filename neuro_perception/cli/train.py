@@ -45,7 +45,8 @@ def _train_depth(args: argparse.Namespace) -> None:
         raise InputError(f"--out names the model file, but {args.out} is a folder")
 
     from neuro_perception.recordings.sweeps import read_sweeps
-    from neuro_perception.training.depth import checkpoint_path, train_depth
+    from neuro_perception.training.checkpoint import checkpoint_path
+    from neuro_perception.training.depth import train_depth
 
     sweeps = itertools.chain.from_iterable(read_sweeps(p, args.points_topic) for p in args.inputs)
     model = train_depth(sweeps, args.out, config, args.start_from)

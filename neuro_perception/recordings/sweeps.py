@@ -42,7 +42,7 @@ def _from_bag(path: Path, topic: str | None, notes: Notes) -> Iterator[Sweep | I
     from neuro_perception.recordings.bags.topics import points_topic
 
     with Bag(path, notes) as bag:
-        topic = points_topic(bag.topics, topic, "--topic")
+        topic = points_topic(bag.topics, topic)
         for index, record in enumerate(bag.records({topic})):
             sweep = decode_sweep(record)
             is_error = isinstance(sweep, InputError)

@@ -95,6 +95,8 @@ class Graph:
         _require(len(self.operations) <= MAX_OPERATIONS, f"over {MAX_OPERATIONS} operations")
         for name, tensor in self.tensors.items():
             _check_tensor(name, tensor)
+        ports = *self.inputs, *self.outputs
+        _require(len({*self.inputs}) + len({*self.outputs}) == len(ports), "a port is named twice")
         levels = dict.fromkeys(self.inputs, 0)
         for op in self.operations:
             for name in sources(op):

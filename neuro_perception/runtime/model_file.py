@@ -125,5 +125,7 @@ def _build(description: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Mode
         tuple(description["inputs"]),
         tuple(description["outputs"]),
     )
-    processing, version = str(description["processing"]), int(description["processing_version"])
+    processing, version = description["processing"], description["processing_version"]
+    if not isinstance(processing, str) or type(version) is not int:
+        raise InputError("its processing needs a name and a whole version number")
     return Model(graph, processing, version, dict(description["notes"]))

@@ -85,7 +85,7 @@ class Camera:
     def resized(self, width: int, height: int) -> "Camera":
         """The camera of this image resampled to another size."""
         sx, sy = width / self.width, height / self.height
-        pixel_map = [[sx, 0, (sx - 1) / 2], [0, sy, (sy - 1) / 2], [0, 0, 1]]
+        pixel_map = [[sx, 0.0, (sx - 1) / 2], [0.0, sy, (sy - 1) / 2], [0.0, 0.0, 1.0]]
         return self._remapped(width, height, pixel_map)
 
     def rectified(self) -> "Camera":

@@ -15,6 +15,11 @@ VERSION = 1
 NETWORK = "depth-u-net"
 
 
+def checkpoint_path(model: Path) -> Path:
+    """Where the float weights of a model are kept."""
+    return model.with_suffix(".float.safetensors")
+
+
 def save_checkpoint(network: DepthNetwork, path: Path) -> None:
     """Write the weights atomically."""
     arrays = {name: value.numpy() for name, value in network.state_dict().items()}

@@ -14,7 +14,7 @@ from neuro_perception.errors import InputError
 from neuro_perception.runtime.model_file import Model, save_model
 from neuro_perception.sensors.sweep import Sweep
 from neuro_perception.training import objective
-from neuro_perception.training.checkpoint import load_checkpoint, save_checkpoint
+from neuro_perception.training.checkpoint import checkpoint_path, load_checkpoint, save_checkpoint
 from neuro_perception.training.config import TrainingConfig
 from neuro_perception.training.evaluation import compare
 from neuro_perception.training.examples import Batch, join
@@ -26,11 +26,6 @@ from neuro_perception.training.views import random_view, validation_views
 _CHECKPOINT_EVERY = 250
 _CALIBRATION_BATCHES = 24
 _QUANTISED_RATE = 0.02  # Of the float learning rate.
-
-
-def checkpoint_path(model: Path) -> Path:
-    """Where the float weights of a model are kept."""
-    return model.with_suffix(".float.safetensors")
 
 
 def train_depth(

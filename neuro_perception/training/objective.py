@@ -31,7 +31,7 @@ def predict(head: torch.Tensor, batch: Batch) -> tuple[torch.Tensor, torch.Tenso
     index = (4 * cell + 2 * (half_y % 2) + half_x % 2).flatten()
     by_half_pixel = head.reshape(-1, channels // 4, 4).transpose(1, 2).reshape(-1, channels // 4)
     corners = by_half_pixel.index_select(0, index).reshape(4, len(y), -1)
-    logits, factor, odds = corners.split([CANDIDATES, 1, 1], dim=-1)
+    logits, factor, odds = torch.split(corners, [CANDIDATES, 1, 1], dim=-1)
     powers, odds = _power_of_two(logits), _power_of_two(odds[..., 0])
     factor = 1 + factor[..., 0] * (CODES_PER_OCTAVE / CODES_PER_UNIT_FACTOR)
     depth = (powers * batch.candidates).sum(-1) * factor / powers.sum(-1)

@@ -27,7 +27,7 @@ _ATTEMPTS = 200
 def random_view(sweeps: Sequence[RingSweep], jitter_deg: float, rng: np.random.Generator) -> Batch:
     """A crop with a random sweep, heading, mirror, lens, mounting and choice of rings."""
     for _ in range(_ATTEMPTS):
-        example = _try_view(sweeps[rng.integers(len(sweeps))], jitter_deg, rng)
+        example = _try_view(sweeps[int(rng.integers(len(sweeps)))], jitter_deg, rng)
         if len(example.truth) >= _MIN_TRUTH:
             return example
     raise InputError("the sweeps are too sparse to train on: no view of them has enough returns")

@@ -4,13 +4,13 @@ import numpy as np
 
 from neuro_perception.depth.reference import blend, cloud, features, fill, project, returns
 from neuro_perception.depth.stages import Codes, FillReport, Image
+from neuro_perception.depth.view import View
 
 
 class ReferenceStages:
     """`Stages` in numpy."""
 
     project = staticmethod(project.project)
-    cloud = staticmethod(cloud.cloud)
 
     def __init__(self, height: int, width: int) -> None:
         self._size = height, width
@@ -29,3 +29,8 @@ class ReferenceStages:
     def blend(self, head: Codes) -> tuple[Image, Image]:
         """See `Stages`."""
         return blend.blend(self._fill, head, *self._size)
+
+    @staticmethod
+    def cloud(view: View, depth: Image, confidence: Image, minimum: float, step: int) -> Image:
+        """See `Stages`."""
+        return cloud.cloud(view, depth, confidence, minimum, step)

@@ -30,7 +30,7 @@ def bag_recording(path: Path, choices: Choices, notes: Notes) -> Recording:
     """Frames are numbered, since stamps need not rise."""
     with contextlib.ExitStack() as cleanup:
         bag = cleanup.enter_context(Bag(path, notes))
-        topic = points_topic(bag.topics, choices.points_topic, "--points-topic")
+        topic = points_topic(bag.topics, choices.points_topic)
         calibration = BagCalibration(bag, topic, choices, notes)
         cleanup.pop_all()  # From here on the frames own the bag.
     names = [_name(index) for index in range(bag.topics[topic].messages)]

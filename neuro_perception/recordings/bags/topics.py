@@ -10,10 +10,10 @@ CAMERA_INFO_TYPE = "sensor_msgs/msg/CameraInfo"
 TF_TYPES = ("tf2_msgs/msg/TFMessage", "tf/msg/tfMessage")
 
 
-def points_topic(topics: Mapping[str, Topic], wanted: str | None, flag: str) -> str:
-    """The topic of sweeps. `flag` is how the user chooses one."""
+def points_topic(topics: Mapping[str, Topic], wanted: str | None) -> str:
+    """The topic of sweeps."""
     advice = "raw packets and a driver's own types must go through the driver first"
-    return _choose(topics, CLOUD_TYPE, wanted, flag, advice)
+    return _choose(topics, CLOUD_TYPE, wanted, "--points-topic", advice)
 
 
 def camera_info_topic(topics: Mapping[str, Topic], wanted: str | None) -> str:

@@ -1,0 +1,43 @@
+"""The benchmark compares like with like. No test here judges a time."""
+
+import json
+
+import numpy as np
+
+from neuro_perception.benchmark import peers
+from neuro_perception.cli.main import main
+from neuro_perception.depth.model import load_depth_model
+from neuro_perception.runtime.reference import evaluate
+from neuro_perception.simulation.street import Street
+from neuro_perception.training.rings import sort_into_rings
+from neuro_perception.training.views import validation_views
+
+
+def test_every_set_up_of_every_peer_computes_our_network():
+    view = next(validation_views([sort_into_rings(Street().sweep(0.0))], 2))
+    graph, features = load_depth_model().graph, view.features[0, 30:63, :81].numpy()
+    ours = evaluate(graph, {"features": features})["head"]
+    loaded = list(peers.load_peers(graph, features, threads=1))
+    assert len(loaded) >= 12 and ours.std() > 5
+    for peer in loaded:
+        assert np.abs(peer.head - ours).mean() < 0.1 * ours.std(), peer
+
+
+def test_the_json_names_the_fastest_of_both_peers_at_both_precisions(capsys):
+    assert main(["bench", "depth", "--json", "--runs", "2", "--scale", "0.25"]) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert {"network_ms", "pipeline_ms"} <= set(result) and result["points"] == 120_000
+    assert result["fastest_peer_ms"] == min(peer["network_ms"] for peer in result["peers"])
+    kinds = {(peer["runtime"].split()[0], peer["precision"]) for peer in result["peers"]}
+    assert kinds >= {(name, p) for name in ("ONNX", "OpenVINO") for p in ("float32", "int8")}
+
+
+def test_the_table_says_when_the_peers_are_missing(capsys, monkeypatch):
+    monkeypatch.setattr(peers.importlib.util, "find_spec", lambda name: None)
+    assert main(["bench", "--runs", "1"]) == 0
+    assert "Not installed: onnx, onnxruntime, openvino" in capsys.readouterr().out
+
+
+def test_what_cannot_be_timed_is_refused(capsys):
+    assert main(["bench", "--runs", "0"]) == main(["bench", "--backend", "reference"]) == 1
+    assert capsys.readouterr().err.count("error:") == 2

@@ -1,0 +1,63 @@
+"""The shipped model beside interpolation over a triangulation, the best classical method."""
+
+import numpy as np
+import pytest
+from scipy.interpolate import LinearNDInterpolator
+from scipy.ndimage import distance_transform_edt
+
+from neuro_perception import DepthCompleter, DepthConfig
+from neuro_perception.depth.model import load_depth_model
+from neuro_perception.depth.reference.project import project
+from neuro_perception.depth.view import View
+from neuro_perception.recordings.kitti.images import load_depth
+from neuro_perception.simulation.street import CAMERA, LIDAR_TO_CAMERA, Street
+
+
+def errors(depth, sparse, truth):
+    """RMSE and MAE. An invalid pixel is scored with the nearest return."""
+    nearest = distance_transform_edt(sparse == 0, return_distances=False, return_indices=True)
+    error = (np.where(depth > 0, depth, sparse[tuple(nearest)]) - truth)[truth > 0]
+    return np.sqrt(np.mean(error**2)), np.abs(error).mean()
+
+
+def triangulated(sparse):
+    pixels = np.nonzero(sparse)
+    inverse = LinearNDInterpolator(np.transpose(pixels), 1 / sparse[pixels], fill_value=np.inf)
+    return 1 / inverse(*np.indices(sparse.shape))
+
+
+def test_the_network_keeps_to_its_budget():
+    assert load_depth_model().graph.multiplies(88, 304) < 0.6e9
+
+
+@pytest.mark.parametrize("beams", [16, 32, 64])
+def test_on_a_generated_street(beams):
+    street = Street(5)
+    points, truth = street.sweep(10, beams).points, street.depth(10, CAMERA, LIDAR_TO_CAMERA)
+    result = DepthCompleter().complete(points, CAMERA, LIDAR_TO_CAMERA)
+    sparse = project(points, View(CAMERA, DepthConfig()).projection(LIDAR_TO_CAMERA))
+    truth[np.isnan(result.depth)] = np.nan
+    assert np.isfinite(truth[150:]).mean() > 0.98
+    assert errors(result.depth, sparse, truth)[1] < errors(triangulated(sparse), sparse, truth)[1]
+
+    wrong = (np.abs(result.depth - truth) > 0.1 * truth)[truth > 0]
+    sure = result.confidence[truth > 0] > 0.9
+    assert sure.mean() > 0.6
+    assert wrong[~sure].mean() > 5 * wrong[sure].mean()
+
+
+@pytest.mark.parametrize(
+    ("name", "limits"), [("hdl64-32", (0.64, 0.62)), ("hdl64-16", (0.76, 0.68))]
+)
+def test_on_real_held_out_rings(real_data, name, limits):
+    inputs, truths = (
+        map(load_depth, sorted((real_data / "depth" / name / folder).glob("*.png")))
+        for folder in ("velodyne_raw", "groundtruth_depth")
+    )
+    completer, rows = DepthCompleter(), []
+    for sparse, truth in zip(inputs, truths, strict=True):
+        ours = completer.complete_sparse(sparse, CAMERA).depth
+        rows.append([errors(depth, sparse, truth) for depth in (ours, triangulated(sparse))])
+    ours, baseline = np.mean(rows, axis=0)
+    assert len(rows) == 16
+    assert (ours / baseline <= limits).all(), ours / baseline

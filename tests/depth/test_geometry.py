@@ -1,0 +1,128 @@
+"""Scenes whose right answer is known."""
+
+import cv2
+import numpy as np
+import pytest
+from scipy.ndimage import distance_transform_edt
+
+from neuro_perception import Camera, DepthCompleter, DepthConfig
+from neuro_perception.depth.reference.fill import make_fill
+from neuro_perception.depth.reference.project import project
+from neuro_perception.depth.view import View
+from neuro_perception.simulation.shapes import Box, cast
+
+K = np.array([[300.0, 0, 161], [0, 290, 118], [0, 0, 1]])
+PINHOLE = Camera(320, 240, K)
+LENSES = [
+    ("plumb_bob", (-0.25, 0.08, 0.002, -0.001, -0.01)),
+    ("rational_polynomial", (0.5, -0.2, 0.001, 0.002, 0.01, 0.8, -0.1, 0.02)),
+    ("equidistant", (-0.03, 0.02, -0.01, 0.002)),
+]
+WALL, BOARD = Box((0, 0, 20.5), (100, 100, 1)), Box((0, 0, 4.005), (1.5, 1, 0.01))
+
+
+def scan(solids, origin=(0, 0, 0), rings=np.linspace(-0.5, 0.5, 50)):  # noqa: B008
+    """Returns in the camera's axes, from a LiDAR at `origin`, and its transform."""
+    x, y = (grid.ravel() for grid in np.meshgrid(np.linspace(-0.7, 0.7, 300), rings))
+    rays, pose = np.stack([x, y, np.ones_like(x)]), np.eye(4)
+    pose[:3, 3] = origin
+    return (rays * cast(solids, np.array(origin, float), rays)).T, pose
+
+
+def opencv_pixels(points, model, d):
+    projector = cv2.fisheye if model == "equidistant" else cv2
+    arguments = np.zeros(3), np.zeros(3), K, np.array(d)
+    return projector.projectPoints(np.float64(points)[None], *arguments)[0].reshape(-1, 2)
+
+
+@pytest.mark.parametrize(("model", "d"), LENSES)
+def test_raw_projection_agrees_with_opencv(model, d):
+    points = np.random.default_rng(0).uniform([-3, -2, 8], [3, 2, 12], (60, 3)).astype(np.float32)
+    view = View(Camera(320, 240, K, d, model), DepthConfig(image="raw"))
+    sparse = project(points, view.projection(np.eye(4)))
+    u, v = np.rint(opencv_pixels(points, model, d)).astype(int).T
+    np.testing.assert_array_equal(sparse[v, u], points[:, 2])
+
+
+@pytest.mark.parametrize(("model", "d"), LENSES)
+def test_the_raw_cloud_projects_back_onto_its_own_pixels(model, d):
+    config = DepthConfig(image="raw", cloud_min_confidence=0, cloud_step=7)
+    points, pose = scan([WALL])
+    cloud = DepthCompleter(config).complete(points, Camera(320, 240, K, d, model), pose).cloud()
+    pixels = opencv_pixels(cloud[:, :3], model, d)
+    assert len(cloud) > 1400
+    np.testing.assert_allclose(pixels, 7 * np.rint(pixels / 7), atol=0.01)
+
+
+def test_a_lens_does_not_fold_points_from_outside_into_the_image():
+    d, outside = (-0.3, 0, 0, 0, 0), np.float32([[17, 0, 10]])
+    assert 0 < opencv_pixels(outside, "plumb_bob", d)[0, 0] < 320
+    view = View(Camera(320, 240, K, d), DepthConfig(image="raw"))
+    assert not project(outside, view.projection(np.eye(4))).any()
+
+
+def test_the_nearest_return_of_a_pixel_wins():
+    projection = View(PINHOLE, DepthConfig()).projection(np.eye(4))
+    sparse = project(np.float32([[0, 0, 9], [0, 0, 3], [0, 0, 7], [0, 0, -2]]), projection)
+    assert sparse[118, 161] == sparse.sum() == 3
+
+
+def test_the_planar_fill_is_exact_on_a_plane():
+    truth = np.float32(100 / np.arange(3, 44))[:, None].repeat(16, axis=1)
+    sparse = np.zeros_like(truth)
+    sparse[::10, ::3] = truth[::10, ::3]
+    np.testing.assert_allclose(make_fill(sparse, 2, 10, 20).planar[:41], truth, rtol=1e-4)
+
+
+def test_pixels_far_from_any_return_are_invalid_and_those_near_one_are_not():
+    points, pose = scan([BOARD])
+    result = DepthCompleter().complete(points, PINHOLE, pose)
+    sparse = project(np.float32(points), View(PINHOLE, DepthConfig()).projection(pose))
+    distance = distance_transform_edt(sparse == 0)
+    assert np.isnan(result.depth[distance > 8]).all() and not result.confidence[distance > 8].any()
+    np.testing.assert_allclose(result.depth[distance < 4], 4, rtol=0.05)
+
+
+@pytest.mark.parametrize(("max_gap_deg", "filled"), [(5, False), (15, True)])
+def test_a_wide_gap_between_rings_is_filled_only_on_request(max_gap_deg, filled):
+    points, pose = scan([WALL], rings=np.r_[-0.3:-0.09:0.02, 0.1:0.3:0.02])
+    result = DepthCompleter(DepthConfig(max_gap_deg=max_gap_deg)).complete(points, PINHOLE, pose)
+    assert np.isfinite(result.depth[118]).tolist() == [filled] * 320
+
+
+@pytest.mark.parametrize("origin", [(0, -0.25, 0), (0, 0.25, 0), (0.3, 0, 0), (0.1, -0.2, -0.3)])
+def test_the_wall_does_not_show_through_a_board_that_the_lidar_sees_past(origin):
+    points, pose = scan([WALL, BOARD], origin)
+
+    def wrong_on_the_board(remove_hidden):
+        config = DepthConfig(remove_hidden=remove_hidden)
+        depth = DepthCompleter(config).complete(points, PINHOLE, pose).depth
+        return np.mean(~(np.abs(depth[118 - 30 : 118 + 30, 161 - 52 : 161 + 52] - 4) < 0.4))
+
+    assert wrong_on_the_board(True) < 0.002
+    assert wrong_on_the_board(False) > 0.02
+
+
+def test_no_return_is_hidden_from_a_camera_at_the_lidar():
+    points, pose = scan([WALL, BOARD], (0, -0.001, 0))
+    assert DepthCompleter().complete(points, PINHOLE, pose).hidden == 0
+
+
+def test_the_cloud_leaves_out_what_is_smeared_across_an_edge():
+    points, pose = scan([WALL, BOARD])
+    result = DepthCompleter().complete(points, PINHOLE, pose)
+    z = result.cloud()[:, 2]
+    assert np.count_nonzero((result.depth > 4.4) & (result.depth < 18)) > 100
+    assert np.count_nonzero((z > 4.4) & (z < 18)) == 0
+    assert len(z) > 0.9 * result.depth.size
+
+
+@pytest.mark.parametrize("settings", [{}, {"scale": 0.5}, {"crop": (60, 40, 200, 150)}])
+def test_the_cloud_is_in_the_optical_frame_of_a_rectified_right_camera(settings):
+    r = cv2.Rodrigues(np.array([0.02, -0.08, 0.03]))[0]
+    camera = Camera(320, 240, K, r=r, p=np.c_[K, [-300 * 0.2, 0, 0]])
+    points, pose = scan([WALL, BOARD])
+    x, y, z, _ = DepthCompleter(DepthConfig(**settings)).complete(points, camera, pose).cloud().T
+    near = z < 10
+    np.testing.assert_allclose(z[~near], 20, rtol=0.1)
+    np.testing.assert_allclose(np.median([x[near], y[near], z[near]], 1), [0, 0, 4], atol=0.05)
