@@ -53,7 +53,7 @@ def test_every_back_end_gives_the_references_bits_whatever_ran_before(backend, t
         POINTS.tolist(),
         np.r_[POINTS, POINTS, [[np.inf, 0, 0], [np.nan, 1, 1], [0, 0, 0], [1e300, 0, 0]]],
     ],
-    ids="shuffled reversed wide fortran big-endian organised list junk".split(),
+    ids=["shuffled", "reversed", "wide", "fortran", "big-endian", "organised", "list", "junk"],
 )
 def test_the_form_and_order_of_the_points_do_not_matter(points):
     assert bits(complete(points)) == bits(complete())

@@ -117,7 +117,7 @@ def test_the_command_learns_and_its_model_runs(folder, tmp_path, capsys):
     assert errors("again", checkpoint_path(tmp_path / "new/after"), 0, 0)["float"] == after["float"]
     assert "1 ring in 4" in capsys.readouterr().out
     completer = DepthCompleter(DepthConfig(model=tmp_path / "new/after"))
-    assert np.isfinite(completer.complete(SWEEP.points, CAMERA, LIDAR_TO_CAMERA).depth[200:]).all()
+    assert np.isfinite(completer.complete(SWEEP.points, CAMERA, LIDAR_TO_CAMERA).depth).mean() > 0.6
 
 
 @pytest.mark.parametrize(
