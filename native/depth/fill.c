@@ -89,8 +89,9 @@ static int fill_chunk(const np_frame *f, int band, int y, int start, int count) 
     }
     const np_span s = span_of(above[x], below[x], found);
     planar[x] = s.above * s.below / at_least(s.below + s.along * (s.above - s.below), 1e-9f);
-    const int supported =
-        (best <= near_enough) | (distance_of(above[x]) + distance_of(below[x]) <= max_gap);
+    const int between_columns = max_int(cost[x - side], cost[x + side]) <= near_enough;
+    const int supported = between_columns | (best <= near_enough) |
+                          (distance_of(above[x]) + distance_of(below[x]) <= max_gap);
     nearest[x] = supported ? found : -found;
     any_valid |= supported;
   }

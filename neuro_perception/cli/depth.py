@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from neuro_perception import __version__
-from neuro_perception.cli.options import add_settings, settings_from
+from neuro_perception.cli.options import INCOMPLETE, add_settings, settings_from
 from neuro_perception.depth.config import DepthConfig
 from neuro_perception.errors import InputError
 from neuro_perception.recordings.frames import Choices, Frame, Recording, SparseFrame
@@ -21,8 +21,6 @@ from neuro_perception.sensors.transforms import Matrix, checked_transform, trans
 if TYPE_CHECKING:
     from neuro_perception.depth.completer import DepthCompleter, DepthImage
     from neuro_perception.recordings.depth_folder import DepthFolder
-
-INCOMPLETE = 3  # The exit status when images were written, but part of the input was unusable.
 
 _DESCRIPTION = """\
 Turn each LiDAR sweep of a recording into a dense depth image.
@@ -113,13 +111,13 @@ def run(args: argparse.Namespace) -> int:
     completer = DepthCompleter(config)
     notes = Notes(lambda message: tqdm.write(f"warning: {message}", file=sys.stderr))
     recording = open_recording(args.input, choices, notes)
-    folder = DepthFolder(args.out, recording.names, args.overwrite)
+    folder = DepthFolder(args.out, args.input, recording.names, args.overwrite)
     frames = _convert(recording, completer, folder, notes, args.quiet)
     written = [frame for frame in frames if "skipped" not in frame]
     if not written:
         reason = frames[-1]["skipped"] if frames else "none can be read"
         raise InputError(f"no usable sweep in {args.input}: {reason}")
-    report = {"version": __version__, "input": str(args.input), "backend": completer.backend}
+    report = {"version": __version__, "backend": completer.backend}
     details = {"settings": dataclasses.asdict(config), "warnings": notes.messages, "frames": frames}
     folder.write_report({**report, **details})
     if not any(frame["returns"] for frame in written):

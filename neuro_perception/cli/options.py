@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from neuro_perception.settings import Settings
 
+INCOMPLETE = 3  # The exit status of a run that finished, though part of its input was unusable.
 S = TypeVar("S", bound=Settings)
 
 

@@ -75,16 +75,19 @@ class DepthCompleter:
         """
         xyz, pose = _checked_points(points), checked_transform(lidar_to_camera)
         with self._lock:
-            view, workspace = self._set_up(camera)
+            view = self._view_of(camera)
             projection = view.projection(pose)
-            sparse = workspace.stages.project(xyz, projection)
-            epipole = projection.epipole if self._config.remove_hidden else _NO_PARALLAX
-            return self._densify(sparse, epipole, view, workspace)
+            turns = projection.quarter_turns
+            workspace = self._workspace_for(view, turns)
+            sparse = _turned(workspace.stages.project(xyz, projection), turns)
+            epipole = projection.turned_epipole if self._config.remove_hidden else _NO_PARALLAX
+            return self._densify(sparse, epipole, view, workspace, turns)
 
     def complete_sparse(self, sparse_depth: ArrayLike, camera: Camera) -> DepthImage:
         """Complete a sweep that is already projected: metres, 0 or NaN where there is no return.
 
-        The LiDAR's position is unknown here, so no return is dropped as hidden.
+        The LiDAR's position is unknown here, so no return is dropped as hidden, and its rings
+        are taken to run across the image.
         """
         depth = _floats(sparse_depth, "the sparse depth")
         if depth.shape != (camera.height, camera.width):
@@ -93,30 +96,37 @@ class DepthCompleter:
                 f"but the camera's image is {camera.width}x{camera.height}"
             )
         with self._lock:
-            view, workspace = self._set_up(camera)
+            view = self._view_of(camera)
+            workspace = self._workspace_for(view, 0)
             sparse = _resampled(depth, self._config, workspace.size)
-            return self._densify(sparse, _NO_PARALLAX, view, workspace)
+            return self._densify(sparse, _NO_PARALLAX, view, workspace, 0)
 
-    def _densify(self, sparse: Image, epipole: Image, view: View, work: _Workspace) -> DepthImage:
+    def _densify(
+        self, sparse: Image, epipole: Image, view: View, work: _Workspace, turns: int
+    ) -> DepthImage:
         report = work.stages.prepare(sparse, epipole, view.max_gap, work.session.inputs["features"])
         work.session.run(report.head_rows)
-        depth, confidence = work.stages.blend(work.session.outputs["head"])
+        images = work.stages.blend(work.session.outputs["head"])
+        depth, confidence = (_turned(image, -turns) for image in images)
         limits = self._config.cloud_min_confidence, self._config.cloud_step
         cloud = partial(work.stages.cloud, view, depth, confidence, *limits)
         return DepthImage(depth, confidence, view.camera, report.returns, report.hidden, cloud)
 
-    def _set_up(self, camera: Camera) -> tuple[View, _Workspace]:
+    def _view_of(self, camera: Camera) -> View:
         if self._last_view is None or self._last_view[0] != camera:
             self._last_view = camera, View(camera, self._config)
-        view = self._last_view[1]
-        size = view.camera.height, view.camera.width
+        return self._last_view[1]
+
+    def _workspace_for(self, view: View, turns: int) -> _Workspace:
+        height, width = view.camera.height, view.camera.width
+        size = (width, height) if turns else (height, width)
         if self._workspace is None or self._workspace.size != size:
             self._workspace = None  # Frees the old size first.
             try:
                 self._workspace = self._new_workspace(size)
             except MemoryError as error:
                 raise InputError(f"out of memory for a {size[1]}x{size[0]} image") from error
-        return view, self._workspace
+        return self._workspace
 
     def _new_workspace(self, size: tuple[int, int]) -> _Workspace:
         cells = network_size(*size)
@@ -124,6 +134,10 @@ class DepthCompleter:
             return _Workspace(size, ReferenceStages(*size), ReferenceSession(self._graph, *cells))
         session = CpuSession(self._graph, *cells, self._processor)
         return _Workspace(size, CpuStages(*size, self._processor), session)
+
+
+def _turned(image: Image, quarter_turns: int) -> Image:
+    return np.ascontiguousarray(np.rot90(image, quarter_turns)) if quarter_turns else image
 
 
 def _floats(values: ArrayLike, what: str) -> Image:

@@ -68,16 +68,16 @@ class CpuStages:
             raise InputError(f"expected float32 (N, 3) points, not {points.dtype} {points.shape}")
         if points.strides[1] != points.itemsize:
             points = np.ascontiguousarray(points)
-        sparse = address(self._sparse, np.float32, (projection.height, projection.width))
+        sparse = self._sparse.reshape(projection.height, projection.width)  # Perhaps on its side.
         library().np_project(
             self._processor.isa,
             projection_struct(projection),
             points.ctypes.data,
             len(points),
             points.strides[0],
-            sparse,
+            sparse.ctypes.data,
         )
-        return self._sparse
+        return sparse
 
     def prepare(self, sparse: Image, epipole: Image, max_gap: int, features: Codes) -> FillReport:
         """See `Stages`."""

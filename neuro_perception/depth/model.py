@@ -1,5 +1,6 @@
 """Loads a model that the depth pipeline can run."""
 
+import os
 from pathlib import Path
 
 from neuro_perception.depth.stages import (
@@ -16,7 +17,7 @@ SHIPPED_MODEL = Path(__file__).parent.parent / "models" / "depth.safetensors"
 
 def load_depth_model(name: str = "") -> Model:
     """The model in the named file, or the shipped one."""
-    path = Path(name).expanduser() if name else SHIPPED_MODEL
+    path = Path(os.path.expanduser(name or SHIPPED_MODEL))  # noqa: PTH111 - Path's raises on a typo
     model = load_model(path)
     if model.processing != PROCESSING:
         raise InputError(f"{path} is a model for {model.processing!r}, not for {PROCESSING!r}")

@@ -12,6 +12,7 @@ from neuro_perception.depth.lens import Lens
 from neuro_perception.sensors.camera import Camera
 
 MAX_GAP_ROWS = 254
+_SIDEWAYS = math.sin(math.radians(50))  # Past 45, so that a mount at 45 degrees does not flicker.
 _MAX_SLOPE = 40.0  # A surface seen at under 1.4 degrees is taken for a jump between two.
 
 
@@ -31,6 +32,19 @@ class Projection:
         """The LiDAR's position in homogeneous pixels, which sets each return's parallax."""
         (fx, fy, cx, cy), (x, y, z) = self.intrinsics, self.matrix[:, 3]
         return np.array([fx * x + cx * z, fy * y + cy * z, z], np.float32)
+
+    @property
+    def quarter_turns(self) -> int:
+        """Anticlockwise turns of the image that make rings run across it, as the fill needs."""
+        up_along_x = float(self.matrix[0, 2])
+        return 0 if abs(up_along_x) < _SIDEWAYS else int(math.copysign(1, up_along_x))
+
+    @property
+    def turned_epipole(self) -> NDArray[np.float32]:
+        """The epipole in the image after `quarter_turns`."""
+        u, v, w = self.epipole
+        turned = {0: (u, v), 1: (v, (self.width - 1) * w - u), -1: ((self.height - 1) * w - v, u)}
+        return np.array([*turned[self.quarter_turns], w], np.float32)
 
 
 class View:

@@ -3,12 +3,15 @@
 from dataclasses import replace
 from typing import Any
 
+from neuro_perception.depth.config import DepthConfig
+from neuro_perception.depth.view import View
 from neuro_perception.errors import InputError
 from neuro_perception.messages.camera_info import camera_from_info
+from neuro_perception.messages.header import stamp_ns
 from neuro_perception.nodes.config import NodeConfig
 from neuro_perception.sensors.calibration_files import load_camera
 from neuro_perception.sensors.camera import Camera
-from neuro_perception.sensors.transforms import Matrix, TransformTree
+from neuro_perception.sensors.transforms import TOLERANCE_NS, Matrix, TransformTree
 
 
 class Calibration:
@@ -46,7 +49,17 @@ class Calibration:
             raise InputError("the camera's calibration names no frame: set camera_frame")
         return camera
 
-    def lidar_to_camera(self, camera: Camera, lidar_frame: str, stamp_ns: int) -> Matrix:
+    def of_sweep(self, header: Any, tolerance_ns: int = TOLERANCE_NS) -> tuple[Camera, Matrix]:
+        camera, stamp = self.camera(), stamp_ns(header.stamp)
         if self._transform is not None:
-            return self._transform
-        return self.tree.lookup(camera.frame_id, lidar_frame, stamp_ns)
+            return camera, self._transform
+        return camera, self.tree.lookup(camera.frame_id, header.frame_id, stamp, tolerance_ns)
+
+    def check_fit(self, old: DepthConfig, new: DepthConfig) -> None:
+        """Raise if a change of crop or scale does not fit the camera, where that is known."""
+        try:
+            camera = self.camera()
+        except InputError:
+            return
+        if (new.crop, new.scale) != (old.crop, old.scale):
+            View(camera, new)

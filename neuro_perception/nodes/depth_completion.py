@@ -27,6 +27,7 @@ from neuro_perception.nodes.problems import Level, Problem, ProblemBoard
 from neuro_perception.nodes.run import run_node
 from neuro_perception.nodes.statistics import Statistics
 from neuro_perception.nodes.tf_listener import listen_to_tf
+from neuro_perception.nodes.waiting_sweeps import WaitingSweeps
 from neuro_perception.nodes.worker import NewestJobWorker
 from neuro_perception.sensors.camera import Camera
 from neuro_perception.sensors.transforms import Matrix
@@ -46,17 +47,14 @@ class DepthCompletion:
         self._board, self._statistics = ProblemBoard(), Statistics()
         self._calibration = Calibration()
         self._completer: DepthCompleter | None = None
-        self._waiting: tuple[Any, float] | None = None  # A sweep that lacks calibration, and when.
+        self._waiting = WaitingSweeps(self._statistics)
         self._header: Any = None  # Of the last sweep.
         self._stamp_age_s = float("nan")
 
         self._depth_config = parameters.declare_settings(node, DepthConfig)
         self._config = parameters.declare_settings(node, NodeConfig)
         parameters.warn_of_unknown_parameters(node)
-        try:
-            self._configure(self._depth_config, self._config)
-        except InputError as error:
-            self._board.set("files", Problem(Level.ERROR, str(error)))
+        self._configure_or_report(self._depth_config, self._config)
         node.add_on_set_parameters_callback(self._on_parameters)
 
         self._worker = NewestJobWorker()
@@ -80,12 +78,23 @@ class DepthCompletion:
         self._completer, self._depth_config, self._config = completer, depth_config, config
         self._board.set("files", None)
 
+    def _configure_or_report(self, depth_config: DepthConfig, config: NodeConfig) -> None:
+        """For a node that is not working yet: its faults can be mended one at a time."""
+        self._depth_config, self._config = depth_config, config
+        try:
+            self._configure(depth_config, config)
+        except InputError as error:
+            self._board.set("files", Problem(Level.ERROR, str(error)))
+
     def _on_parameters(self, changes: list[Any]) -> Any:
         try:
             depth_config = parameters.with_parameters(self._depth_config, changes)
             config = parameters.with_parameters(self._config, changes)
-            self._configure(depth_config, config)
-        except InputError as error:
+            if config.camera_file == self._config.camera_file:
+                self._calibration.check_fit(self._depth_config, depth_config)
+            configure = self._configure if self._completer else self._configure_or_report
+            configure(depth_config, config)
+        except Exception as error:  # A parameter must never end the node.
             return SetParametersResult(successful=False, reason=str(error))
         return SetParametersResult(successful=True)
 
@@ -93,6 +102,7 @@ class DepthCompletion:
         self._sweeps.follow_graph()
         if not self._config.camera_file:
             self._camera_info.follow_graph()
+        self._dispatch()
 
     def _on_camera_info(self, msg: Any) -> None:
         self._calibration.set_camera_info(msg)
@@ -105,33 +115,24 @@ class DepthCompletion:
         self._header = msg.header
         self._stamp_age_s = (self._node.get_clock().now().nanoseconds - stamp) / 1e9
         self._statistics.add_arrival(arrival)
-        if self._waiting:
-            self._statistics.count("unusable")
-        self._waiting = msg, arrival
+        self._waiting.add(msg, arrival)
         self._dispatch()
 
     def _reset(self, step_s: float) -> None:
+        self._waiting.clear()
         self._calibration.tree.clear_dynamic()
         self._statistics.count("time_resets")
         text = f"time jumped back {step_s:.3f} s: moving transforms were forgotten"
         self._board.mention("time", Problem(Level.WARN, text))
 
     def _dispatch(self) -> None:
-        """Hand the waiting sweep to the worker, once its calibration is here."""
-        if not self._waiting or not self._completer:
+        """Hand the newest waiting sweep whose calibration is here to the worker."""
+        if not self._completer:
             return
-        try:
-            camera, transform = self._calibration_of(self._waiting[0].header)
-        except InputError:
-            return  # The next report names the cause, if it lasts.
-        job = partial(self._complete, self._completer, camera, transform, *self._waiting)
-        self._waiting = None
-        if self._worker.submit(job):
-            self._statistics.count("skipped")
-
-    def _calibration_of(self, header: Any) -> tuple[Camera, Matrix]:
-        camera, stamp = self._calibration.camera(), stamp_ns(header.stamp)
-        return camera, self._calibration.lidar_to_camera(camera, header.frame_id, stamp)
+        if taken := self._waiting.take(self._calibration.of_sweep, time.monotonic()):
+            msg, arrival, found = taken
+            if self._worker.submit(partial(self._complete, self._completer, *found, msg, arrival)):
+                self._statistics.count("skipped")
 
     def _complete(
         self, completer: DepthCompleter, camera: Camera, transform: Matrix, msg: Any, arrival: float
@@ -166,6 +167,9 @@ class DepthCompletion:
         now = time.monotonic()
         for source, text in self._missing_inputs(now).items():
             self._board.mention(source, Problem(Level.ERROR, text))
+        if self._statistics.falls_behind():
+            text = "skipping sweeps to keep up: lower scale, crop, or raise threads"
+            self._board.mention("load", Problem(Level.WARN, text))
         subscribed = self._outputs.subscribed()
         values = {
             "backend": self._completer.backend if self._completer else "none",
@@ -189,8 +193,8 @@ class DepthCompletion:
             return missing | {"camera": f"no CameraInfo: {self._camera_info.why_silent()}"}
         try:
             self._calibration.camera()
-            if self._waiting:
-                self._calibration_of(self._waiting[0].header)
+            if header := self._waiting.overdue(now):
+                self._calibration.of_sweep(header)
         except InputError as error:
             missing["camera"] = str(error)
         return missing

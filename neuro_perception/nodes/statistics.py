@@ -16,6 +16,7 @@ class Statistics:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self.counts = dict.fromkeys(_COUNTS, 0)
+        self._counts_before = dict(self.counts)
         self.last_arrival: float | None = None
         self._arrivals: deque[float] = deque(maxlen=_MAX_SAMPLES)
         self._results: deque[tuple[float, float, float]] = deque(maxlen=_MAX_SAMPLES)
@@ -34,6 +35,13 @@ class Statistics:
         with self._lock:
             self.counts["completed"] += 1
             self._results.append((now, latency_ms, pipeline_ms))
+
+    def falls_behind(self) -> bool:
+        """Whether over a fifth of the sweeps since the last call were skipped, and not just one."""
+        with self._lock:
+            before, self._counts_before = self._counts_before, dict(self.counts)
+            skipped, received = (self.counts[key] - before[key] for key in ("skipped", "received"))
+        return skipped > max(1, received / 5)
 
     def values(self, now: float) -> dict[str, str]:
         """The counts since the start, and the other figures over the last `WINDOW_S`."""

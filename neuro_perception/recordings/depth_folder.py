@@ -22,18 +22,21 @@ class DepthFolder:
     """Writes `depth/NAME.png`, `confidence/NAME.png` and a report.
 
     Scorers pair files by sort order, so one left from an earlier run would shift all after it.
-    Files with this run's `names` are replaced. Any other PNG is refused, unless `overwrite`.
+    This input's files are replaced. Any other PNG is refused, unless `overwrite`.
     Nothing is removed until there is an image to write.
     """
 
-    def __init__(self, path: Path, names: Iterable[str], overwrite: bool) -> None:
+    def __init__(self, path: Path, source: Path, names: Iterable[str], overwrite: bool) -> None:
         self.report_path = path / REPORT_NAME
         self._depth, self._confidence = path / "depth", path / "confidence"
         for folder in (self._depth, self._confidence):
             _check_writable(folder)
         images = files_in(self._depth, ".png") + files_in(self._confidence, ".png")
         expected = {f"{name}.png" for name in names}
-        others = [image for image in images if image.name not in expected]
+        self._source = str(source.resolve())
+        # Bags all number their frames alike, so only the report tells them apart.
+        same_input = _reported_input(self.report_path) in (None, self._source)
+        others = [image for image in images if not (same_input and image.name in expected)]
         if others and not overwrite:
             raise InputError(
                 f"{path} already holds {len(others):,} PNGs that are not of this input, such as "
@@ -54,7 +57,15 @@ class DepthFolder:
 
     def write_report(self, report: Mapping[str, Any]) -> None:
         """Record how the images were made. Only a run that came to its end has a report."""
-        write_atomically(self.report_path, json.dumps(report, indent=1).encode() + b"\n")
+        text = json.dumps({"input": self._source, **report}, indent=1)
+        write_atomically(self.report_path, text.encode() + b"\n")
+
+
+def _reported_input(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())["input"]
+    except (OSError, ValueError, LookupError, TypeError):
+        return None
 
 
 def _check_writable(folder: Path) -> None:

@@ -78,7 +78,8 @@ def read_safetensors(
     """The metadata and arrays of one of our files, once its format and version are known good."""
     try:
         if not path.is_file():
-            raise InputError(f"cannot read {path}: there is no such file")
+            cause = "it is not a file" if path.exists() else "there is no such file"
+            raise InputError(f"cannot read {path}: {cause}")
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path} is larger than the limit of {MAX_BYTES >> 20} MiB")
         with safe_open(path, framework="numpy") as file:

@@ -82,6 +82,8 @@ def test_nothing_in_view_gives_an_invalid_image(points):
         ({"threads": 0}, "1 to 64"),
         ({"min_depth": 5, "max_depth": 4}, "below max_depth"),
         ({"model": "absent.safetensors"}, "no such file"),
+        ({"model": "~nobody-here/model"}, "no such file"),
+        ({"model": "."}, "not a file"),
     ],
 )
 def test_bad_input_names_its_cause(arguments, fault):

@@ -10,6 +10,7 @@ from neuro_perception.depth.reference.fill import make_fill
 from neuro_perception.depth.reference.project import project
 from neuro_perception.depth.view import View
 from neuro_perception.simulation.shapes import Box, cast
+from neuro_perception.simulation.street import CAMERA, LIDAR_TO_CAMERA, Street
 
 K = np.array([[300.0, 0, 161], [0, 290, 118], [0, 0, 1]])
 PINHOLE = Camera(320, 240, K)
@@ -126,3 +127,30 @@ def test_the_cloud_is_in_the_optical_frame_of_a_rectified_right_camera(settings)
     near = z < 10
     np.testing.assert_allclose(z[~near], 20, rtol=0.1)
     np.testing.assert_allclose(np.median([x[near], y[near], z[near]], 1), [0, 0, 4], atol=0.05)
+
+
+@pytest.mark.parametrize("turns", [1, -1])
+def test_a_camera_on_its_side_sees_the_same_depth(turns):
+    level = CAMERA.resized(608, 176)
+    (f, _, cx, _, _, cy, *_), roll = level.k, np.eye(4)
+    roll[:2, :2] = [[0, turns], [-turns, 0]]
+    centre = (cy, 607 - cx) if turns == 1 else (175 - cy, cx)
+    points, completer = Street(2).sweep(0.0, 16).points, DepthCompleter()
+    expected = completer.complete(points, level, LIDAR_TO_CAMERA)
+    found = completer.complete(
+        points, Camera.pinhole(176, 608, f, f, *centre), roll @ LIDAR_TO_CAMERA
+    )
+    assert found.hidden == expected.hidden > 0
+    same = np.isclose(found.depth, np.rot90(expected.depth, turns), rtol=0.01, equal_nan=True)
+    assert same.mean() > 0.995
+    assert len(found.cloud()) == pytest.approx(len(expected.cloud()), rel=0.01)
+
+
+def test_coarse_steps_along_the_rings_leave_no_slits_in_a_wall():
+    azimuth, elevation = np.meshgrid(np.radians(np.r_[-50:50:0.7]), np.radians(np.r_[-15:15:0.35]))
+    points = 10 * np.stack(
+        [np.tan(azimuth), np.tan(elevation) / np.cos(azimuth), 1 + 0 * azimuth], -1
+    )
+    camera = Camera.pinhole(1920, 300, 1400, 1400, 960, 150)
+    depth = DepthCompleter().complete(points, camera, np.eye(4)).depth
+    np.testing.assert_allclose(depth[:, 20:-20], 10, rtol=0.05)

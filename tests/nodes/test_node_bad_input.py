@@ -58,9 +58,9 @@ def test_unusable_calibration(vehicle):
     vehicle.wait_for_report("100000x100000")
     static.publish(broken)
     vehicle.wait_for_report("'lidar' in 'camera_optical' is unusable")
+    assert vehicle.set_parameters(crop=[0, 0, 2000, 100]).successful  # No camera can refuse it yet.
     info.publish(camera_info_message(CAMERA))
     static.publish(tf_message())
-    assert vehicle.set_parameters(crop=[0, 0, 2000, 100]).successful
     vehicle.send()
     vehicle.wait_for_report("does not fit")
     assert vehicle.set_parameters(crop=[0, 0, 0, 0]).successful
@@ -70,8 +70,10 @@ def test_unusable_calibration(vehicle):
 def test_a_damaged_model_can_be_replaced_while_the_node_runs(vehicle, tmp_path):
     damaged = tmp_path / "damaged.safetensors"
     damaged.write_bytes(b"not a model")
-    vehicle.start_all("-p", f"model:={damaged}")
+    vehicle.start_all("-p", f"model:={damaged}", "-p", "camera_file:=absent.yaml")
     assert vehicle.wait_for_report("damaged.safetensors").level == DiagnosticStatus.ERROR
     assert vehicle.set_parameters(model="").successful
+    vehicle.wait_for_report("absent.yaml")
+    assert vehicle.set_parameters(camera_file="").successful
     vehicle.output(vehicle.send())
     vehicle.stream_until(lambda: vehicle.status.level == DiagnosticStatus.OK, "recovery")

@@ -114,6 +114,27 @@ def test_moving_transforms_are_forgotten_when_time_jumps_back(vehicle):
     vehicle.output(looped)
 
 
+def test_a_sweep_waits_for_its_own_pose_and_takes_a_near_one_only_then(vehicle):
+    vehicle.start_node("-p", "scale:=0.25")
+    info = vehicle.node.create_publisher(CameraInfo, "camera_info", STATIC_QOS)
+    info.publish(camera_info_message(CAMERA))
+    tf = vehicle.node.create_publisher(TFMessage, "tf", 10)
+    vehicle.start_lidar()
+    vehicle.listen("image")
+    vehicle.wait_for(tf.get_subscription_count, "the node to listen to TF")
+    tf.publish(tf_message(SECOND))
+    right = vehicle.output(vehicle.send(stamp=SECOND))
+
+    earlier = tf_message(2 * SECOND - SECOND // 10)
+    earlier.transforms[0].transform.translation.x = 1.0
+    tf.publish(earlier)
+    vehicle.send(stamp=2 * SECOND)
+    vehicle.spin_for(0.05)
+    tf.publish(tf_message(2 * SECOND))
+    assert vehicle.output(2 * SECOND).data == right.data
+    assert vehicle.output(vehicle.send(stamp=2 * SECOND + SECOND // 10)).data == right.data
+
+
 def test_calibration_may_change_in_mid_run(vehicle):
     vehicle.start_node()
     info = vehicle.node.create_publisher(CameraInfo, "camera_info", qos_profile_sensor_data)

@@ -60,7 +60,10 @@ def test_parameters_are_described_checked_and_applied(vehicle, sweep, tmp_path):
     assert described["threads"].integer_range[0].to_value == fields["threads"].limits[1]
     assert described["scale"].floating_point_range[0].to_value == fields["scale"].limits[1]
 
+    vehicle.output(vehicle.send())
     for name, value, reason in [
+        ("crop", [0, 0, 5000, 100], "does not fit"),
+        ("model", "~nobody-here/model", "no such file"),
         ("scale", 9.0, "scale"),
         ("threads", "two", "whole number"),
         ("encoding", "mono8", "32FC1, 16UC1"),

@@ -2,13 +2,16 @@
 
 import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from neuro_perception import InputError
 from neuro_perception.nodes.dds import FASTDDS_VARIABLES, default_profiles
 from neuro_perception.nodes.problems import Level, Problem, ProblemBoard
 from neuro_perception.nodes.statistics import Statistics
 from neuro_perception.nodes.topic_choice import TopicChoice
+from neuro_perception.nodes.waiting_sweeps import WaitingSweeps
 from neuro_perception.nodes.worker import NewestJobWorker
 
 
@@ -88,3 +91,30 @@ def test_the_shipped_profile_keeps_to_localhost_where_ros_does(environment, prof
 @pytest.mark.parametrize("variable", [*FASTDDS_VARIABLES, "FASTDDS_BUILTIN_TRANSPORTS"])
 def test_the_users_own_dds_setup_wins(variable):
     assert default_profiles({variable: "mine", "CYCLONEDDS_URI": "mine"}) == {}
+
+
+def test_sweeps_come_out_behind_transforms_that_are_steadily_late():
+    statistics, taken = Statistics(), []
+    waiting = WaitingSweeps(statistics)
+    for tick in range(30):
+
+        def calibrate(stamp, tolerance_ns, newest=tick - 4):
+            if stamp > newest and not tolerance_ns:
+                raise InputError("not yet")
+            return tolerance_ns
+
+        waiting.add(SimpleNamespace(header=tick), tick / 10)
+        if found := waiting.take(calibrate, tick / 10):
+            taken.append((found[0].header, found[2]))
+        assert waiting.overdue(tick / 10) is None
+    assert taken == [(stamp, 0) for stamp in range(26)]
+    assert statistics.counts["skipped"] == statistics.counts["unusable"] == 0
+
+
+def test_only_sustained_skipping_is_falling_behind():
+    statistics, verdicts = Statistics(), []
+    for skipped in (1, 5, 0):
+        for name in ["received"] * 10 + ["skipped"] * skipped:
+            statistics.count(name)
+        verdicts.append(statistics.falls_behind())
+    assert verdicts == [False, True, False]

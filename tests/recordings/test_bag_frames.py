@@ -152,6 +152,15 @@ def test_sweeps_waiting_for_tf_do_not_pile_up(tmp_path, kind):
         tracemalloc.stop()
 
 
+def test_the_images_of_one_bag_are_not_replaced_by_anothers(tmp_path, capsys):
+    first, second = (str(Builder().drive(n).write(tmp_path, f"bag{n}")) for n in (1, 2))
+    out = "--out", str(tmp_path / "out")
+    assert main(["depth", first, *out]) == main(["depth", first + "/", *out]) == 0
+    assert main(["depth", second, *out]) == 1
+    assert "--overwrite" in capsys.readouterr().err
+    assert main(["depth", second, *out, "--overwrite"]) == 0
+
+
 def test_the_command_turns_a_bag_into_images(tmp_path, capsys):
     path = Builder("mcap").drive(2).cloud(2, cut=8).drive(1, first=3).write(tmp_path)
     assert main(["depth", str(path), "--out", str(tmp_path / "out")]) == 3

@@ -81,7 +81,8 @@ def _carry_down(widened: Image) -> Packed:
 def _nearest(above: Packed, below: Packed, reach: int) -> tuple[NDArray[np.int32], Image]:
     """A distance transform, exact along columns and sampled across them.
 
-    Returns are `reach` wide to each side, so five columns cover all within five times that.
+    Returns are `reach` wide to each side, so five columns cover all within five times that. The
+    cost is the squared distance, but only the vertical one for a pixel with returns on both sides.
     """
     closer = np.where(distance_of(above) <= distance_of(below), above, below)
     column_cost, column_depth = distance_of(closer) ** 2, depth_of(closer)
@@ -90,4 +91,6 @@ def _nearest(above: Packed, below: Packed, reach: int) -> tuple[NDArray[np.int32
         other = _from_column(column_cost, offset, NO_RETURN**2) + offset**2
         depth = np.where(other < cost, _from_column(column_depth, offset, 0), depth)
         cost = np.minimum(other, cost)
-    return cost, depth
+    # Steps along a ring grow towards the image's sides, and leave slits wider than `reach`.
+    beside = (_from_column(column_cost, offset, NO_RETURN**2) for offset in (-2 * reach, 2 * reach))
+    return np.minimum(cost, np.maximum(*beside)), depth
