@@ -30,6 +30,7 @@ function(install_entry_point name module destination)
   install(PROGRAMS ${script} DESTINATION ${destination})
 endfunction()
 install_entry_point(depth_completion neuro_perception.nodes.depth_completion lib/${PROJECT_NAME})
+install_entry_point(event_ingest neuro_perception.nodes.event_ingest lib/${PROJECT_NAME})
 install_entry_point(neuro-perception neuro_perception.cli.main bin)
 
 install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME} PATTERN "__pycache__" EXCLUDE)

@@ -13,6 +13,7 @@
   <depend>std_msgs</depend>
 
   <exec_depend>diagnostic_msgs</exec_depend>
+  <exec_depend>event_camera_msgs</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>
   <exec_depend>launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>

@@ -17,7 +17,8 @@ include_directories(${CMAKE_CURRENT_SOURCE_DIR})
 set(pixel_loops depth/blend.c depth/features.c depth/fill.c depth/project.c)
 add_library(neuro_perception_native SHARED
   isa.c plan.c pool.c kernels/portable.c
-  depth/cloud.c depth/frame.c depth/returns.c ${pixel_loops})
+  depth/cloud.c depth/frame.c depth/returns.c ${pixel_loops}
+  events/decode.c events/noise.c events/stream.c)
 target_link_libraries(neuro_perception_native PRIVATE Threads::Threads m)
 
 # Only these objects may use more than the architecture's baseline.

@@ -1,4 +1,7 @@
-"""Make the ROS wheels in this Python's environment able to build messages, and add tf2_msgs."""
+"""Make the ROS wheels in this Python's environment able to build messages, and add interfaces.
+
+usage: prepare_ros_wheels.py PACKAGE...
+"""
 
 import importlib.util
 import os
@@ -11,28 +14,43 @@ from pathlib import Path
 
 import numpy as np
 
-# No wheel has tf2_msgs. The same package, message and field names are compatible on the wire.
-TF2_MSGS = {
-    "msg/TFMessage.msg": "geometry_msgs/TransformStamped[] transforms\n",
-    "package.xml": """<package format="3">
-  <name>tf2_msgs</name>
+# No wheel has these. The same package, message and field names are compatible on the wire.
+_SIZED = "std_msgs/Header header, uint32 height, uint32 width"
+STAND_INS = {
+    "tf2_msgs": {"TFMessage": "geometry_msgs/TransformStamped[] transforms"},
+    "event_camera_msgs": {
+        "EventPacket": f"{_SIZED}, uint64 seq, uint64 time_base, string encoding, "
+        "bool is_bigendian, uint8[] events"
+    },
+    "dvs_msgs": {
+        "Event": "uint16 x, uint16 y, builtin_interfaces/Time ts, bool polarity",
+        "EventArray": f"{_SIZED}, Event[] events",
+    },
+}
+PACKAGE_XML = """<package format="3">
+  <name>{name}</name>
   <version>0.0.0</version>
-  <description>A stand-in for tf2_msgs that holds only TFMessage.</description>
+  <description>A stand-in that holds only the messages that neuro_perception uses.</description>
   <maintainer email="nobody@example.com">nobody</maintainer>
   <license>Apache-2.0</license>
   <depend>geometry_msgs</depend>
   <member_of_group>rosidl_interface_packages</member_of_group>
 </package>
-""",
-    "CMakeLists.txt": """cmake_minimum_required(VERSION 3.16)
-project(tf2_msgs)
+"""
+CMAKE_LISTS = """cmake_minimum_required(VERSION 3.16)
+project({name})
 find_package(ament_cmake REQUIRED)
 find_package(geometry_msgs REQUIRED)
 find_package(rosidl_default_generators REQUIRED)
-rosidl_generate_interfaces(tf2_msgs msg/TFMessage.msg DEPENDENCIES geometry_msgs)
+rosidl_generate_interfaces({name} {messages} DEPENDENCIES builtin_interfaces geometry_msgs std_msgs)
 ament_package()
-""",
-}
+"""
+
+
+def stand_in_files(name: str) -> dict[str, str]:
+    files = {f"msg/{kind}.msg": text.replace(", ", "\n") for kind, text in STAND_INS[name].items()}
+    cmake_lists = CMAKE_LISTS.format(name=name, messages=" ".join(files))
+    return files | {"package.xml": PACKAGE_XML.format(name=name), "CMakeLists.txt": cmake_lists}
 
 
 def repair_include_folders(prefix: Path) -> None:
@@ -49,7 +67,7 @@ def python_headers() -> str:
     return sysconfig.get_path("include")
 
 
-def install_tf2_msgs(prefix: Path) -> None:
+def install_stand_in(package: str, prefix: Path) -> None:
     environment = {**os.environ, "AMENT_PREFIX_PATH": str(prefix)}
     options = [
         f"-DCMAKE_INSTALL_PREFIX={prefix}",
@@ -58,7 +76,7 @@ def install_tf2_msgs(prefix: Path) -> None:
         "-DBUILD_TESTING=OFF",
     ]
     with tempfile.TemporaryDirectory() as source:
-        for name, text in TF2_MSGS.items():
+        for name, text in stand_in_files(package).items():
             Path(source, name).parent.mkdir(exist_ok=True)
             Path(source, name).write_text(text)
         build = f"{source}/build"
@@ -71,13 +89,14 @@ def install_tf2_msgs(prefix: Path) -> None:
                 ["cmake", *arguments], env=environment, capture_output=True, text=True
             )
             if step.returncode:
-                sys.exit(f"{step.stdout}{step.stderr}\nBuilding tf2_msgs failed.")
+                sys.exit(f"{step.stdout}{step.stderr}\nBuilding {package} failed.")
 
 
 if __name__ == "__main__":
     if sys.prefix == sys.base_prefix:
         sys.exit("Run this with the Python of the virtual environment that holds the ROS wheels.")
     repair_include_folders(Path(sys.prefix))
-    if importlib.util.find_spec("tf2_msgs") is None:
-        print("Building tf2_msgs", flush=True)
-        install_tf2_msgs(Path(sys.prefix))
+    for wanted in sys.argv[1:]:
+        if importlib.util.find_spec(wanted) is None:
+            print(f"Building {wanted}", flush=True)
+            install_stand_in(wanted, Path(sys.prefix))

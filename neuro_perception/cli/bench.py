@@ -14,13 +14,20 @@ def add_parser(subparsers: Any) -> None:
     parser = subparsers.add_parser(
         "bench",
         help="measure speed on this machine, beside other runtimes",
-        description="Time the pipeline on a generated sweep of 120,000 points and a 1216x352 "
-        "image. Where installed, ONNX Runtime and OpenVINO run the same network in the same run.",
+        description="Time depth on a generated sweep of 120,000 points and a 1216x352 image, and "
+        "events on a generated 1280x720 stream. Where installed, ONNX Runtime and OpenVINO run the "
+        "same network in the same run, and evt3 and faery decode the same bytes.",
     )
-    parser.add_argument("what", nargs="?", choices=["depth"], help="What to time. Default: all.")
+    parser.add_argument(
+        "what", nargs="?", choices=["depth", "events"], help="What to time. Default: both."
+    )
     parser.add_argument("--json", action="store_true", help="Print JSON instead of a table.")
     parser.add_argument(
-        "--runs", type=int, default=200, metavar="N", help="Timed runs of each row. Default: 200."
+        "--runs",
+        type=int,
+        default=200,
+        metavar="N",
+        help="Timed runs of each depth row, and ten times those of each event row. Default: 200.",
     )
     add_settings(parser, DepthConfig, ["model", "backend", "threads", "scale"])
     parser.set_defaults(run=_bench)
@@ -31,15 +38,38 @@ def _bench(args: argparse.Namespace) -> None:
         raise InputError(f"--runs must be at least 1, not {args.runs}")
 
     from neuro_perception.benchmark.depth import measure_depth
+    from neuro_perception.benchmark.events import measure_events
 
-    result = measure_depth(settings_from(args, DepthConfig), args.runs)
+    config, results = settings_from(args, DepthConfig), {}
+    if args.what != "events":
+        results["depth"] = measure_depth(config, args.runs)
+    if args.what != "depth":
+        results["events"] = measure_events(max(args.runs // 10, 1))
     if args.json:
-        print(json.dumps(result if args.what else {"depth": result}, indent=2))
+        print(json.dumps(results[args.what] if args.what else results, indent=2))
     else:
-        print("\n".join(_table(result)))
+        tables = {"depth": _depth_table, "events": _event_table}
+        print("\n\n".join("\n".join(tables[name](result)) for name, result in results.items()))
 
 
-def _table(result: dict[str, Any]) -> list[str]:
+def _missing(result: dict[str, Any]) -> list[str]:
+    names = ", ".join(result["missing_packages"])
+    return [f"  Not installed: {names}. The `bench` extra brings them."] if names else []
+
+
+def _event_table(result: dict[str, Any]) -> list[str]:
+    row = "  {name:52}{million_a_second:8.1f} million/s".format
+    return [
+        "Events: {events:,} of EVT3 at {width}x{height}, medians of {runs} runs".format(**result),
+        "Decoding alone",
+        *(row(**decoder) for decoder in result["decoders"]),
+        *_missing(result),
+        "Pipeline",
+        row(**result["pipeline"]),
+    ]
+
+
+def _depth_table(result: dict[str, Any]) -> list[str]:
     def row(label: str, milliseconds: float, remark: str = "") -> str:
         return f"  {label:52}{milliseconds:8.2f} ms  {remark}".rstrip()
 
@@ -54,11 +84,10 @@ def _table(result: dict[str, Any]) -> list[str]:
         lines.append(
             row("{runtime}, {precision} ({set_up})".format(**peer), peer["network_ms"], ratio)
         )
-    if missing := result["missing_packages"]:
-        lines.append(f"  Not installed: {', '.join(missing)}. The `bench` extra brings them.")
     p99 = f"p99 {result['pipeline_p99_ms']:.2f} ms"
     return [
         *lines,
+        *_missing(result),
         "Pipeline",
         row("points to depth and confidence", result["pipeline_ms"], p99),
         row("  projection, fill and features", result["prepare_ms"]),

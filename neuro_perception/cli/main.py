@@ -8,16 +8,17 @@ from collections.abc import Sequence
 from types import ModuleType
 
 from neuro_perception import __version__
-from neuro_perception.cli import bench, demo, depth, train
+from neuro_perception.cli import bench, demo, depth, info, train
 from neuro_perception.errors import InputError
 
 PROGRAM = "neuro-perception"
 # Each has `add_parser(subparsers)`, which sets `run(args)`: it returns the exit status, or None.
-COMMANDS: tuple[ModuleType, ...] = (depth, train, bench, demo)
+COMMANDS: tuple[ModuleType, ...] = (info, depth, train, bench, demo)
 _EXTRAS = {
     "bags": ("rosbags", "mcap", "lz4", "zstandard"),
+    "events": ("aedat",),
     "train": ("torch",),
-    "bench": ("onnx", "onnxruntime", "openvino"),
+    "bench": ("onnx", "onnxruntime", "openvino", "evt3", "faery"),
 }
 
 
@@ -47,7 +48,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog=PROGRAM,
-        description="Dense depth from LiDAR sweeps, with or without ROS 2.",
+        description="LiDAR depth and event cameras, with or without ROS 2.",
         epilog=f"`{PROGRAM} COMMAND --help` describes a command.",
     )
     parser.add_argument("--version", action="version", version=f"{PROGRAM} {__version__}")

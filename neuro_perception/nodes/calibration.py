@@ -8,7 +8,7 @@ from neuro_perception.depth.view import View
 from neuro_perception.errors import InputError
 from neuro_perception.messages.camera_info import camera_from_info
 from neuro_perception.messages.header import stamp_ns
-from neuro_perception.nodes.config import NodeConfig
+from neuro_perception.nodes.config import DepthNodeConfig
 from neuro_perception.sensors.calibration_files import load_camera
 from neuro_perception.sensors.camera import Camera
 from neuro_perception.sensors.transforms import TOLERANCE_NS, Matrix, TransformTree
@@ -24,7 +24,7 @@ class Calibration:
         self._frame = ""
         self._transform: Matrix | None = None
 
-    def configure(self, config: NodeConfig) -> None:
+    def configure(self, config: DepthNodeConfig) -> None:
         """Take up the parameters; if their camera file is unusable, raise and change nothing."""
         self._file_camera = load_camera(config.camera_file) if config.camera_file else None
         self._frame, self._transform = config.camera_frame, config.given_transform()

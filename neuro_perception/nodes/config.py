@@ -1,9 +1,10 @@
-"""Settings of the `depth_completion` node, beside those of its pipeline."""
+"""Settings of the nodes, beside those of their pipelines. Each field is a ROS parameter."""
 
 from dataclasses import dataclass
 
 from neuro_perception.errors import InputError
 from neuro_perception.messages.image import ENCODINGS
+from neuro_perception.sensors.events import MAX_SENSOR_SIDE
 from neuro_perception.sensors.transforms import Matrix, transform_matrix
 from neuro_perception.settings import Settings, setting
 
@@ -11,10 +12,40 @@ CONFIG_VERSION = 1
 
 
 @dataclass(frozen=True, kw_only=True)
-class NodeConfig(Settings):
-    """Where calibration comes from and how depth is sent. Each field is a ROS parameter."""
-
+class _Versioned(Settings):
     config_version: int = setting(CONFIG_VERSION, "Format of the parameter file.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.config_version != CONFIG_VERSION:
+            raise InputError(
+                f"config_version is {self.config_version}, "
+                f"but this release reads only version {CONFIG_VERSION}"
+            )
+
+
+@dataclass(frozen=True, kw_only=True)
+class EventNodeConfig(_Versioned):
+    """Where `event_ingest` takes events from, and how often it sends them on."""
+
+    file: str = setting("", "A file or bag to replay; empty to listen to the events topic.")
+    file_stream: str = setting("", "Which of its event streams, if it has several.")
+    file_speed: float = setting(1.0, "Times the recorded speed; 0 for flat out.", limits=(0.0, 1e3))
+    file_loop: bool = setting(False, "Start again at its end.")
+    file_sensor_size: tuple[int, int] = setting(
+        (0, 0), "Width and height, for a file that gives none.", limits=(0, MAX_SENSOR_SIDE)
+    )
+    frame_id: str = setting("", "Frame of the outputs; empty for the driver's, or event_camera.")
+    batch_period_s: float = setting(
+        0.01, "Packets are taken this often; more often costs more CPU.", limits=(0.001, 0.1)
+    )
+    preview_hz: float = setting(15.0, "Rate of the preview image.", limits=(0.1, 100.0))
+
+
+@dataclass(frozen=True, kw_only=True)
+class DepthNodeConfig(_Versioned):
+    """Where `depth_completion` takes calibration from, and how it sends depth."""
+
     encoding: str = setting(
         "32FC1", "Depth in metres (32FC1) or millimetres (16UC1).", choices=ENCODINGS
     )
@@ -27,11 +58,6 @@ class NodeConfig(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.config_version != CONFIG_VERSION:
-            raise InputError(
-                f"config_version is {self.config_version}, "
-                f"but this release reads only version {CONFIG_VERSION}"
-            )
         self.given_transform()
 
     def given_transform(self) -> Matrix | None:

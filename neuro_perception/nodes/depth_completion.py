@@ -18,7 +18,7 @@ from neuro_perception.messages.header import stamp_ns
 from neuro_perception.messages.point_cloud import sweep_from_cloud
 from neuro_perception.nodes import parameters
 from neuro_perception.nodes.calibration import Calibration
-from neuro_perception.nodes.config import NodeConfig
+from neuro_perception.nodes.config import DepthNodeConfig
 from neuro_perception.nodes.diagnosis import explain_empty_image
 from neuro_perception.nodes.diagnostics import Diagnostics
 from neuro_perception.nodes.input_topic import InputTopic
@@ -52,16 +52,16 @@ class DepthCompletion:
         self._stamp_age_s = float("nan")
 
         self._depth_config = parameters.declare_settings(node, DepthConfig)
-        self._config = parameters.declare_settings(node, NodeConfig)
+        self._config = parameters.declare_settings(node, DepthNodeConfig)
         parameters.warn_of_unknown_parameters(node)
         self._configure_or_report(self._depth_config, self._config)
         node.add_on_set_parameters_callback(self._on_parameters)
 
         self._worker = NewestJobWorker()
         self._outputs, self._diagnostics = DepthOutputs(node), Diagnostics(node, self._board)
-        self._sweeps = InputTopic(node, PointCloud2, "points", self._on_sweep, depth=SWEEP_QUEUE)
+        self._sweeps = InputTopic(node, [PointCloud2], "points", self._on_sweep, depth=SWEEP_QUEUE)
         self._camera_info = InputTopic(
-            node, CameraInfo, "camera_info", self._on_camera_info, depth=1, hears_latched=True
+            node, [CameraInfo], "camera_info", self._on_camera_info, depth=1, hears_latched=True
         )
         listen_to_tf(node, self._calibration.tree, self._board, self._dispatch)
         steady = Clock(clock_type=ClockType.STEADY_TIME)  # Simulated time stops with its bag.
@@ -71,14 +71,14 @@ class DepthCompletion:
     def close(self) -> None:
         self._worker.stop()
 
-    def _configure(self, depth_config: DepthConfig, config: NodeConfig) -> None:
+    def _configure(self, depth_config: DepthConfig, config: DepthNodeConfig) -> None:
         """Take up all of the settings, or raise and change nothing."""
         completer = DepthCompleter(depth_config)
         self._calibration.configure(config)
         self._completer, self._depth_config, self._config = completer, depth_config, config
         self._board.set("files", None)
 
-    def _configure_or_report(self, depth_config: DepthConfig, config: NodeConfig) -> None:
+    def _configure_or_report(self, depth_config: DepthConfig, config: DepthNodeConfig) -> None:
         """For a node that is not working yet: its faults can be mended one at a time."""
         self._depth_config, self._config = depth_config, config
         try:

@@ -9,9 +9,12 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-NODE_COMMAND = (sys.executable, "-m", "neuro_perception.nodes.depth_completion")
 _EXIT_TIMEOUT_S = 20
 _PR_SET_PDEATHSIG = 1
+
+
+def node_command(name: str) -> tuple[str, ...]:
+    return sys.executable, "-m", f"neuro_perception.nodes.{name}"
 
 
 class NodeProcess:
@@ -20,7 +23,7 @@ class NodeProcess:
     def __init__(
         self,
         log_path: Path,
-        command: Sequence[str] = NODE_COMMAND,
+        command: Sequence[str],
         environment: Mapping[str, str] | None = None,
     ) -> None:
         self._log_path = log_path

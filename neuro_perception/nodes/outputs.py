@@ -52,9 +52,9 @@ class DepthOutputs:
     ) -> None:
         header = Header(stamp=stamp, frame_id=result.camera.frame_id)
         builders = {
-            "image": lambda: _image(header, encode_depth(result.depth, encoding), encoding),
+            "image": lambda: image_message(header, encode_depth(result.depth, encoding), encoding),
             "camera_info": lambda: _camera_info(header, result),
-            "confidence": lambda: _image(header, result.confidence, "32FC1"),
+            "confidence": lambda: image_message(header, result.confidence, "32FC1"),
             "points": lambda: _cloud(header, result),
             "status": lambda: DepthStatus(
                 header=header,
@@ -69,7 +69,7 @@ class DepthOutputs:
             self._publishers[name].publish(builders[name]())
 
 
-def _image(header: Any, pixels: NDArray[Any], encoding: str) -> Any:
+def image_message(header: Any, pixels: NDArray[Any], encoding: str) -> Any:
     height, width = pixels.shape
     data = array.array("B")  # The one type that rclpy takes without a pass over each byte.
     data.frombytes(pixels.reshape(-1).view("u1").data)

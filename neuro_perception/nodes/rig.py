@@ -24,7 +24,7 @@ from tf2_msgs.msg import TFMessage
 
 from neuro_perception.messages.camera_info import fill_camera_info
 from neuro_perception.nodes.dds import private_environment
-from neuro_perception.nodes.node_process import NODE_COMMAND, NodeProcess
+from neuro_perception.nodes.node_process import NodeProcess, node_command
 from neuro_perception.nodes.tf_listener import STATIC_QOS
 from neuro_perception.sensors.camera import Camera
 from neuro_perception.sensors.sweep import Sweep
@@ -64,10 +64,10 @@ class Rig(contextlib.ExitStack):
         self.status: Any = None  # The node's last DiagnosticStatus.
         self.node.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 10)
 
-    def start_node(self, *ros_arguments: str) -> NodeProcess:
+    def start_node(self, *ros_arguments: str, name: str = "depth_completion") -> NodeProcess:
         remaps = f"__ns:={self.namespace}", "/tf:=tf", "/tf_static:=tf_static"
         arguments = [word for remap in remaps for word in ("-r", remap)]
-        return self.start([*NODE_COMMAND, "--ros-args", *arguments, *ros_arguments])
+        return self.start([*node_command(name), "--ros-args", *arguments, *ros_arguments])
 
     def start(self, command: list[str], environment: dict[str, str] | None = None) -> NodeProcess:
         self._process = NodeProcess(self._log_path, command, environment)

@@ -28,12 +28,25 @@ _PROTOTYPES: dict[str, tuple[Any, list[Any]]] = {
     "np_prepare": (None, [c_void_p] * 7),
     "np_blend": (None, [c_void_p] * 6),
     "np_cloud": (c_int64, [c_void_p] * 5),
+    "np_decode_room": (c_int64, [c_void_p, c_char_p, c_int64]),
+    "np_decode": (c_int64, [c_void_p, c_char_p, c_int64, c_void_p]),
+    "np_order_events": (None, [c_void_p, c_void_p, c_int64]),
+    "np_move_events": (c_int64, [c_char_p, c_int32, c_int32, c_void_p, c_int64]),
+    "np_noise_create": (c_void_p, [c_char_p]),
+    "np_noise_destroy": (None, [c_void_p]),
+    "np_noise_filter": (c_int64, [c_void_p, c_void_p, c_int64]),
+    "np_noise_read": (None, [c_void_p] * 2),
+    "np_count_voxels": (
+        c_int64,
+        [c_int32, c_int32, c_void_p, c_void_p, c_int64, c_void_p, c_int64],
+    ),
+    "np_take_voxels": (None, [c_void_p, c_void_p, c_int64, c_void_p]),
 }
 
 
 @functools.cache
 def library() -> ctypes.CDLL:
-    """The C library, with the prototypes of native/neuro_perception.h."""
+    """The C library, with the prototypes of its two headers."""
     try:
         loaded = ctypes.CDLL(str(_PATH))
     except OSError as error:

@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 
-from neuro_perception.benchmark import peers
+from neuro_perception.benchmark import events, peers
 from neuro_perception.cli.main import main
 from neuro_perception.depth.model import load_depth_model
 from neuro_perception.runtime.reference import evaluate
@@ -34,8 +34,17 @@ def test_the_json_names_the_fastest_of_both_peers_at_both_precisions(capsys):
 
 def test_the_table_says_when_the_peers_are_missing(capsys, monkeypatch):
     monkeypatch.setattr(peers.importlib.util, "find_spec", lambda name: None)
-    assert main(["bench", "--runs", "1"]) == 0
+    assert main(["bench", "depth", "--runs", "1"]) == 0
     assert "Not installed: onnx, onnxruntime, openvino" in capsys.readouterr().out
+
+
+def test_every_event_decoder_finds_the_same_number_of_events(capsys, monkeypatch):
+    monkeypatch.setattr(events, "_SECONDS", 0.01)
+    assert main(["bench", "events", "--json", "--runs", "1"]) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert [row["count"] for row in result["decoders"]] == [result["events"]] * 5
+    assert main(["bench", "events", "--runs", "1"]) == 0
+    assert "faery, file" in capsys.readouterr().out
 
 
 def test_what_cannot_be_timed_is_refused(capsys):

@@ -149,7 +149,9 @@ def test_a_full_disk_stops_the_run_and_leaves_whole_files(workspace, monkeypatch
 
 def test_depth_past_the_pngs_range_is_invalid_not_wrapped(workspace):
     metres = np.array([[1.5, 255.99, 256, np.nan]], np.float32)
-    DepthFolder(workspace, workspace, ["a"], overwrite=False).write("a", metres, np.ones_like(metres))
+    DepthFolder(workspace, workspace, ["a"], overwrite=False).write(
+        "a", metres, np.ones_like(metres)
+    )
     assert png("depth/a.png").tolist() == [[384, 65533, 0, 0]]
     assert png("confidence/a.png").tolist() == [[65535, 65535, 0, 0]]
 

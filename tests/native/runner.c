@@ -3,10 +3,11 @@
 // Each blob gets an allocation of exactly its size, so that the sanitizer sees any overrun.
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
-#include "neuro_perception.h"
+#include "events/events.h"
 
-enum { NETWORK, DEPTH };
+enum { NETWORK, DEPTH, EVENTS };
 
 static void *allocations[32];
 static int allocated;
@@ -67,6 +68,31 @@ static void depth(const np_isa *isa, np_pool *pool, int bands, int count) {
   give(cloud_points, 4 * sizeof(float) * np_cloud(cloud, rays, dense, confidence, cloud_points));
 }
 
+// Takes any bytes through every stage, in packets, and gives the events that come out of each.
+static void events(int packets) {
+  np_decoder *decoder = take(NULL);
+  const np_noise_settings *settings = take(NULL);
+  const int32_t *map = take(NULL);
+  const int64_t voxels = 2 * settings->width * settings->height;
+  np_timeline timeline = {.last = -((int64_t)1 << 52), .tolerance = 100000};
+  np_noise *filter = np_noise_create(settings);
+  uint8_t *scratch = memset(allocate(voxels), 0, voxels);
+  uint32_t *indices = allocate((voxels + 1) * sizeof *indices);
+  for (int i = 0; i < packets; i++) {
+    int64_t size;
+    const uint8_t *bytes = (const uint8_t *)take(&size) + 1;  // unaligned
+    np_event *found = allocate(np_decode_room(decoder, bytes, size - 1) * sizeof *found);
+    int64_t count = np_decode(decoder, bytes, size - 1, found);
+    np_order_events(&timeline, found, count);
+    count = np_move_events(map, settings->width, settings->height, found, count);
+    count = np_noise_filter(filter, found, count);
+    give(found, count * sizeof *found);
+    count = np_count_voxels(settings->width, settings->height, scratch, found, count, indices, 0);
+    np_take_voxels(scratch, indices, count, allocate(count));
+  }
+  np_noise_destroy(filter);
+}
+
 int main(int argc, char **argv) {
   const np_isa *isa = argc == 2 ? np_isa_find(argv[1]) : NULL;
   if (!isa) {
@@ -75,7 +101,11 @@ int main(int argc, char **argv) {
   }
   for (const int32_t *job; (job = take(NULL));) {
     np_pool *pool = np_pool_create(job[1]);
-    (job[0] == NETWORK ? network : depth)(isa, pool, job[1], job[2]);
+    if (job[0] == EVENTS) {
+      events(job[2]);
+    } else {
+      (job[0] == NETWORK ? network : depth)(isa, pool, job[1], job[2]);
+    }
     np_pool_destroy(pool);
     while (allocated > 0) free(allocations[--allocated]);
   }

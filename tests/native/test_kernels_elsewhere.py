@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from event_cases import event_cases
 from kernel_cases import depth_cases, network_cases
 
 from neuro_perception.depth.cpu_stages import cloud_struct, fill_struct, projection_struct
@@ -95,6 +96,20 @@ def check_depth(command):
         assert wrong == [], f"case {index}"
 
 
+def check_events(command):
+    results = exchange(command, [blob for case in event_cases() for blob in case.job()])
+    kept = 0
+    for index, case in enumerate(event_cases()):
+        expected = case.run()
+        assert [next(results) for _ in expected] == expected, f"case {index}"
+        kept += sum(map(len, expected)) // 16
+    assert kept > 100_000
+
+
+def test_fuzzed_event_streams_under_the_sanitizers(build):
+    check_events([build(*SANITIZED), "portable"])
+
+
 @pytest.mark.parametrize("check", [check_networks, check_depth])
 @pytest.mark.parametrize("isa", available_instruction_sets())
 def test_under_the_sanitizers(build, isa, check):
@@ -106,6 +121,7 @@ def test_under_the_sanitizers(build, isa, check):
     [
         ("cortex-a53", "neon", check_networks),
         ("cortex-a53", "neon", check_depth),
+        ("cortex-a53", "neon", check_events),
         ("cortex-a76", "neondot", check_networks),
         ("cortex-a76", "neondot", check_depth),
     ],

@@ -16,6 +16,8 @@ OUTPUTS = {"image": Image, "camera_info": CameraInfo, "confidence": Image, "poin
 class Vehicle(Rig):
     """A rig that keeps what it hears, by output and stamp."""
 
+    name = "depth_completion"
+
     def __init__(self, folder, sweep):
         super().__init__(folder)
         self.sweep = sweep
@@ -77,7 +79,7 @@ class Vehicle(Rig):
         self.wait_for(lambda: int(self.values().get(name, -1)) >= count, f"{count} {name}")
 
     def call(self, service_type, name, **fields):
-        client = self.node.create_client(service_type, f"depth_completion/{name}")
+        client = self.node.create_client(service_type, f"{self.name}/{name}")
         self.callback(self.node.destroy_client, client)
         self.wait_for(client.service_is_ready, name)
         future = client.call_async(service_type.Request(**fields))
@@ -104,4 +106,11 @@ def sweep():
 @pytest.fixture
 def vehicle(sweep):
     with private_ros() as folder, Vehicle(folder, sweep) as rig:
+        yield rig
+
+
+@pytest.fixture
+def event_rig():
+    with private_ros() as folder, Vehicle(folder, None) as rig:
+        rig.name = "event_ingest"
         yield rig

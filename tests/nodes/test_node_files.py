@@ -5,18 +5,24 @@ import re
 import xml.etree.ElementTree as ElementTree
 from pathlib import Path
 
+import pytest
 import yaml
 
 from neuro_perception.depth.config import DepthConfig
-from neuro_perception.nodes.config import NodeConfig
+from neuro_perception.events.config import IngestConfig
+from neuro_perception.nodes.config import DepthNodeConfig, EventNodeConfig
 
 ROOT = Path(__file__).resolve().parents[2]
 CONFIG = ROOT / "config"
-FIELDS = NodeConfig.describe() | DepthConfig.describe()
+FIELDS = {
+    "depth_completion": DepthNodeConfig.describe() | DepthConfig.describe(),
+    "event_ingest": EventNodeConfig.describe() | IngestConfig.describe(),
+}
+PAGES = {"depth_completion": "docs/node.md", "event_ingest": "docs/events.md"}
 
 
-def manual_section(title):
-    return (ROOT / "docs/node.md").read_text().split(f"## {title}\n")[1].split("\n## ")[0]
+def manual_section(title, node="depth_completion"):
+    return (ROOT / PAGES[node]).read_text().split(f"## {title}\n")[1].split("\n## ")[0]
 
 
 def table_row(name, field):
@@ -24,18 +30,20 @@ def table_row(name, field):
     return f"| `{name}` | `{json.dumps(field.default)}` | {values} | {field.description} |"
 
 
-def test_the_manual_lists_every_parameter():
-    rows = re.findall(r"^\| `.*", manual_section("Parameters"), re.MULTILINE)
-    assert rows == [table_row(name, field) for name, field in FIELDS.items()]
+@pytest.mark.parametrize("node", FIELDS)
+def test_the_manual_lists_every_parameter(node):
+    rows = re.findall(r"^\| `.*", manual_section("Parameters", node), re.MULTILINE)
+    assert rows == [table_row(name, field) for name, field in FIELDS[node].items()]
 
 
-def test_the_parameter_file_holds_every_default_and_description():
-    text = (CONFIG / "depth_completion.yaml").read_text()
+@pytest.mark.parametrize("node", FIELDS)
+def test_the_parameter_file_holds_every_default_and_description(node):
+    text = (CONFIG / f"{node}.yaml").read_text()
     lines = [
         f"    # {field.description}\n    {name}: {json.dumps(field.default)}\n"
-        for name, field in FIELDS.items()
+        for name, field in FIELDS[node].items()
     ]
-    assert text.split("/**/depth_completion:\n  ros__parameters:\n")[1] == "".join(lines)
+    assert text.split(f"/**/{node}:\n  ros__parameters:\n")[1] == "".join(lines)
 
 
 def test_the_two_fast_dds_profiles_differ_only_in_their_interfaces():

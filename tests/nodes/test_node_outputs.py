@@ -10,7 +10,7 @@ from rcl_interfaces.srv import DescribeParameters
 from neuro_perception.depth.completer import DepthCompleter
 from neuro_perception.depth.config import DepthConfig
 from neuro_perception.messages.camera_info import camera_from_info
-from neuro_perception.nodes.config import NodeConfig
+from neuro_perception.nodes.config import DepthNodeConfig
 from neuro_perception.nodes.rig import image_pixels
 from neuro_perception.simulation import street
 from neuro_perception.simulation.street import CAMERA, LIDAR_TO_CAMERA
@@ -53,7 +53,7 @@ def test_nothing_is_computed_without_a_subscriber(vehicle):
 def test_parameters_are_described_checked_and_applied(vehicle, sweep, tmp_path):
     process = vehicle.start_all("-p", "scale:=1", "-p", "encodng:=16UC1")
     assert "did you mean encoding?" in process.log()
-    fields = DepthConfig.describe() | NodeConfig.describe()
+    fields = DepthConfig.describe() | DepthNodeConfig.describe()
     reply = vehicle.call(DescribeParameters, "describe_parameters", names=list(fields))
     described = {each.name: each for each in reply.descriptors}
     assert all(described[name].description == fields[name].description for name in fields)

@@ -123,3 +123,12 @@ def test_the_launch_file_passes_on_its_arguments(prefix, rig, tmp_path):
     assert rig.wait_for(lambda: images, "depth")[0].width == 608
     assert launch.stop() == 0
     assert "process has finished cleanly" in launch.log()
+
+
+def test_the_event_launch_file_passes_on_its_arguments(prefix, rig):
+    pytest.importorskip("launch_ros", reason="launch_ros comes only with a ROS distribution")
+    script = LAUNCH.replace("depth_completion", "event_ingest")
+    arguments = f"namespace:={rig.namespace}", "events:=left/events"
+    launch = rig.start(sourced(prefix, sys.executable, "-c", script, *arguments))
+    assert rig.wait_for(rig.values, "a report")["source"] == f"{rig.namespace}/left/events"
+    assert launch.stop() == 0

@@ -7,6 +7,7 @@ definitions serve all bags, also those that embed none.
 import functools
 from typing import Any
 
+import zstandard
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
@@ -19,15 +20,11 @@ from neuro_perception.sensors.sweep import Sweep
 
 def decode(record: Record) -> Any:
     """The message of a record."""
-    if record.encoding not in ("cdr", "ros1"):
-        raise InputError(f"messages in the encoding {record.encoding!r} cannot be read")
-    store, data = _typestore(record.encoding), record.data
+    data = serialised(record)
+    store = _typestore(record.encoding)
     try:
         if record.encoding == "ros1":
             return store.deserialize_ros1(data, record.type)
-        # CDR starts with a zero, so a compressed message is known without the bag's metadata.
-        if data.startswith(ZSTD_MAGIC):
-            data = _unpacked(data)
         return store.deserialize_cdr(data, record.type)
     except Exception as error:  # Generated code, which fails in any way on damaged bytes.
         raise InputError(f"the message is damaged: it is no valid {record.type}") from error
@@ -44,10 +41,19 @@ def decode_sweep(record: Record) -> Sweep | InputError:
         return InputError(str(error))  # A new one, whose traceback does not hold the message.
 
 
-def _unpacked(data: bytes) -> bytes:
-    stream, plain = unpacking("zstd", data), bytearray()
-    while len(plain) < MAX_RECORD_BYTES and (part := stream.read(1 << 22)):
-        plain += part
+def serialised(record: Record) -> bytes:
+    """A record's message in ROS 1's form or in CDR, unpacked where it is compressed."""
+    if record.encoding not in ("cdr", "ros1"):
+        raise InputError(f"messages in the encoding {record.encoding!r} cannot be read")
+    # CDR starts with a zero, so a compressed message is known without the bag's metadata.
+    if record.encoding == "ros1" or not record.data.startswith(ZSTD_MAGIC):
+        return record.data
+    stream, plain = unpacking("zstd", record.data), bytearray()
+    try:
+        while len(plain) < MAX_RECORD_BYTES and (part := stream.read(1 << 22)):
+            plain += part
+    except zstandard.ZstdError as error:
+        raise InputError(f"the message is damaged: {error}") from error
     return bytes(plain)
 
 

@@ -1,0 +1,39 @@
+# Every parameter of event_ingest, at its default. Copy this file and edit the copy.
+/**/event_ingest:
+  ros__parameters:
+    # Format of the parameter file.
+    config_version: 1
+    # A file or bag to replay; empty to listen to the events topic.
+    file: ""
+    # Which of its event streams, if it has several.
+    file_stream: ""
+    # Times the recorded speed; 0 for flat out.
+    file_speed: 1.0
+    # Start again at its end.
+    file_loop: false
+    # Width and height, for a file that gives none.
+    file_sensor_size: [0, 0]
+    # Frame of the outputs; empty for the driver's, or event_camera.
+    frame_id: ""
+    # Packets are taken this often; more often costs more CPU.
+    batch_period_s: 0.01
+    # Rate of the preview image.
+    preview_hz: 15.0
+    # x, y, width and height in sensor pixels; a size of 0 runs to the edge.
+    roi: [0, 0, 0, 0]
+    # Mirror left and right, after the roi.
+    flip_x: false
+    # Mirror top and bottom, after the roi.
+    flip_y: false
+    # Clockwise, after the flips: 0, 90, 180 or 270.
+    rotation_deg: 0
+    # Events a second; beyond it they are shed evenly.
+    max_rate: 10000000.0
+    # Support that an event needs, in fresh events close by; 0 for none.
+    min_support: 2.0
+    # An event's support halves in this time, or sooner in noise.
+    max_half_life_s: 0.015
+    # A pixel's repeats within this are dropped; 0 for none.
+    refractory_s: 0.0
+    # A pixel that fires alone at this rate is muted; 0 for never.
+    hot_pixel_hz: 100.0

@@ -1,0 +1,233 @@
+// The noise filter. docs/events.md describes its tests.
+#include <stdlib.h>
+#include <string.h>
+
+#include "events.h"
+#include "isa.h"
+
+enum {
+  PERIOD_US = 250000,      // between reviews of the whole sensor
+  FIRST_PERIOD_US = 8000,  // it doubles up to that, for a quick first guess
+  MIN_HALF_LIFE_US = 4000,
+  MAX_HALVINGS = 90,  // within a float's range
+  TILE_SHIFT = 3,
+  HOT = 0x8000,  // The other bits of a pixel's activity count its events.
+  HOT_SUPPORT = 3,
+  PIXELS_PER_EVENT = 4096,  // of reviewing, at the most: time that leaps must not stall the filter
+  HISTOGRAM = 1024,
+};
+static const double DECAY = 0.875;
+// The half-life is the time in which a background pixel has this many events.
+static const double EVENTS_PER_HALF_LIFE = 0.05;
+// The weights of three cells along an axis, for a pixel in the first and the second half of its
+// own.
+typedef float quad __attribute__((vector_size(16), aligned(4), may_alias));
+static const quad WEIGHTS[2] = {{0.4f, 1, 0.2f}, {0.2f, 1, 0.4f}};
+
+struct np_noise {
+  np_noise_settings settings;
+  np_noise_report report;
+  int64_t pitch, pixels, cell_pitch, cell_count, tiles_across, tile_count;
+  // The fading count of events in 2x2 pixels. Rather than all of them shrinking, the
+  // weight of a new event grows, and each review takes that growth back out.
+  float *cells;
+  uint16_t *activity;  // This and `cells` have a margin of one all round.
+  uint32_t *resting_until;
+  float *tiles;    // the activity of 8x8 pixels, less the hot ones
+  int64_t growth;  // of a float's bits in a microsecond
+  int64_t last_us, reviewed_us, next_review_us, unreviewed_events, age_us;
+  double span_s;  // the time that the activities stand for
+  int started;
+};
+
+static void set_half_life(np_noise *f, double us) {
+  if (us > f->settings.max_half_life_us) us = f->settings.max_half_life_us;
+  f->report.half_life_us = us < MIN_HALF_LIFE_US ? MIN_HALF_LIFE_US : us;
+  f->growth = (int64_t)((1 << 23) / f->report.half_life_us);
+}
+
+// Doubles with each half-life since the last review, in a straight line between powers of two.
+NP_INLINE float weight_at(const np_noise *f, int64_t now_us) {
+  const uint64_t steps = (uint64_t)(now_us - f->reviewed_us) * f->growth;
+  const uint32_t bits = (127 << 23) + (steps < MAX_HALVINGS << 23 ? steps : MAX_HALVINGS << 23);
+  float weight;
+  memcpy(&weight, &bits, sizeof weight);
+  return weight;
+}
+
+np_noise *np_noise_create(const np_noise_settings *settings) {
+  np_noise *f = calloc(1, sizeof *f);
+  if (!f) return NULL;
+  const int width = settings->width, height = settings->height;
+  f->settings = *settings;
+  f->pitch = width + 2;
+  f->pixels = f->pitch * (height + 2);
+  f->cell_pitch = width / 2 + 4;
+  f->cell_count = f->cell_pitch * (height / 2 + 3);
+  f->tiles_across = (width + 7) >> TILE_SHIFT;
+  f->tile_count = f->tiles_across * ((height + 7) >> TILE_SHIFT);
+  f->cells = calloc(f->cell_count, sizeof *f->cells);
+  f->activity = calloc(f->pixels, sizeof *f->activity);
+  f->resting_until = calloc(f->pixels, sizeof *f->resting_until);
+  f->tiles = calloc(f->tile_count, sizeof *f->tiles);
+  if (!f->cells || !f->activity || !f->resting_until || !f->tiles) {
+    np_noise_destroy(f);
+    return NULL;
+  }
+  set_half_life(f, settings->max_half_life_us);
+  return f;
+}
+
+void np_noise_destroy(np_noise *f) {
+  free(f->cells);
+  free(f->activity);
+  free(f->resting_until);
+  free(f->tiles);
+  free(f);
+}
+
+void np_noise_read(const np_noise *f, np_noise_report *report) { *report = f->report; }
+
+static void fade_cells(np_noise *f, float factor) {
+  float *cells = f->cells;
+  const int64_t count = f->cell_count;
+  for (int64_t i = 0; i < count; i++) {
+    const float faded = cells[i] * factor;
+    cells[i] = faded < 1e-6f ? 0 : faded;  // Denormal numbers are slow.
+  }
+}
+
+// The median tile's events for each pixel and second: a moving thing covers too few to matter.
+static double background_hz(const np_noise *f) {
+  int64_t histogram[HISTOGRAM] = {0}, rank = f->tile_count / 2;
+  for (int64_t i = 0; i < f->tile_count; i++) {
+    const float root = 4 * __builtin_sqrtf(f->tiles[i]);
+    histogram[root < HISTOGRAM - 1 ? (int)(root + 0.5f) : HISTOGRAM - 1]++;
+  }
+  int bin = 0;
+  while ((rank -= histogram[bin]) >= 0) bin++;
+  return bin * bin / 16.0 / (1 << 2 * TILE_SHIFT) / f->span_s;
+}
+
+// The mean activity of the neighbours but the busiest, as hot pixels may come in pairs.
+static int surrounding_activity(const uint16_t *pixel, int64_t pitch) {
+  int sum = 0, most = 0;
+  for (int i = 0; i < 9; i++) {
+    const int other = i == 4 ? 0 : pixel[(i / 3 - 1) * pitch + i % 3 - 1] & ~HOT;
+    sum += other;
+    most = other > most ? other : most;
+  }
+  return (sum - most) / 7;
+}
+
+static void mark_hot_pixels(np_noise *f) {
+  const double usual = 10 * f->report.background_hz, least = f->settings.hot_hz;
+  const double events = 20 + (usual > least ? usual : least) * f->span_s;
+  const uint16_t limit = events < HOT - 1 ? (uint16_t)events : HOT - 1;
+  f->report.hot_pixels = 0;
+  for (int y = 0; y < f->settings.height; y++) {
+    uint16_t *row = f->activity + (y + 1) * f->pitch + 1, any = 0;
+    const int width = f->settings.width;
+    for (int x = 0; x < width; x++) any |= row[x] >= limit;
+    for (int x = 0; any && x < width; x++) {
+      if (row[x] < limit) continue;
+      // It takes more to become hot than to stay so.
+      const int count = row[x] & ~HOT, was_hot = row[x] >= HOT;
+      const int hot = count >= (was_hot ? limit / 2 : limit) &&
+                      count > (was_hot ? 2 : 8) * surrounding_activity(row + x, f->pitch);
+      row[x] = (uint16_t)(count | (hot ? HOT : 0));
+      f->report.hot_pixels += hot;
+    }
+  }
+}
+
+static void decay(np_noise *f) {
+  uint16_t *activity = f->activity;
+  const int64_t pixels = f->pixels;
+  for (int64_t i = 0; i < pixels; i++) activity[i] -= (uint16_t)((activity[i] & ~HOT) + 7) >> 3;
+  for (int64_t i = 0; i < f->tile_count; i++) {
+    f->tiles[i] = f->tiles[i] < 1e-3f ? 0 : f->tiles[i] * (float)DECAY;
+  }
+  f->span_s *= DECAY;
+}
+
+static void review(np_noise *f, int64_t now_us) {
+  const int is_fresh = !f->started || now_us < f->last_us;
+  fade_cells(f, is_fresh ? 0 : 1 / weight_at(f, now_us));
+  if (!is_fresh) {
+    const int64_t elapsed = now_us - f->reviewed_us;
+    const int64_t counted = elapsed < 8 * PERIOD_US ? elapsed : 8 * PERIOD_US;
+    f->age_us += counted;
+    f->span_s += counted / 1e6;
+    f->report.background_hz = background_hz(f);
+    set_half_life(f, 1e6 * EVENTS_PER_HALF_LIFE / (f->report.background_hz + 1e-3));
+    if (f->settings.hot_hz > 0) mark_hot_pixels(f);
+    // While calibrating, all that was seen counts alike. After that, the past fades.
+    if (f->age_us >= f->settings.calibration_us) f->report.calibrated = 1, decay(f);
+  }
+  f->started = 1;
+  f->reviewed_us = now_us;
+  const int64_t period = f->age_us < FIRST_PERIOD_US ? FIRST_PERIOD_US : f->age_us;
+  f->next_review_us = now_us + (period < PERIOD_US ? period : PERIOD_US);
+  f->unreviewed_events = 0;
+}
+
+// The weighted sum of 3x3 cells.
+NP_INLINE float support_at(const float *corner, int64_t pitch, const np_event e) {
+  const quad down = WEIGHTS[e.y & 1];
+  const quad columns = *(const quad *)corner * down[0] + *(const quad *)(corner + pitch) +
+                       *(const quad *)(corner + 2 * pitch) * down[2];
+  const quad terms = columns * WEIGHTS[e.x & 1];
+  return terms[0] + terms[1] + terms[2];
+}
+
+// `until_us` is 0 for a pixel that has not fired.
+NP_INLINE int is_refractory(uint32_t *until_us, int64_t now_us, uint32_t period_us) {
+  if (*until_us - (uint32_t)now_us - 1 < period_us && *until_us) return 1;
+  *until_us = (uint32_t)now_us + period_us;
+  return 0;
+}
+
+NP_INLINE void fetch_early(const np_noise *f, const np_event e) {
+  if (e.x >= f->settings.width || e.y >= f->settings.height) return;
+  __builtin_prefetch(f->activity + (e.y + 1) * f->pitch + e.x + 1);
+  const float *cell = f->cells + e.y / 2 * f->cell_pitch + e.x / 2 + 1;
+  for (int row = 0; row < 3; row++) __builtin_prefetch(cell + row * f->cell_pitch);
+}
+
+int64_t np_noise_filter(np_noise *f, np_event *events, int64_t count) {
+  const np_noise_settings s = f->settings;
+  const int64_t quota = f->pixels / PIXELS_PER_EVENT, cell_pitch = f->cell_pitch;
+  int64_t kept = 0;
+  for (int64_t i = 0; i < count; i++) {
+    const np_event e = events[i];
+    if (i + AHEAD < count) fetch_early(f, events[i + AHEAD]);
+    if (e.x >= s.width || e.y >= s.height) continue;
+    const int due = e.t >= f->next_review_us || e.t < f->last_us;
+    if ((due && f->unreviewed_events >= quota) || !f->started) review(f, e.t);
+    f->last_us = e.t;
+    f->unreviewed_events++;
+
+    const int64_t pixel = (e.y + 1) * f->pitch + e.x + 1;
+    const uint16_t held = f->activity[pixel];
+    f->activity[pixel] = held + ((held & ~HOT) < HOT - 1);
+    if (s.refractory_us && is_refractory(&f->resting_until[pixel], e.t, s.refractory_us)) {
+      f->report.refractory++;
+      continue;
+    }
+    float *corner = f->cells + e.y / 2 * cell_pitch + e.x / 2;
+    const float weight = weight_at(f, e.t), support = support_at(corner, cell_pitch, e);
+    int supported = support >= s.min_support * weight;
+    if (held >= HOT) {  // It supports nobody, and passes only in the thick of real motion.
+      supported &= support >= HOT_SUPPORT * weight;
+      f->report.hot += !supported;
+    } else {
+      f->tiles[(e.y >> TILE_SHIFT) * f->tiles_across + (e.x >> TILE_SHIFT)]++;
+      corner[cell_pitch + 1] += weight;
+      f->report.unsupported += !supported;
+    }
+    events[kept] = e;
+    kept += supported;
+  }
+  return kept;
+}

@@ -1,0 +1,58 @@
+"""`neuro-perception info`."""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+from neuro_perception.cli.options import INCOMPLETE
+from neuro_perception.recordings.notes import Notes
+
+
+def add_parser(subparsers: Any) -> None:
+    """Register the command."""
+    parser = subparsers.add_parser(
+        "info",
+        help="list the streams of a recording",
+        description="List the streams of a recording. Event streams are decoded and counted.",
+        epilog="exit status: 0 done; 1 failed; 3 done, but part of the input was unusable",
+    )
+    parser.add_argument(
+        "input",
+        metavar="INPUT",
+        type=Path,
+        help="A bag; an AEDAT, RAW, DAT, CSV or N-MNIST file; a KITTI folder; or sweep files.",
+    )
+    parser.add_argument("--json", action="store_true", help="Print JSON instead of a table.")
+    parser.add_argument(
+        "--sensor-size",
+        nargs=2,
+        type=int,
+        metavar=("WIDTH", "HEIGHT"),
+        help="For an event file that gives none, or a wrong one.",
+    )
+    parser.set_defaults(run=_info)
+
+
+def _info(args: argparse.Namespace) -> int:
+    from tqdm import tqdm
+
+    from neuro_perception.recordings.contents import list_streams
+
+    notes = Notes(lambda message: tqdm.write(f"warning: {message}", file=sys.stderr))
+    streams = list_streams(args.input, notes, args.sensor_size and tuple(args.sensor_size))
+    if args.json:
+        print(json.dumps({"streams": streams, "warnings": notes.messages}, indent=2))
+    else:
+        width = max((len(stream["name"]) for stream in streams), default=0)
+        for stream in streams:
+            print(f"{stream['name']:{width}}  {stream['kind']:12}  {_summary(stream)}")
+    return INCOMPLETE if notes.incomplete else 0
+
+
+def _summary(stream: dict[str, Any]) -> str:
+    if stream["kind"] != "events":
+        return f"{stream['messages']:,} {stream.get('type', '')}".rstrip()
+    text = "{width}x{height}, {events:,} events ({on_events:,} on) in {duration_s:.3f} s"
+    return text.format(**stream)

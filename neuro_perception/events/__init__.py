@@ -1,0 +1,1 @@
+"""Event cameras: decoding, time, noise filtering and representations."""

@@ -1,0 +1,61 @@
+"""The ingestion pipeline: a camera's events in, clean and upright ones out."""
+
+import numpy as np
+
+from neuro_perception.events.config import IngestConfig
+from neuro_perception.events.noise import NoiseFilter, NoiseReport
+from neuro_perception.events.orientation import Orientation
+from neuro_perception.sensors.events import EventBatch, Events, Size, Tally
+
+BURST_S = 0.01  # Of `max_rate`, may come at once.
+
+
+class EventIngest:
+    """Calibrates afresh when the sensor's size changes."""
+
+    def __init__(self, config: IngestConfig, tally: Tally) -> None:
+        self._config, self._tally = config, tally
+        self._stages: tuple[Size, Orientation, NoiseFilter] | None = None
+        self._allowance = 0.0
+        self._last_us: int | None = None
+
+    @property
+    def sensor_size(self) -> Size | None:
+        """That of the last batch."""
+        return self._stages[0] if self._stages else None
+
+    def reconfigured(self, config: IngestConfig) -> "EventIngest":
+        """This pipeline if the settings are its own, or a new one, once they fit the sensor."""
+        if self.sensor_size:
+            Orientation(self.sensor_size, config)
+        return self if config == self._config else EventIngest(config, self._tally)
+
+    def process(self, batch: EventBatch) -> EventBatch:
+        """Clean events whose times never fall. This overwrites the batch's array."""
+        if self._stages is None or self._stages[0] != batch.size:
+            orientation = Orientation(batch.size, self._config)
+            self._tally["size_changes"] += self._stages is not None
+            self._stages = batch.size, orientation, NoiseFilter(orientation.size, self._config)
+        _, orientation, noise = self._stages
+        events = noise.filter(self._shed(orientation.apply(batch.events)))
+        self._tally["events_in"] += len(batch.events)
+        self._tally["events_out"] += len(events)
+        return EventBatch(events, orientation.size)
+
+    def noise_report(self) -> NoiseReport | None:
+        """The filter's state, once there have been events."""
+        return self._stages[2].report() if self._stages else None
+
+    def _shed(self, events: Events) -> Events:
+        if not len(events):
+            return events
+        (first, last), rate = events["t"][[0, -1]].tolist(), self._config.max_rate
+        idle_s = BURST_S if self._last_us is None else abs(first - self._last_us) / 1e6
+        self._allowance = min(self._allowance + rate * idle_s, rate * BURST_S)
+        self._allowance += rate * (last - first) / 1e6
+        count, self._last_us = min(len(events), int(self._allowance)), last
+        self._allowance -= count
+        if count == len(events):
+            return events
+        self._tally["shed"] += len(events) - count
+        return events.take(np.arange(count) * len(events) // max(count, 1))

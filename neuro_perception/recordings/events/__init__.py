@@ -1,0 +1,1 @@
+"""Event cameras' files and bags."""

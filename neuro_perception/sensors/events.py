@@ -1,0 +1,91 @@
+"""What an event camera gives: changes of brightness, pixel by pixel."""
+
+import bisect
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neuro_perception.errors import InputError
+
+# Microseconds; pixels from the top left; 1 for brighter and 0 for darker. C's `np_event`.
+EVENT = np.dtype([("t", "<i8"), ("x", "<u2"), ("y", "<u2"), ("on", "<u4")], align=True)
+MAX_SENSOR_SIDE = 2048  # The most that EVT3 can address.
+MAX_TIME_US = 1 << 52  # Past the year 2100, and far from overflowing in nanoseconds.
+
+Events = NDArray[np.void]
+Size = tuple[int, int]  # Width and height.
+Tally = Counter[str]  # What was seen or skipped, by the keys of `DAMAGE` among others.
+
+DAMAGE = {
+    "outside": "events outside the sensor were skipped",
+    "unknown_words": "unknown words were skipped",
+    "bad_times": "events with an impossible time were skipped",
+    "cut_records": "records were cut off",
+    "bad_rows": "rows that are not four numbers were skipped",
+    "bad_packets": "packets were unusable",
+    "lost_packets": "packets were lost",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class EventBatch:
+    """Events inside a sensor of the given size."""
+
+    events: Events
+    size: Size
+
+
+def check_sensor_size(size: Size) -> Size:
+    """Refuse a sensor that is empty or too large, before anything is allocated for it."""
+    if not 1 <= min(size) <= max(size) <= MAX_SENSOR_SIDE:
+        raise InputError(
+            f"the sensor's size is {size[0]}x{size[1]}; each side must be 1 to {MAX_SENSOR_SIDE:,}"
+        )
+    return size
+
+
+def make_events(t: Any, x: Any, y: Any, on: Any, size: Size, tally: Tally) -> Events:
+    """Events from columns of whole numbers. Impossible ones are left out, and counted."""
+    events = np.empty(len(t), EVENT)
+    events["t"], events["x"], events["y"], events["on"] = t, x, y, on
+    inside = (x >= 0) & (x < size[0]) & (y >= 0) & (y < size[1])
+    usable = inside & (t > -MAX_TIME_US) & (t < MAX_TIME_US)
+    if usable.all():
+        return events
+    tally["outside"] += int((~inside).sum())
+    tally["bad_times"] += int((inside & ~usable).sum())
+    return events.compress(usable)
+
+
+def join_events(parts: list[Events]) -> Events:
+    """One array of them all. Numpy copies plain words far faster than named fields."""
+    if len(parts) == 1:
+        return parts[0]
+    return np.concatenate([np.empty(0, np.int64), *(p.view(np.int64) for p in parts)]).view(EVENT)
+
+
+def join_batches(batches: list[EventBatch]) -> list[EventBatch]:
+    """As few batches as can be, without one that changes size or goes back in time."""
+    runs: list[tuple[Size, list[Events]]] = []
+    last_us = -MAX_TIME_US
+    for batch in batches:
+        times = batch.events["t"]
+        if not runs or runs[-1][0] != batch.size or (len(times) and times[0] < last_us):
+            runs.append((batch.size, []))
+        if len(times):
+            runs[-1][1].append(batch.events)
+            last_us = times[-1]
+    return [EventBatch(join_events(parts), size) for size, parts in runs]
+
+
+def first_at(events: Events, time_us: float) -> int:
+    """How many of the events, in order of time, come before `time_us`."""
+    return bisect.bisect_left(events["t"], time_us)  # Numpy's search would copy the column.
+
+
+def describe_damage(tally: Tally) -> list[str]:
+    """A line for each kind of damage that was counted."""
+    return [f"{tally[key]:,} {text}" for key, text in DAMAGE.items() if tally[key]]

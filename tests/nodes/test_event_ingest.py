@@ -1,0 +1,143 @@
+"""The real `event_ingest` node, over DDS."""
+
+import array
+import re
+import signal
+from pathlib import Path
+
+import numpy as np
+import pytest
+from diagnostic_msgs.msg import DiagnosticStatus
+from event_camera_msgs.msg import EventPacket
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from sensor_msgs.msg import Image
+
+from neuro_perception.events.config import IngestConfig
+from neuro_perception.events.ingest import EventIngest
+from neuro_perception.events.records import decode_libcaer
+from neuro_perception.messages.header import stamp_ns
+from neuro_perception.nodes.rig import time_message
+from neuro_perception.sensors.events import EventBatch, Tally, join_events
+from neuro_perception.simulation.events import evt3_words, in_order, moving_discs, sensor_noise
+
+SIZE, EPOCH_US = (160, 120), 1_700_000_000_000_000
+RNG = np.random.default_rng(0)
+EVENTS = in_order(moving_discs(SIZE, 0.1, 1, RNG), sensor_noise(SIZE, (0, 100_000), 1, 0, RNG))
+UNFILTERED = "-p", "min_support:=0", "-p", "hot_pixel_hz:=0"
+
+
+class Camera:
+    """A best-effort driver, and a consumer of what the node makes of it."""
+
+    def __init__(self, rig, *arguments, kind=EventPacket, topic="events"):
+        self.rig, self.packets, self.seq = rig, [], 0
+        self.process = rig.start_node(*arguments, name="event_ingest")
+        qos = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)
+        self.driver = rig.node.create_publisher(kind, topic, qos)
+        rig.node.create_subscription(EventPacket, "events/filtered", self.packets.append, 100)
+        rig.wait_for_subscribed("filtered")
+
+    def connect(self):
+        self.rig.wait_for(self.driver.get_subscription_count, "the node to subscribe")
+        self.rig.spin_for(0.5)  # Best effort has no history for the other side's discovery.
+
+    def send(self, events=EVENTS, data=None, encoding="evt3", size=SIZE, at_us=0):
+        self.seq += 1
+        msg = EventPacket(width=size[0], height=size[1], seq=self.seq, encoding=encoding)
+        stamp_us = EPOCH_US + at_us + int(events["t"][1])
+        msg.header.frame_id, msg.header.stamp = "dvs", time_message(1000 * stamp_us)
+        msg.events = array.array("B", data or evt3_words(events).tobytes())
+        self.driver.publish(msg)
+
+    def heard(self):
+        parts = []
+        for msg in self.packets:
+            assert (msg.encoding, msg.time_base) == ("libcaer", stamp_ns(msg.header.stamp))
+            parts.append(decode_libcaer(bytes(msg.events), (msg.width, msg.height), Tally()))
+            parts[-1]["t"] += msg.time_base // 1000 - EPOCH_US
+        return join_events(parts)
+
+    def wait_for_events(self, count):
+        self.rig.wait_for(lambda: len(self.heard()) >= count, f"{count} events")
+        return self.heard()
+
+
+def test_the_output_equals_the_pipelines_in_ros_time(event_rig):
+    camera, images = Camera(event_rig, "-p", "rotation_deg:=90", topic="cam/events"), []
+    event_rig.node.create_subscription(Image, "events/preview", images.append, 100)
+    event_rig.wait_for_subscribed("preview")
+    camera.connect()
+    for part in np.array_split(EVENTS, 20):
+        camera.send(part)
+    ingest = EventIngest(IngestConfig(rotation_deg=90), Tally())
+    expected = ingest.process(EventBatch(EVENTS.copy(), SIZE)).events
+    assert 0.5 * len(EVENTS) < len(expected) < 0.95 * len(EVENTS)
+    assert camera.wait_for_events(len(expected)).tolist() == expected.tolist()
+    assert [msg.seq for msg in camera.packets] == list(range(len(camera.packets)))
+    assert {(m.header.frame_id, m.width, m.height) for m in camera.packets} == {("dvs", 120, 160)}
+
+    event_rig.wait_for(lambda: len(images) > 5, "previews of a still scene")
+    assert (set(images[0].data), set(images[-1].data)) == ({0, 128, 255}, {128})
+    event_rig.wait_for_count("events_in", len(EVENTS))
+    manual = (Path(__file__).parents[2] / "docs/events.md").read_text()
+    assert set(re.findall(r"`(\w+)`", manual)) >= set(event_rig.values())
+    assert camera.process.stop(signal.SIGTERM) == 0
+
+
+def test_an_event_array_driver(event_rig):
+    messages = pytest.importorskip("dvs_msgs.msg")
+    camera = Camera(event_rig, *UNFILTERED, kind=messages.EventArray)
+    camera.connect()
+    events = [
+        messages.Event(x=x, y=y, ts=time_message(1000 * (EPOCH_US + t)), polarity=bool(on))
+        for t, x, y, on in EVENTS[:99].tolist()
+    ]
+    camera.driver.publish(messages.EventArray(width=SIZE[0], height=SIZE[1], events=events))
+    assert camera.wait_for_events(99).tolist() == EVENTS[:99].tolist()
+
+
+def test_bad_input_is_named_and_the_node_goes_on(event_rig):
+    camera = Camera(event_rig, *UNFILTERED, "-p", "max_rate:=1e6")
+    assert event_rig.wait_for_report("no event packets").level == DiagnosticStatus.ERROR
+    camera.connect()
+    flood = EVENTS.repeat(8)
+    flood["t"] //= 100
+    cases = {
+        "'evt21' is unknown": {"encoding": "evt21"},
+        "size is 0x0": {"size": (0, 0)},
+        "unknown words": {"data": b"\0\x80\0\x60\0\xb0", "at_us": 10**7},
+        "outside the sensor": {"size": (80, 60), "at_us": 2 * 10**7},
+        "time jumped back": {},
+        "were shed": {"events": flood, "at_us": 3 * 10**7},
+    }
+    for report, arguments in cases.items():
+        camera.send(**arguments)
+        event_rig.wait_for_report(report)
+    camera.seq += 3
+    camera.packets.clear()
+    camera.send(at_us=4 * 10**7)
+    event_rig.wait_for_report("3 packets were lost")
+    assert len(camera.wait_for_events(len(EVENTS))) == len(EVENTS)
+
+    assert "does not fit" in event_rig.set_parameters(roi=[0, 0, 999, 0]).reason
+    assert "does not exist" in event_rig.set_parameters(file="absent.raw").reason
+    assert event_rig.set_parameters(roi=[0, 0, 80, 0]).successful
+    camera.send(at_us=5 * 10**7)
+    event_rig.wait_for(lambda: camera.packets[-1].width == 80, "the new roi")
+
+
+@pytest.mark.parametrize("speed", [0.0, 1.0])
+def test_a_file_is_replayed_whole_and_loops_on_request(event_rig, tmp_path, speed):
+    path = tmp_path / "a.raw"
+    path.write_bytes(b"% evt 3.0\n% geometry 160x120\n" + evt3_words(EVENTS).tobytes())
+    camera = Camera(event_rig, *UNFILTERED, "-p", "file:=absent.raw", "-p", f"file_speed:={speed}")
+    event_rig.wait_for_report("absent.raw does not exist")
+    assert event_rig.set_parameters(file=str(path)).successful
+    heard = camera.wait_for_events(len(EVENTS))
+    heard["t"] += EVENTS["t"][0] - heard["t"][0]
+    assert heard.tolist() == EVENTS.tolist()
+    event_rig.wait_for_report("the replay has ended")
+
+    camera.packets.clear()
+    assert event_rig.set_parameters(file_loop=True, file_speed=1.0).successful
+    assert (np.diff(camera.wait_for_events(3 * len(EVENTS))["t"]) >= 0).all()
