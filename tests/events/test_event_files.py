@@ -150,6 +150,8 @@ def test_tables_as_people_save_them(tmp_path, text):
     [
         ("a.csv", b"1,2,3,4\n5,6,7,8\n", "header like t_us,x,y,p"),
         ("a.csv", "t,x,y,p".encode("utf-16"), "not UTF-8"),
+        ("a.csv", b't,x,y,p\n"1,500",3,4,1\n', "1,500 may be a thousand"),
+        ("a.csv", b"t;x;y;p\n1.500;3;4;1\n", "1.500 may be a thousand"),
         ("a.csv", b"t,x,x,y,p\n", "a column twice"),
         ("a.raw", b"% evt 2.1\n", "evt2.1 cannot be read: set the camera to EVT3"),
         ("a.raw", b"% evt 3.0\n% geometry 9000x9000\n", "1 to 2,048"),

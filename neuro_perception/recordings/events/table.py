@@ -25,6 +25,8 @@ _NAMES = (
     r"(?:p|pol|polarity|on)()",
 )
 
+_GROUPED = re.compile(r'(?<=")[1-9]\d{0,2}(,\d{3})+(?=")|(?<![^;])[1-9]\d{0,2}(\.\d{3})+(?=;)')
+
 
 @dataclass(frozen=True)
 class _Layout:
@@ -56,6 +58,8 @@ def _rows(path: Path) -> Iterator[list[str]]:
         while line := file.readline(_MAX_LINE).lower():
             if "\0" in line:
                 raise InputError("it is not UTF-8 text")
+            if grouped := _GROUPED.search(line):
+                raise InputError(f"{grouped[0]} may be a thousand or a decimal: save it ungrouped")
             line = line.replace("true", "1").replace("false", "0").replace('"', "")
             # Where a semicolon or a tab parts the columns, a comma is the decimal mark.
             mark = next((mark for mark in ";\t," if mark in line.strip()), None)
