@@ -57,7 +57,7 @@ endif
 	@touch $@
 
 $(VENV)/.test-installed: $(VENV)/.base-installed requirements/test.txt
-	$(PIP_INSTALL) $(ROS_REQUIREMENTS) -r requirements/test.txt -e ".[bags,events,train,bench,test]"
+	$(PIP_INSTALL) $(ROS_REQUIREMENTS) -r requirements/test.txt -e ".[bags,train,bench,test]"
 ifndef ROS_DISTRO
 	$(BIN)/python scripts/prepare_ros_wheels.py event_camera_msgs dvs_msgs
 endif

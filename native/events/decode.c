@@ -89,12 +89,26 @@ static __attribute__((noinline)) int64_t evt3_singles(np_decoder *d, const word1
   return i;
 }
 
+// A camera sends every high time. So after a leap, one that follows on from before the leap shows
+// that the words in between were damaged, not that time has wrapped.
+NP_INLINE void set_high(np_decoder *d, int64_t value) {
+  const int64_t resumed = unwrapped(d->trusted_high, value, 12, 0);
+  const int64_t high = unwrapped(d->high, value, 12, 10);
+  if (resumed - d->trusted_high <= 1) {
+    d->unknown += high != resumed;
+    d->high = d->trusted_high = resumed;
+  } else {
+    if (high - d->high <= 1) d->trusted_high = high;
+    d->high = high;
+  }
+}
+
 NP_INLINE np_event *evt3(np_decoder *d, const word16 *words, int64_t count, np_event *out) {
   enum { TRIGGER = 10, UNKNOWN = 1 << 1 | 1 << 11 | 1 << 12 | 1 << 13 };
   int64_t i = 0;
   for (; d->known < 2 && i < count; i++) {
     const int64_t code = words[i] >> 12, value = words[i] & 0xFFF;
-    if (code == EVT3_HIGH) d->high = value, d->known = 1;
+    if (code == EVT3_HIGH) d->high = d->trusted_high = value, d->known = 1;
     if (code == EVT3_LOW && d->known) d->low = value, d->known = 2;
     if (code == EVT3_Y) d->line = value & 0x7FF;
   }
@@ -106,7 +120,7 @@ NP_INLINE np_event *evt3(np_decoder *d, const word16 *words, int64_t count, np_e
       const int length = code == EVT3_VECTOR_12 ? 12 : 8;
       out = put_vector(d, out, d->high * 4096 + d->low, value & ((1 << length) - 1), length, 1);
     } else if (code == EVT3_HIGH) {
-      d->high = unwrapped(d->high, value, 12, 10);
+      set_high(d, value);
     } else {
       d->triggers += code == TRIGGER;
       d->unknown += UNKNOWN >> code & 1;

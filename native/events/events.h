@@ -19,7 +19,7 @@ typedef struct {
   int64_t encoding, width, height;
   int64_t outside, unknown, triggers;  // counts, which are only added to
   int64_t known;  // 0 until a high time has come, 1 until the low one after it, then 2
-  int64_t high, low, line, base, on;
+  int64_t high, trusted_high, low, line, base, on;
 } np_decoder;
 
 // Room for this many events is enough to decode the bytes.
@@ -35,7 +35,9 @@ typedef struct {
 } np_timeline;
 
 // Adds the offset, and leaves times that never fall. A fall beyond the tolerance moves the offset.
-NP_API void np_order_events(np_timeline *timeline, np_event *events, int64_t count);
+// Returns how many events it did: unless `is_last`, it stops at a leap that later ones must judge.
+NP_API int64_t np_order_events(np_timeline *timeline, np_event *events, int64_t count,
+                               int32_t is_last);
 
 // The functions below change `events` in place, and return how many they kept.
 

@@ -35,7 +35,7 @@ struct np_noise {
   uint32_t *resting_until;
   float *tiles;    // the activity of 8x8 pixels, less the hot ones
   int64_t growth;  // of a float's bits in a microsecond
-  int64_t last_us, reviewed_us, next_review_us, unreviewed_events, age_us;
+  int64_t last_us, reviewed_us, next_review_us, stale_after_us, unreviewed_events, age_us;
   double span_s;  // the time that the activities stand for
   int started;
 };
@@ -44,6 +44,7 @@ static void set_half_life(np_noise *f, double us) {
   if (us > f->settings.max_half_life_us) us = f->settings.max_half_life_us;
   f->report.half_life_us = us < MIN_HALF_LIFE_US ? MIN_HALF_LIFE_US : us;
   f->growth = (int64_t)((1 << 23) / f->report.half_life_us);
+  f->stale_after_us = (int64_t)(MAX_HALVINGS * f->report.half_life_us);
 }
 
 // Doubles with each half-life since the last review, in a straight line between powers of two.
@@ -213,6 +214,12 @@ int64_t np_noise_filter(np_noise *f, np_event *events, int64_t count) {
     f->activity[pixel] = held + ((held & ~HOT) < HOT - 1);
     if (s.refractory_us && is_refractory(&f->resting_until[pixel], e.t, s.refractory_us)) {
       f->report.refractory++;
+      continue;
+    }
+    if (e.t - f->reviewed_us >= f->stale_after_us) {  // So quiet that a review is overdue.
+      events[kept] = e;
+      kept += s.min_support == 0;
+      f->report.unsupported += s.min_support > 0;
       continue;
     }
     float *corner = f->cells + e.y / 2 * cell_pitch + e.x / 2;

@@ -1,27 +1,37 @@
 // Single passes over a run of events.
 #include "events.h"
 
-void np_order_events(np_timeline *timeline, np_event *events, int64_t count) {
+enum { EXCURSION = 4096 };  // The most events that a damaged stretch is taken to hold.
+
+int64_t np_order_events(np_timeline *timeline, np_event *events, int64_t count, int32_t is_last) {
   np_timeline line = *timeline;
-  for (int64_t i = 0; i < count; i++) {
+  int64_t i = 0;
+  for (int64_t searched = 0; i < count; i++) {
     int64_t t = events[i].t + line.offset;
-    const int64_t next = i + 1 < count ? events[i + 1].t + line.offset : t;
-    if (t < line.last || t > next) {
-      if (next >= line.last && (t < line.last || t - next > line.tolerance)) {
-        line.strays++;  // Its neighbours agree with each other, and not with it.
-        t = t < line.last ? line.last : next;
-      } else if (t < line.last - line.tolerance && i + 1 < count) {
+    if (t > line.last + line.tolerance || t < line.last - line.tolerance) {
+      // A leap. If time comes back to where it was, the events in between are strays.
+      const int64_t end = i + EXCURSION < count ? i + EXCURSION : count;
+      const int64_t before = line.last - line.offset;
+      int64_t back = searched > i ? searched : i;  // Going on from there keeps the time linear.
+      while (back < end && (uint64_t)(events[back].t - before) > (uint64_t)line.tolerance) back++;
+      searched = back;
+      if (back < end) {
+        line.strays += back - i;
+        for (; i < back; i++) events[i].t = line.last;
+        t = events[i].t + line.offset;
+      } else if (!is_last && i + EXCURSION > count) {
+        break;
+      } else if (t < line.last) {
         line.jumps++;
         line.offset += line.last - t;
         t = line.last;
-      } else if (t < line.last) {
-        line.strays++;
-        t = line.last;
       }
     }
-    events[i].t = line.last = t;
+    line.strays += t < line.last;
+    events[i].t = line.last = t < line.last ? line.last : t;
   }
   *timeline = line;
+  return i;
 }
 
 int64_t np_move_events(const int32_t map[6], int32_t width, int32_t height, np_event *events,

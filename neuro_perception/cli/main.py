@@ -16,7 +16,6 @@ PROGRAM = "neuro-perception"
 COMMANDS: tuple[ModuleType, ...] = (info, depth, train, bench, demo)
 _EXTRAS = {
     "bags": ("rosbags", "mcap", "lz4", "zstandard"),
-    "events": ("aedat",),
     "train": ("torch",),
     "bench": ("onnx", "onnxruntime", "openvino", "evt3", "faery"),
 }

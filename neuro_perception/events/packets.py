@@ -14,6 +14,7 @@ _RECORD_DECODERS = {
     CDR_ARRAY: records.decode_cdr_array,
     ROS1_ARRAY: records.decode_ros1_array,
 }
+_EVT3_WRAP_US = 1 << 24
 _WITH_TIME_BASE = "libcaer", "libcaer_cmp", "mono"
 
 
@@ -71,7 +72,9 @@ class PacketDecoder:
             return
         # Some publishers leave seq at 0.
         step = message.seq - last.seq if message.seq and last.seq is not None else 1
-        self._tally["lost_packets"] += step - 1 if 1 < step < 1 << 32 else 0
+        if 1 < step < 1 << 32:
+            self._tally["lost_packets"] += step - 1
+            self._clock.allow_for_wraps(_EVT3_WRAP_US if message.encoding == "evt3" else 0)
         looped = message.stamp_ns < last.stamp_ns - 1000 * TOLERANCE_US
         if step != 1 or looped or (message.size, message.encoding) != (last.size, last.encoding):
             self._words = None

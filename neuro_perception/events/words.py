@@ -15,7 +15,7 @@ _NOWHERE = 1 << 14  # A line or a base that has not been given yet.
 def decoder_state(encoding: str, size: Size) -> list[int]:
     """A fresh `np_decoder`."""
     code = list(WORD_BYTES).index(encoding)
-    return [code, *check_sensor_size(size), 0, 0, 0, 0, 0, 0, _NOWHERE, _NOWHERE, 0]
+    return [code, *check_sensor_size(size), *[0] * 7, _NOWHERE, _NOWHERE, 0]
 
 
 class WordDecoder:

@@ -37,7 +37,7 @@ class EventNodeConfig(_Versioned):
     )
     frame_id: str = setting("", "Frame of the outputs; empty for the driver's, or event_camera.")
     batch_period_s: float = setting(
-        0.01, "Packets are taken this often; more often costs more CPU.", limits=(0.001, 0.1)
+        0.01, "Packets are taken this often; more often costs more CPU.", limits=(0.001, 0.04)
     )
     preview_hz: float = setting(15.0, "Rate of the preview image.", limits=(0.1, 100.0))
 

@@ -7,7 +7,7 @@ from tqdm import tqdm
 
 from neuro_perception.errors import InputError
 from neuro_perception.recordings.bags.files import is_bag
-from neuro_perception.recordings.events.aedat import other_streams_4
+from neuro_perception.recordings.events.aedat import VERSION_4, version_line
 from neuro_perception.recordings.events.files import file_streams, is_event_file
 from neuro_perception.recordings.events.stream import EventStream
 from neuro_perception.recordings.kitti.layout import Layout, find_sequences
@@ -19,10 +19,9 @@ Row = dict[str, Any]
 _KINDS = {
     "PointCloud2": "points",
     "CameraInfo": "camera_info",
-    **dict.fromkeys(("Image", "CompressedImage", "frame"), "images"),
-    **dict.fromkeys(("Imu", "imus"), "imu"),
+    **dict.fromkeys(("Image", "CompressedImage"), "images"),
+    "Imu": "imu",
     **dict.fromkeys(("TFMessage", "tfMessage"), "tf"),
-    "triggers": "triggers",
 }
 
 
@@ -33,9 +32,14 @@ def list_streams(path: Path, notes: Notes, size: Size | None = None) -> list[Row
     if is_bag(path):
         return _of_bag(path, notes)
     if is_event_file(path):
-        others = other_streams_4(path) if path.suffix.lower() == ".aedat4" else {}
         rows = [_of_events(stream, notes) for stream in file_streams(path, notes, size)]
-        return rows + [_row(key, _KINDS.get(key, "other"), others[key]) for key in sorted(others)]
+        if version_line(path) == VERSION_4:
+            from neuro_perception.recordings.events.aedat4 import Aedat4
+
+            rows += [
+                _row(kind, kind, n) for kind, n in sorted(Aedat4(path).other_streams().items())
+            ]
+        return rows
     if sequences := find_sequences(path):
         kinds = dict.fromkeys((Layout.RAW, Layout.OBJECT), "points")
         return [

@@ -30,7 +30,7 @@ _PROTOTYPES: dict[str, tuple[Any, list[Any]]] = {
     "np_cloud": (c_int64, [c_void_p] * 5),
     "np_decode_room": (c_int64, [c_void_p, c_char_p, c_int64]),
     "np_decode": (c_int64, [c_void_p, c_char_p, c_int64, c_void_p]),
-    "np_order_events": (None, [c_void_p, c_void_p, c_int64]),
+    "np_order_events": (c_int64, [c_void_p, c_void_p, c_int64, c_int32]),
     "np_move_events": (c_int64, [c_char_p, c_int32, c_int32, c_void_p, c_int64]),
     "np_noise_create": (c_void_p, [c_char_p]),
     "np_noise_destroy": (None, [c_void_p]),

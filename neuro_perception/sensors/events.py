@@ -21,7 +21,7 @@ Tally = Counter[str]  # What was seen or skipped, by the keys of `DAMAGE` among 
 
 DAMAGE = {
     "outside": "events outside the sensor were skipped",
-    "unknown_words": "unknown words were skipped",
+    "unknown_words": "damaged or unknown words were skipped",
     "bad_times": "events with an impossible time were skipped",
     "cut_records": "records were cut off",
     "bad_rows": "rows that are not four numbers were skipped",

@@ -4,6 +4,7 @@ import json
 import struct
 import tarfile
 
+import dv_processing as dv
 import faery
 import numpy as np
 import pytest
@@ -109,6 +110,56 @@ def test_random_damage_gives_sound_events_or_an_input_error(tmp_path, name):
         else:
             t, x, y, on = np.reshape(events, (-1, 4)).T
             assert (np.diff(t) >= 0).all() and ((x < size[0]) & (y < size[1]) & (on < 2)).all()
+
+
+@pytest.mark.parametrize("first", [5000, 8130, 8191])  # A chunk has 8,192.
+@pytest.mark.parametrize("error_us", [1 << 30, -(1 << 29)])
+def test_a_stretch_of_damaged_times_does_not_stretch_the_file(tmp_path, first, error_us):
+    times = 2**30 + 10 * np.arange(20_000)
+    damaged = times + error_us * np.isin(np.arange(20_000), range(first, first + 64))
+    header = b"% Version 2\n% Width 9\n% Height 9\n\x0c\x08"
+    (tmp_path / "a.dat").write_bytes(header + np.c_[damaged, 0 * times].astype("<u4").tobytes())
+    events, _, _, tally = read(tmp_path / "a.dat")
+    assert np.abs(np.array(events)[:, 0] - times).max() == 640 and tally == {"strays": 64}
+
+
+def test_one_odd_row_or_a_tail_of_zeros_does_not_change_a_table(tmp_path):
+    rows = [f"{10 * i},3,4,{i % 2}" for i in range(100)] + ["990.4,3,4,17"]
+    (tmp_path / "a.csv").write_text("\n".join([*rows, "\0" * 512]))
+    events, _, _, tally = read(tmp_path / "a.csv")
+    assert ([event[0] for event in events], tally) == ([*range(0, 1000, 10), 990], {"bad_rows": 1})
+
+
+@pytest.mark.parametrize("compression", ["NONE", "LZ4_HIGH", "ZSTD"])
+def test_aedat4_from_its_makers_writer_and_with_a_damaged_packet(tmp_path, capsys, compression):
+    config = dv.io.MonoCameraWriter.DAVISConfig(
+        "DAVIS346", SIZE, getattr(dv.CompressionType, compression)
+    )
+    writer, path = dv.io.MonoCameraWriter(str(tmp_path / "a.aedat4"), config), tmp_path / "a.aedat4"
+    writer.setPackagingCount(5000)
+    events = dv.EventStore()
+    for t, x, y, on in EVENTS.tolist():
+        events.push_back(t, x, y, bool(on))
+    writer.writeEvents(events)
+    writer.writeFrame(dv.Frame(1000, np.zeros(SIZE[::-1], np.uint8)))
+    for t in (1000, 2000, 3000):
+        writer.writeImu(dv.IMU(t, *[0.0] * 10))
+    del writer
+    assert read(path)[:2] == (EVENTS.tolist(), SIZE)
+    status, streams, _ = info(capsys, path)
+    assert (status, [(s["kind"], s["messages"]) for s in streams[1:]]) == (
+        0,
+        [("images", 1), ("imu", 3)],
+    )
+
+    data = bytearray(path.read_bytes())
+    first = 18 + int.from_bytes(data[14:18], "little")
+    assert data[first : first + 4] == bytes(4)  # Stream 0, the events.
+    data[first + 8 : first + 24] = b"\xff" * 16
+    path.write_bytes(data)
+    found, _, _, tally = read(path)
+    assert tally == {"bad_packets": 1} and 0 < len(found) < len(EVENTS)
+    assert found == EVENTS.tolist()[-len(found) :]
 
 
 def test_aedat_times_go_on_past_their_counters(tmp_path):

@@ -47,6 +47,11 @@ def test_support_does_not_reach_far_or_round_the_edge():
     assert kept[kept["on"] == 0].tolist() == [probes[-1]]
 
 
+@pytest.mark.parametrize("period_us", [100_000, 1_000_000])
+def test_a_lone_slow_pixel_never_passes_however_quiet_the_rest(period_us):
+    assert not len(passed(events_of(*((i * period_us, 9, 9, 1) for i in range(200))), (640, 480)))
+
+
 def test_the_refractory_period_runs_from_the_last_event_that_was_taken():
     events = events_of(*((t, 5, 5, t % 2) for t in (0, 1, 999, 1000, 1500, 2001)), (2002, 6, 5, 0))
     assert passed(events, refractory_s=0.001, **OFF)["t"].tolist() == [0, 1000, 2001, 2002]

@@ -120,6 +120,21 @@ def test_ros_time_holds_across_wraps_a_long_loss_a_restart_and_a_loop():
     assert tally["time_resets"] == 1
 
 
+def test_a_late_packet_after_a_loss_does_not_move_a_clock_that_has_wrapped():
+    decoder = PacketDecoder(Tally())
+    for second, late_us in [*((s, 0) for s in range(20)), (21, 15_000)]:
+        data = evt3_words(events_of((second * 10**6, 1, 1, 1))).tobytes()
+        stamp_us = EPOCH_US + second * 10**6 + late_us
+        batch = hear(decoder, packet(data, stamp_ns=1000 * stamp_us, seq=second + 1))
+    assert batch.events["t"][0] - EPOCH_US == pytest.approx(21 * 10**6, abs=500)
+
+
+def test_stamps_that_stand_still_leave_the_sensors_spacing():
+    decoder, times = PacketDecoder(Tally()), [0, 4000, 2_000_000]
+    messages = [packet(evt3_words(events_of((t, 1, 1, 1))).tobytes()) for t in times]
+    assert [hear(decoder, message).events["t"][0] for message in messages] == times
+
+
 @pytest.mark.parametrize("ppm", [-100, 0, 100])
 def test_the_clock_follows_drift_and_not_delays(ppm):
     rng, clock = np.random.default_rng(0), SensorClock()
@@ -142,7 +157,8 @@ def test_the_clock_follows_a_small_step_once_it_lasts():
     ("given", "ordered", "counted"),
     [
         ([5, 9, 8, 12], [5, 9, 9, 12], {"strays": 1}),
-        ([5, 10**9, 8, 12], [5, 8, 8, 12], {"strays": 1}),
+        ([5, 10**9, 8, 12], [5, 5, 8, 12], {"strays": 1}),
+        ([5, 10**9, -(10**9), 10**8, 12], [5, 5, 5, 5, 12], {"strays": 3}),
         ([10**9, 3, 10**9 + 2], [10**9, 10**9, 10**9 + 2], {"strays": 1}),
         ([10**9, 10**9 + 1, 3, 7], [10**9, 10**9 + 1, 10**9 + 1, 10**9 + 5], {"time_resets": 1}),
         ([5, 10**9, 10**9 + 1], [5, 10**9, 10**9 + 1], {}),

@@ -40,6 +40,11 @@ def test_evt3_high_times(first, second, high):
     assert events == [(high * 4096 + 0x123, 1, 1, 0)]
 
 
+def test_a_damaged_evt3_high_time_is_not_taken_for_a_wrap():
+    events, tally = decode("evt3", words(*START, 0x8401, 0x8C77, 0x8002, 0x2001))
+    assert (events, tally) == ([(8194, 1, 5, 0)], {"unknown_words": 1})
+
+
 def test_evt3_skips_and_counts_what_is_damaged_but_not_padding():
     outside = 0x2000 | 346, 0x3000 | 344, 0x400F, 260, 0x2001, 0x0806
     events, tally = decode("evt3", words(*START, 0x9999, 0xE000, 0x7000, 0xB000, *outside, 0x2001))

@@ -83,7 +83,7 @@ static void events(int packets) {
     const uint8_t *bytes = (const uint8_t *)take(&size) + 1;  // unaligned
     np_event *found = allocate(np_decode_room(decoder, bytes, size - 1) * sizeof *found);
     int64_t count = np_decode(decoder, bytes, size - 1, found);
-    np_order_events(&timeline, found, count);
+    np_order_events(&timeline, found, count, 1);
     count = np_move_events(map, settings->width, settings->height, found, count);
     count = np_noise_filter(filter, found, count);
     give(found, count * sizeof *found);

@@ -1,11 +1,9 @@
 """iniVation's AEDAT 2.0, 3.1 and 4. All come out with the origin at the top left."""
 
-import contextlib
 import struct
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -14,6 +12,7 @@ from neuro_perception.events.records import LIBCAER, libcaer_events, unwrapped, 
 from neuro_perception.recordings.events.stream import FileStream, chunks, text_header
 from neuro_perception.sensors.events import Events, Size, Tally, make_events
 
+VERSION_4 = b"#!AER-DAT4.0"
 _SENSORS = {
     **dict.fromkeys(("dvs128", "tmpdiff128", "davis128"), (128, 128)),
     "davis240": (240, 180),
@@ -26,11 +25,19 @@ _POLARITY_TYPE = 1
 _MAX_BLOCK_BYTES = 64 << 20
 
 
+def version_line(path: Path) -> bytes:
+    """The start of the file."""
+    return next(chunks(path, 0, len(VERSION_4)), b"")
+
+
 def open_aedat(path: Path) -> list[FileStream]:
     """The version is in the first line, whatever the file is called."""
-    first = next(chunks(path, 0, 12), b"")
-    if first == b"#!AER-DAT4.0":
-        return _open_4(path)
+    first = version_line(path)
+    if first == VERSION_4:
+        # It needs an optional extra, which the others must work without.
+        from neuro_perception.recordings.events.aedat4 import Aedat4
+
+        return Aedat4(path).event_streams()
     if first not in (b"#!AER-DAT2.0", b"#!AER-DAT3.1"):
         raise InputError(f"it is not AEDAT 2.0, 3.1 or 4: it starts with {first!r}")
     lines, start = text_header(path, b"#", "!END-HEADER")
@@ -83,46 +90,3 @@ def _read_3(path: Path, start: int, size: Size, tally: Tally) -> Iterator[Events
                 yield libcaer_events(records["address"], t, size, tally)
             if len(data) < length:
                 raise InputError("it ends in the middle of a block")
-
-
-def other_streams_4(path: Path) -> dict[str, int]:
-    """How many frames, IMU samples and triggers an AEDAT 4 file has."""
-    counts: dict[str, int] = {}
-    with contextlib.suppress(InputError):  # Reading the events names the damage.
-        for packet in _packets_4(path):
-            for key in packet.keys() - {"stream_id", "events"}:
-                counts[key] = counts.get(key, 0) + (1 if key == "frame" else len(packet[key]))
-    return counts
-
-
-def _open_4(path: Path) -> list[FileStream]:
-    def read(stream_id: int, size: Size, tally: Tally) -> Iterator[Events]:
-        for packet in _packets_4(path):
-            if packet["stream_id"] == stream_id:
-                events = packet["events"]
-                yield make_events(events["t"], events["x"], events["y"], events["on"], size, tally)
-
-    with _reader_4(path) as reader:
-        streams = sorted(reader.id_to_stream().items())
-    return [
-        FileStream((stream["width"], stream["height"]), partial(read, stream_id))
-        for stream_id, stream in streams
-        if stream["type"] == "events"
-    ]
-
-
-def _packets_4(path: Path) -> Iterator[Any]:
-    with _reader_4(path) as reader:
-        yield from reader
-
-
-@contextlib.contextmanager
-def _reader_4(path: Path) -> Iterator[Any]:
-    import aedat
-
-    try:
-        yield aedat.Decoder(path)
-    except (GeneratorExit, KeyboardInterrupt, SystemExit):
-        raise
-    except BaseException as error:  # A panic in its Rust is no Exception.
-        raise InputError(f"it is truncated or damaged ({error})") from None

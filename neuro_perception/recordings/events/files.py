@@ -18,6 +18,7 @@ from neuro_perception.sensors.events import (
     Size,
     Tally,
     check_sensor_size,
+    join_events,
 )
 
 _OPENERS = {
@@ -54,14 +55,18 @@ def file_streams(path: Path, notes: Notes, size: Size | None = None) -> list[Eve
 def _batches(
     path: Path, notes: Notes, stream: FileStream, size: Size, tally: Tally
 ) -> Iterator[EventBatch]:
-    timeline = Timeline(tally)
-    yield EventBatch(np.empty(0, EVENT), size)  # So that a file without events tells its size.
+    timeline, held = Timeline(tally), np.empty(0, EVENT)
+    yield EventBatch(held, size)  # So that a file without events tells its size.
     try:
         for events in stream.read(size, tally):
-            timeline.order(events)
-            yield EventBatch(events, size)
+            events = join_events([held, events]) if len(held) else events
+            done = timeline.order(events, is_last=False)
+            held = events[done:]
+            yield EventBatch(events[:done], size)
     except (InputError, OSError) as error:
         notes.loss(f"{path}: {error}; keeping the events before that")
+    timeline.order(held)
+    yield EventBatch(held, size)
 
 
 def _extent(stream: FileStream, path: Path, notes: Notes) -> Size:

@@ -55,9 +55,11 @@ def open_table(path: Path) -> list[FileStream]:
 
 def _rows(path: Path) -> Iterator[list[str]]:
     with path.open(encoding="utf-8-sig", errors="replace") as file:
+        is_first = True
         while line := file.readline(_MAX_LINE).lower():
-            if "\0" in line:
+            if "\0" in line and is_first:
                 raise InputError("it is not UTF-8 text")
+            is_first = False
             if grouped := _GROUPED.search(line):
                 raise InputError(f"{grouped[0]} may be a thousand or a decimal: save it ungrouped")
             line = line.replace("true", "1").replace("false", "0").replace('"', "")
@@ -87,7 +89,7 @@ def _named_layout(rows: list[list[str]]) -> _Layout | None:
 
 def _plain_layout(rows: list[list[str]]) -> _Layout:
     values = _numbers([row for row in rows if len(row) == 4], [0, 1, 2, 3], Tally())
-    is_polarity = [np.isin(column, (-1, 0, 1)).all() for column in values.T]
+    is_polarity = [np.isin(column, (-1, 0, 1)).sum() > 0.9 * len(column) for column in values.T]
     is_rising = [
         (column[-1:] > column[:1]).any() and np.mean(np.diff(column) < 0) <= 0.1
         for column in values.T
@@ -100,9 +102,9 @@ def _plain_layout(rows: list[list[str]]) -> _Layout:
 
 
 def _unit_of(times: NDArray[Any]) -> str:
-    if (times % 1).any():
+    if np.count_nonzero(times % 1) > len(times) / 2:
         return "s"
-    return "ns" if (times > MAX_TIME_US).any() else "us"
+    return "ns" if np.count_nonzero(times > MAX_TIME_US) > len(times) / 2 else "us"
 
 
 def _numbers(rows: list[list[str]], columns: list[int], tally: Tally) -> NDArray[np.float64]:
