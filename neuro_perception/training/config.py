@@ -13,6 +13,11 @@ class TrainingConfig(Settings):
     quantised_steps: int = setting(1_000, "Quantisation-aware steps after.", limits=(0, 10**7))
     batch: int = setting(4, "Crops in a step.", limits=(1, 256))
     learning_rate: float = setting(6e-3, "The peak, in float.", limits=(1e-6, 1.0))
+    rmse_weight: float = setting(
+        0.35,
+        "Of RMSE beside MAE in the loss. More trades sharp edges for fewer large errors.",
+        limits=(0.0, 10.0),
+    )
     jitter_deg: float = setting(
         0.05,
         "Calibration jitter: the standard deviation of the input's rotation error in a fifth of "

@@ -41,15 +41,22 @@ def train_depth(
     def next_batch() -> Batch:
         return join([random_view(training, config.jitter_deg, rng) for _ in range(config.batch)])
 
+    def next_loss(trained: DepthNetwork) -> torch.Tensor:
+        batch = next_batch()
+        head = trained(batch.features)
+        if not head.isfinite().all():
+            raise InputError("training diverged: lower the learning rate")
+        return objective.loss(head, batch, config.rmse_weight)
+
     def keep() -> None:
         save_checkpoint(network, checkpoint_path(out))
 
     keep()  # Finds an unwritable folder now, not after an hour.
-    _fit(network, next_batch, config.steps, config.learning_rate, "float", keep)
+    _fit(network, next_loss, config.steps, config.learning_rate, "float", keep)
     samples = [next_batch().features for _ in range(_CALIBRATION_BATCHES)]
     quantised = QuantisedNetwork(network, samples)
     rate = config.learning_rate * _QUANTISED_RATE
-    _fit(quantised, next_batch, config.quantised_steps, rate, "int8", lambda: None)
+    _fit(quantised, next_loss, config.quantised_steps, rate, "int8", lambda: None)
 
     graph = quantised.graph()
     scores: dict[str, Any] = {}
@@ -84,7 +91,7 @@ def _split(
 
 def _fit(
     network: DepthNetwork,
-    next_batch: Callable[[], Batch],
+    next_loss: Callable[[DepthNetwork], torch.Tensor],
     steps: int,
     peak_rate: float,
     label: str,
@@ -95,11 +102,7 @@ def _fit(
     average = None
     progress = tqdm(range(steps), label, unit=" steps", disable=None)
     for step in progress:
-        batch = next_batch()
-        head = network(batch.features)
-        if not head.isfinite().all():
-            raise InputError(f"training diverged at step {step}: lower the learning rate")
-        loss = objective.loss(head, batch)
+        loss = next_loss(network)
         network.zero_grad()
         torch.autograd.backward(loss)
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)

@@ -38,7 +38,7 @@ def predict(head: torch.Tensor, batch: Batch) -> tuple[torch.Tensor, torch.Tenso
     return depth.mean(0), (odds / (1 + odds)).mean(0)
 
 
-def loss(head: torch.Tensor, batch: Batch) -> torch.Tensor:
+def loss(head: torch.Tensor, batch: Batch, rmse_weight: float) -> torch.Tensor:
     """MAE, RMSE image by image, a relative error that keeps near things right, and confidence."""
     depth, confidence = predict(head, batch)
     error, image = (depth - batch.truth).abs(), batch.pixels[:, 0]
@@ -47,7 +47,7 @@ def loss(head: torch.Tensor, batch: Batch) -> torch.Tensor:
     right = (relative < TOLERANCE).float()
     return (
         error.mean()
-        + 0.35 * (squares + 1e-6).sqrt().mean()
+        + rmse_weight * (squares + 1e-6).sqrt().mean()
         + 5 * relative.mean()
         + 0.5 * functional.binary_cross_entropy(confidence, right)
     )
