@@ -44,7 +44,8 @@ class InputTopic:
             self._group = ReentrantCallbackGroup()
             self._group.can_execute = lambda entity: False
         self._subscription: Any = None
-        self._subscribe(next(iter(self._types)), reliable=True, latched=False)
+        # Event drivers are best effort, and would warn of a reliable subscriber.
+        self._subscribe(next(iter(self._types)), reliable=callback is not None, latched=False)
 
     @property
     def topic(self) -> str:
