@@ -2,9 +2,11 @@
 <package format="3">
   <name>neuro_perception</name>
   <version>0.1.0</version>
-  <description>Dense depth from LiDAR sweeps on int8 kernels.</description>
+  <description>Dense depth from LiDAR sweeps on int8 kernels, and event camera ingestion.</description>
   <maintainer email="maintainers@example.com">The neuro_perception maintainers</maintainer>
   <license>Apache-2.0</license>
+  <!-- The shipped depth model only. -->
+  <license>CC-BY-NC-SA-3.0</license>
 
   <buildtool_depend>ament_cmake</buildtool_depend>
   <buildtool_depend>ament_cmake_python</buildtool_depend>
