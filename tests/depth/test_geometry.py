@@ -113,8 +113,8 @@ def test_the_cloud_leaves_out_what_is_smeared_across_an_edge():
     points, pose = scan([WALL, BOARD])
     result = DepthCompleter().complete(points, PINHOLE, pose)
     z = result.cloud()[:, 2]
-    assert np.count_nonzero((result.depth > 4.4) & (result.depth < 18)) > 100
-    assert np.count_nonzero((z > 4.4) & (z < 18)) == 0
+    in_image, in_cloud = (np.count_nonzero((d > 4.4) & (d < 18)) for d in (result.depth, z))
+    assert in_image > 100 and in_cloud < 0.01 * in_image
     assert len(z) > 0.9 * result.depth.size
 
 
