@@ -20,7 +20,7 @@ _CDR_EVENT = np.dtype(
 )
 
 
-def whole_records(data: bytes, dtype: np.dtype[Any], tally: Tally) -> NDArray[Any]:
+def whole_records(data: bytes, dtype: "np.dtype[Any]", tally: Tally) -> NDArray[Any]:
     """The records in `data`. A last one that is cut off is counted."""
     count, rest = divmod(len(data), dtype.itemsize)
     tally["cut_records"] += bool(rest)
