@@ -3,7 +3,6 @@
 import argparse
 import dataclasses
 import re
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +10,7 @@ import numpy as np
 
 from neuro_perception import __version__
 from neuro_perception.cli.options import INCOMPLETE, add_settings, settings_from
+from neuro_perception.cli.warnings import warn
 from neuro_perception.depth.config import DepthConfig
 from neuro_perception.errors import InputError
 from neuro_perception.recordings.frames import Choices, Frame, Recording, SparseFrame
@@ -101,7 +101,6 @@ def _add_input_flags(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     """Run the command and return its exit status."""
-    from tqdm import tqdm
 
     from neuro_perception.depth.completer import DepthCompleter
     from neuro_perception.recordings.depth_folder import DepthFolder
@@ -109,7 +108,7 @@ def run(args: argparse.Namespace) -> int:
 
     config, choices = settings_from(args, DepthConfig), _choices(args)
     completer = DepthCompleter(config)
-    notes = Notes(lambda message: tqdm.write(f"warning: {message}", file=sys.stderr))
+    notes = Notes(warn)
     recording = open_recording(args.input, choices, notes)
     folder = DepthFolder(args.out, args.input, recording.names, args.overwrite)
     frames = _convert(recording, completer, folder, notes, args.quiet)
@@ -127,7 +126,7 @@ def run(args: argparse.Namespace) -> int:
         )
     if skipped := len(frames) - len(written):
         summary = f"skipped {skipped:,} of {len(frames):,} frames; {folder.report_path} names them"
-        print(f"warning: {summary}", file=sys.stderr)
+        warn(summary)
     if not args.quiet:
         plural = "" if len(written) == 1 else "s"
         print(f"Wrote {len(written):,} depth image{plural} to {args.out} ({completer.backend}).")
@@ -200,9 +199,8 @@ def _complete(completer: "DepthCompleter", frame: Frame) -> "DepthImage":
 def _why_blank(frame: Frame) -> str:
     if isinstance(frame, SparseFrame):
         return "the sparse image has no return within the crop and the depth limits"
-    points = frame.sweep.points
-    if not len(points):
+    if not len(frame.sweep.points):
         return "the cloud is empty"
-    if not (np.isfinite(points).all(axis=1) & points.any(axis=1)).any():
+    if not frame.sweep.count_returns():
         return "every point is NaN, infinite or zero; is the LiDAR blocked?"
     return "no point falls inside the image and the depth limits"

@@ -2,11 +2,11 @@
 
 import argparse
 import json
-import sys
 from pathlib import Path
 from typing import Any
 
 from neuro_perception.cli.options import INCOMPLETE
+from neuro_perception.cli.warnings import warn
 from neuro_perception.recordings.notes import Notes
 
 
@@ -36,11 +36,10 @@ def add_parser(subparsers: Any) -> None:
 
 
 def _info(args: argparse.Namespace) -> int:
-    from tqdm import tqdm
 
     from neuro_perception.recordings.contents import list_streams
 
-    notes = Notes(lambda message: tqdm.write(f"warning: {message}", file=sys.stderr))
+    notes = Notes(warn)
     streams = list_streams(args.input, notes, args.sensor_size and tuple(args.sensor_size))
     if args.json:
         print(json.dumps({"streams": streams, "warnings": notes.messages}, indent=2))

@@ -2,7 +2,6 @@
 
 import sys
 import time
-import traceback
 from functools import partial
 from typing import Any
 
@@ -23,7 +22,7 @@ from neuro_perception.nodes.diagnosis import explain_empty_image
 from neuro_perception.nodes.diagnostics import Diagnostics
 from neuro_perception.nodes.input_topic import InputTopic
 from neuro_perception.nodes.outputs import DepthOutputs
-from neuro_perception.nodes.problems import Level, Problem, ProblemBoard
+from neuro_perception.nodes.problems import Level, Problem, ProblemBoard, cause_of
 from neuro_perception.nodes.run import run_node
 from neuro_perception.nodes.statistics import Statistics
 from neuro_perception.nodes.tf_listener import listen_to_tf
@@ -158,7 +157,7 @@ class DepthCompletion:
                 if not result.returns:
                     problem = explain_empty_image(sweep, camera.frame_id)
         except Exception as error:  # One sweep must never end the node.
-            cause = str(error) if isinstance(error, InputError) else traceback.format_exc()
+            cause = cause_of(error)
             problem = Problem(Level.ERROR, f"no depth from a sweep: {cause}")
             self._statistics.count("unusable")
         self._board.set("sweep", problem)

@@ -1,15 +1,11 @@
 """Why a usable sweep gave an empty depth image."""
 
-import numpy as np
-
 from neuro_perception.nodes.problems import Level, Problem
 from neuro_perception.sensors.sweep import Sweep
 
 
 def explain_empty_image(sweep: Sweep, camera_frame: str) -> Problem:
-    points = sweep.points
-    with np.errstate(invalid="ignore"):
-        returns = np.count_nonzero(np.isfinite(points).all(axis=1) & (points != 0).any(axis=1))
+    points, returns = sweep.points, sweep.count_returns()
     if not len(points):
         cause = "the cloud is empty"
     elif not returns:

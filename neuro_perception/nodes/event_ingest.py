@@ -3,7 +3,6 @@
 import sys
 import threading
 import time
-import traceback
 from typing import Any
 
 from rcl_interfaces.msg import SetParametersResult
@@ -19,7 +18,7 @@ from neuro_perception.nodes.diagnostics import Diagnostics
 from neuro_perception.nodes.event_outputs import EventOutputs
 from neuro_perception.nodes.event_sources import FileSource, TopicSource
 from neuro_perception.nodes.event_statistics import EventStatistics
-from neuro_perception.nodes.problems import Level, Problem, ProblemBoard
+from neuro_perception.nodes.problems import Level, Problem, ProblemBoard, cause_of
 from neuro_perception.nodes.run import run_node
 from neuro_perception.sensors.events import join_batches
 
@@ -80,7 +79,7 @@ class EventIngestNode:
             try:
                 self._pass_events_on(file)
             except Exception as error:  # Nor must one batch.
-                cause = str(error) if isinstance(error, InputError) else traceback.format_exc()
+                cause = cause_of(error)
                 self._board.mention("batch", Problem(Level.ERROR, f"events were dropped: {cause}"))
             busy_s = time.monotonic() - start
             self._statistics.add_pass(busy_s)

@@ -2,8 +2,11 @@
 
 import re
 import threading
+import traceback
 from enum import IntEnum
 from typing import NamedTuple
+
+from neuro_perception.errors import InputError
 
 
 class Level(IntEnum):
@@ -22,6 +25,13 @@ class Problem(NamedTuple):
     def kind(self) -> str:
         """The text less its figures, which change from sweep to sweep."""
         return re.sub(r"\d[\d.,]*", "", self.text)
+
+
+def cause_of(error: Exception) -> str:
+    """Bad input explains itself. Anything else is a fault of ours, and needs its traceback."""
+    return (
+        str(error) if isinstance(error, InputError) else "".join(traceback.format_exception(error))
+    )
 
 
 class ProblemBoard:

@@ -11,6 +11,7 @@ class CpuSession:
 
     def __init__(self, graph: Graph, height: int, width: int, processor: Processor) -> None:
         self._graph, self._processor, self._all_rows = graph, processor, range(height)
+        self._planned_rows: range | None = None
         self._plan = plan = make_plan(
             graph, height, width, flip=processor.flip, bands=processor.threads
         )
@@ -20,5 +21,8 @@ class CpuSession:
 
     def run(self, rows: range | None = None) -> None:
         """Compute the outputs, or just the given rows of each; the others are then stale."""
-        self._plan.limit_rows(needed_rows(self._graph, self._all_rows if rows is None else rows))
+        rows = self._all_rows if rows is None else rows
+        if rows != self._planned_rows:  # They seldom change from sweep to sweep.
+            self._plan.limit_rows(needed_rows(self._graph, rows))
+            self._planned_rows = rows
         library().np_run(*self._arguments)

@@ -24,3 +24,9 @@ class Sweep:
     stamp_ns: int = 0
     frame_id: str = ""
     ring: NDArray[np.int32] | None = None  # (N,), the beam of each point, numbered in any order
+
+    def count_returns(self) -> int:
+        """How many points are real returns."""
+        points = self.points
+        with np.errstate(invalid="ignore"):
+            return int((np.isfinite(points).all(axis=1) & (points != 0).any(axis=1)).sum())

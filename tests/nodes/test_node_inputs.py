@@ -94,14 +94,19 @@ def test_a_node_that_falls_behind_takes_the_newest_sweep_and_counts_the_rest(veh
     assert node.process.poll() is None
 
 
-def test_moving_transforms_are_forgotten_when_time_jumps_back(vehicle):
-    vehicle.start_node()
+def start_with_moving_tf(vehicle):
     info = vehicle.node.create_publisher(CameraInfo, "camera_info", STATIC_QOS)
     info.publish(camera_info_message(CAMERA))
     tf = vehicle.node.create_publisher(TFMessage, "tf", 10)
     vehicle.start_lidar()
     vehicle.listen("image")
     vehicle.wait_for(tf.get_subscription_count, "the node to listen to TF")
+    return tf
+
+
+def test_moving_transforms_are_forgotten_when_time_jumps_back(vehicle):
+    vehicle.start_node()
+    tf = start_with_moving_tf(vehicle)
     for stamp in (100 * SECOND, 102 * SECOND):
         tf.publish(tf_message(stamp))
     vehicle.output(vehicle.send(stamp=102 * SECOND))
@@ -116,12 +121,7 @@ def test_moving_transforms_are_forgotten_when_time_jumps_back(vehicle):
 
 def test_a_sweep_waits_for_its_own_pose_and_takes_a_near_one_only_then(vehicle):
     vehicle.start_node("-p", "scale:=0.25")
-    info = vehicle.node.create_publisher(CameraInfo, "camera_info", STATIC_QOS)
-    info.publish(camera_info_message(CAMERA))
-    tf = vehicle.node.create_publisher(TFMessage, "tf", 10)
-    vehicle.start_lidar()
-    vehicle.listen("image")
-    vehicle.wait_for(tf.get_subscription_count, "the node to listen to TF")
+    tf = start_with_moving_tf(vehicle)
     tf.publish(tf_message(SECOND))
     right = vehicle.output(vehicle.send(stamp=SECOND))
 

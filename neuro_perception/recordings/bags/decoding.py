@@ -13,7 +13,7 @@ from rosbags.typesys.store import Typestore
 
 from neuro_perception.errors import InputError
 from neuro_perception.messages.point_cloud import sweep_from_cloud
-from neuro_perception.recordings.bags.storage import MAX_RECORD_BYTES, ZSTD_MAGIC, Record, unpacking
+from neuro_perception.recordings.bags.storage import MAX_RECORD_BYTES, ZSTD_MAGIC, Record, unpacked
 from neuro_perception.recordings.bags.topics import TF_TYPES
 from neuro_perception.sensors.sweep import Sweep
 
@@ -48,13 +48,10 @@ def serialised(record: Record) -> bytes:
     # CDR starts with a zero, so a compressed message is known without the bag's metadata.
     if record.encoding == "ros1" or not record.data.startswith(ZSTD_MAGIC):
         return record.data
-    stream, plain = unpacking("zstd", record.data), bytearray()
     try:
-        while len(plain) < MAX_RECORD_BYTES and (part := stream.read(1 << 22)):
-            plain += part
+        return unpacked("zstd", record.data, MAX_RECORD_BYTES)
     except zstandard.ZstdError as error:
         raise InputError(f"the message is damaged: {error}") from error
-    return bytes(plain)
 
 
 @functools.cache

@@ -74,3 +74,11 @@ def unpacking(compression: str, data: bytes) -> IO[bytes]:
     if compression == "lz4":
         return cast("IO[bytes]", lz4.frame.LZ4FrameFile(packed))
     raise ValueError(f"a chunk has the unknown compression {compression!r}")
+
+
+def unpacked(compression: str, data: bytes, limit: int) -> bytes:
+    """All that `data` unpacks to, though reading stops once it has reached `limit` bytes."""
+    stream, plain = unpacking(compression, data), bytearray()
+    while len(plain) < limit and (part := stream.read(1 << 20)):
+        plain += part
+    return bytes(plain)

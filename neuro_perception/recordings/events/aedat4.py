@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from neuro_perception.errors import InputError
-from neuro_perception.recordings.bags.storage import unpacking
+from neuro_perception.recordings.bags.storage import unpacked
 from neuro_perception.recordings.events.stream import FileStream
 from neuro_perception.sensors.events import Events, Size, Tally, make_events
 
@@ -94,10 +94,7 @@ class Aedat4:
     def _elements(self, packed: bytes) -> tuple[bytes, int]:
         """The bytes from a packet's one vector on, and its length."""
         try:
-            stream, plain = unpacking(self._compression, packed), bytearray()
-            while len(plain) < _MAX_BYTES and (part := stream.read(1 << 20)):
-                plain += part
-            data = bytes(plain[4:])
+            data = unpacked(self._compression, packed, _MAX_BYTES)[4:]
             start, count = _vector(data, field) if (field := _field(data, 0)) else (0, 0)
         except Exception as error:  # Each decompressor has errors of its own.
             raise InputError("a packet is damaged") from error
