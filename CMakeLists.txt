@@ -13,9 +13,13 @@ add_subdirectory(native)
 find_package(ament_cmake REQUIRED)
 find_package(ament_cmake_python REQUIRED)
 find_package(rosidl_default_generators REQUIRED)
+find_package(builtin_interfaces REQUIRED)
+find_package(geometry_msgs REQUIRED)
 find_package(std_msgs REQUIRED)
 
-rosidl_generate_interfaces(${PROJECT_NAME} msg/DepthStatus.msg DEPENDENCIES std_msgs)
+rosidl_generate_interfaces(${PROJECT_NAME}
+  msg/DepthStatus.msg msg/Gesture.msg msg/MovingObject.msg msg/MovingObjects.msg
+  DEPENDENCIES builtin_interfaces geometry_msgs std_msgs)
 
 # The line above has claimed the Python package of this name, so ours is laid over it.
 ament_get_python_install_dir(python_dir)
@@ -29,11 +33,12 @@ function(install_entry_point name module destination)
   configure_file(scripts/entry_point.py.in ${script} @ONLY)
   install(PROGRAMS ${script} DESTINATION ${destination})
 endfunction()
-install_entry_point(depth_completion neuro_perception.nodes.depth_completion lib/${PROJECT_NAME})
-install_entry_point(event_ingest neuro_perception.nodes.event_ingest lib/${PROJECT_NAME})
+foreach(node depth_completion event_ingest event_pipeline gesture motion)
+  install_entry_point(${node} neuro_perception.nodes.${node} lib/${PROJECT_NAME})
+endforeach()
 install_entry_point(neuro-perception neuro_perception.cli.main bin)
 
 install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME} PATTERN "__pycache__" EXCLUDE)
 
-ament_export_dependencies(rosidl_default_runtime std_msgs)
+ament_export_dependencies(rosidl_default_runtime builtin_interfaces geometry_msgs std_msgs)
 ament_package()

@@ -52,14 +52,14 @@ $(VENV)/.ros-$(ROS):
 $(VENV)/.base-installed: $(VENV)/.ros-$(ROS) pyproject.toml setup.py requirements/ros-wheels.txt
 	$(PIP_INSTALL) $(ROS_REQUIREMENTS) -e ".[bags]"
 ifndef ROS_DISTRO
-	$(BIN)/python scripts/prepare_ros_wheels.py tf2_msgs
+	$(BIN)/python scripts/prepare_ros_wheels.py tf2_msgs event_camera_msgs
 endif
 	@touch $@
 
 $(VENV)/.test-installed: $(VENV)/.base-installed requirements/test.txt
-	$(PIP_INSTALL) $(ROS_REQUIREMENTS) -r requirements/test.txt -e ".[bags,train,bench,test]"
+	$(PIP_INSTALL) $(ROS_REQUIREMENTS) -r requirements/test.txt -e ".[bags,train,export,bench,test]"
 ifndef ROS_DISTRO
-	$(BIN)/python scripts/prepare_ros_wheels.py event_camera_msgs dvs_msgs
+	$(BIN)/python scripts/prepare_ros_wheels.py dvs_msgs
 endif
 	@touch $@
 

@@ -2,7 +2,7 @@
 <package format="3">
   <name>neuro_perception</name>
   <version>0.1.0</version>
-  <description>Dense depth from LiDAR sweeps on int8 kernels, and event camera ingestion.</description>
+  <description>Gestures and moving objects from event cameras, and dense depth from LiDAR.</description>
   <maintainer email="maintainers@example.com">The neuro_perception maintainers</maintainer>
   <license>Apache-2.0</license>
   <!-- The shipped depth model only. -->
@@ -12,18 +12,21 @@
   <buildtool_depend>ament_cmake_python</buildtool_depend>
   <buildtool_depend>rosidl_default_generators</buildtool_depend>
 
+  <depend>builtin_interfaces</depend>
+  <depend>geometry_msgs</depend>
   <depend>std_msgs</depend>
 
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>event_camera_msgs</exec_depend>
-  <exec_depend>geometry_msgs</exec_depend>
   <exec_depend>launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>
+  <exec_depend>nav_msgs</exec_depend>
   <exec_depend>rcl_interfaces</exec_depend>
   <exec_depend>rclpy</exec_depend>
   <exec_depend>rosidl_default_runtime</exec_depend>
   <exec_depend>sensor_msgs</exec_depend>
   <exec_depend>tf2_msgs</exec_depend>
+  <exec_depend>visualization_msgs</exec_depend>
 
   <!-- safetensors is needed too, and comes from pip. -->
   <exec_depend>python3-numpy</exec_depend>

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from neuro_perception.depth.model import SHIPPED_MODEL, load_depth_model
+from neuro_perception.depth.model import SHIPPED_MODEL, load_depth_graph
 from neuro_perception.depth.view import MAX_GAP_ROWS
 from neuro_perception.recordings.kitti.images import load_depth
 from neuro_perception.training.checkpoint import checkpoint_path, load_checkpoint
@@ -28,7 +28,7 @@ def main() -> None:
         for sparse, truth in zip(inputs, truths, strict=True)
     ]
     network = load_checkpoint(checkpoint_path(args.model))
-    scores = compare(network, load_depth_model(str(args.model)).graph, images)
+    scores = compare(network, load_depth_graph(str(args.model)), images)
     for name, row in scores.items():
         print(f"{name:12} RMSE {row['rmse']:7.1f} mm   MAE {row['mae']:6.1f} mm")
     print(f"int8 / float RMSE: {scores['int8']['rmse'] / scores['float']['rmse']:.4f}")

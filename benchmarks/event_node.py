@@ -1,7 +1,8 @@
-"""CPU and memory of `event_ingest`, beside an empty rclpy subscriber to the same packets."""
+"""CPU, memory and delay of the three event nodes in one process, beside an empty subscriber."""
 
 import argparse
-import array
+import dataclasses
+import itertools
 import json
 import os
 import sys
@@ -9,16 +10,19 @@ import time
 from pathlib import Path
 
 import numpy as np
-from event_camera_msgs.msg import EventPacket
 from node_memory import memory_mb
-from rclpy.qos import QoSProfile, ReliabilityPolicy
+from std_msgs.msg import Bool
+from visualization_msgs.msg import Marker
 
+from neuro_perception.nodes.event_driver import EventDriver
 from neuro_perception.nodes.node_process import NodeProcess
-from neuro_perception.nodes.rig import Rig, private_ros, time_message
-from neuro_perception.sensors.events import Events
-from neuro_perception.simulation.events import evt3_words, in_order, moving_discs, sensor_noise
+from neuro_perception.nodes.rig import Rig, private_ros
+from neuro_perception.sensors.events import EventBatch, join_batches
+from neuro_perception.simulation.event_camera import Pixels
+from neuro_perception.simulation.events import sensor_noise
+from neuro_perception.simulation.gesture_clips import GESTURES, make_clip
 
-SIZE, PACKET_US = (640, 480), 4000
+SIZE, NOISE_HZ, HOT_PIXELS = (346, 260), 0.3, 10
 EMPTY_SUBSCRIBER = """
 import sys, rclpy
 from event_camera_msgs.msg import EventPacket
@@ -35,46 +39,65 @@ def cpu_seconds(pid: int) -> float:
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
-def scene(start_s: int, seconds: int, discs: int) -> Events:
-    rng = np.random.default_rng(start_s)
-    noise = sensor_noise(SIZE, (0, seconds * 10**6), 0.1, 10, rng)
-    events = in_order(moving_discs(SIZE, seconds, discs, rng), noise)
-    events["t"] += start_s * 10**6
-    return events
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=int, default=20, help="of each scene (default: 20)")
-    seconds, results, seq = parser.parse_args().seconds, {}, 0
+    parser.add_argument("--seconds", type=int, default=20, help="of stillness (default: 20)")
+    parser.add_argument("--gestures", type=int, default=40, help="(default: 40)")
+    args, rng, results = parser.parse_args(), np.random.default_rng(0), {}
+    kinds = zip(range(args.gestures), itertools.cycle(GESTURES), itertools.cycle(("close", "far")))
+    clips = [make_clip("test", number, *kind, SIZE) for number, *kind in kinds]
+    pixels = Pixels(shot_hz=NOISE_HZ)
+    noise = sensor_noise(SIZE, (0, args.seconds * 10**6), NOISE_HZ, HOT_PIXELS, rng)
+    scenes = {
+        "still": [EventBatch(noise, SIZE)],
+        "gestures": [
+            join_batches([*dataclasses.replace(c, pixels=pixels).batches()])[0] for c in clips
+        ],
+    }
     with private_ros() as folder, Rig(folder) as rig:
-        qos = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)
-        driver = rig.node.create_publisher(EventPacket, "events", qos)
-        command = sys.executable, "-c", EMPTY_SUBSCRIBER, driver.topic_name
+        driver, heard, starts = EventDriver(rig), [], []
+        command = sys.executable, "-c", EMPTY_SUBSCRIBER, driver.publisher.topic_name
         empty = NodeProcess(folder / "empty.log", command)
         rig.callback(empty.stop)
-        pids = {"empty": empty.process.pid, "node": rig.start_node(name="event_ingest").process.pid}
-        rig.node.create_subscription(EventPacket, "events/filtered", lambda _: None, 10, raw=True)
-        rig.wait_for_subscribed("filtered")
-        rig.wait_for(lambda: driver.get_subscription_count() == 2, "both subscribers")
-        for index, (name, discs) in enumerate({"still": 0, "moving": 1}.items()):
-            events = scene(index * seconds, seconds, discs)
-            parts = np.split(events, np.flatnonzero(np.diff(events["t"] // PACKET_US)) + 1)
-            packets = [(int(part["t"][0]), evt3_words(part).tobytes()) for part in parts]
-            before, start = {key: cpu_seconds(pid) for key, pid in pids.items()}, time.monotonic()
-            for time_us, data in packets:
-                rig.spin_for(start + time_us / 1e6 - index * seconds - time.monotonic())
-                seq += 1
-                msg = EventPacket(width=SIZE[0], height=SIZE[1], seq=seq, encoding="evt3")
-                msg.header.stamp, msg.events = time_message(1000 * time_us), array.array("B", data)
-                driver.publish(msg)
-            results[name] = {"events_a_second": len(events) // seconds}
-            for key, pid in pids.items():
-                share = (cpu_seconds(pid) - before[key]) / (time.monotonic() - start)
-                results[name][f"{key}_percent"] = round(100 * share, 1)
-            rig.spin_for(1.5)
-            results[name]["node_peak_mb"] = round(memory_mb(pids["node"], "VmHWM"), 1)
-            results[name]["lost_packets"] = seq - int(rig.values()["packets"])
+        pids = {
+            "empty": empty.process.pid,
+            "nodes": rig.start_node(name="event_pipeline").process.pid,
+        }
+        # The marker goes out just after the Gesture message, and needs no colcon build.
+        rig.node.create_subscription(
+            Marker, "gesture/marker", lambda m: heard.append((time.monotonic(), m.text)), 10
+        )
+        rig.node.create_subscription(Bool, "motion/wake", lambda _: None, 10)
+        rig.wait_for_subscribed("marker", node="gesture")
+        driver.connect(subscribers=2)
+        for name, batches in scenes.items():
+            used, seconds, sizes = dict.fromkeys(pids, 0.0), 0.0, []
+            for batch in batches:
+                before = {key: cpu_seconds(pid) for key, pid in pids.items()}
+                driver.play(batch, pause_s=0)
+                seconds += time.monotonic() - driver.started_at
+                used = {
+                    key: used[key] + cpu_seconds(pid) - before[key] for key, pid in pids.items()
+                }
+                starts.append(driver.started_at)
+                sizes.append(round(memory_mb(pids["nodes"], "VmRSS"), 1))
+                rig.spin_for(0.35)
+                driver.now_us += 350_000
+            results[name] = {
+                "events_a_second": round(sum(len(batch.events) for batch in batches) / seconds),
+                **{f"{key}_percent": round(100 * used[key] / seconds, 1) for key in pids},
+                "first_and_last_mb": [sizes[0], sizes[-1]],
+            }
+        rig.spin_for(1.5)
+        results["lost_packets"] = driver.packets - int(rig.values("event_ingest")["packets"])
+    delays = [
+        (max(at - start - clip.times_s[2], 0), at - start - clip.times_s[0])
+        for clip, start in zip(clips, starts[1:], strict=True)
+        for at, label in heard
+        if label == clip.label and 0 < at - start < clip.seconds + 0.35
+    ]
+    after_end, after_onset = (1e3 * np.percentile(delays, [50, 99], axis=0).T).round().tolist()
+    results |= {"recognised": len(delays), "after_end_ms": after_end, "after_onset_ms": after_onset}
     print(json.dumps(results, indent=2))
 
 

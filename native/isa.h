@@ -2,11 +2,15 @@
 #pragma once
 
 #include "neuro_perception.h"
+#include "simulation/film.h"
+#include "spiking/spiking.h"
 
 #define NP_INLINE static inline __attribute__((always_inline))
 #define NP_UNROLL _Pragma("GCC unroll 16")
 
 enum { NP_BLOCK = 16 };
+
+typedef float quad __attribute__((vector_size(16), aligned(4), may_alias));
 
 // One row of a layer. Kernels may compute and read up to 8 output pixels past `width`.
 typedef struct {
@@ -37,6 +41,30 @@ np_below_fn np_below_base, np_below_avx2, np_below_avx512;
 np_features_fn np_features_base, np_features_avx2, np_features_avx512;
 np_blend_fn np_blend_base, np_blend_avx2, np_blend_avx512;
 
+// Leaves one frame's events in the film's `unsorted`, and returns their number.
+typedef int64_t np_draw_fn(const np_film *film, const np_plane *planes, int is_still,
+                           const np_capsule *capsules, float light, int64_t room);
+np_draw_fn np_draw_base, np_draw_avx2, np_draw_avx512;
+
+typedef struct {
+  int32_t *sums;
+  int16_t *membranes;
+  const int16_t *bias, *leak;
+  int16_t threshold;
+  int subtracts;
+} np_neurons;
+
+typedef void np_spiking_fn(np_spiking_layer *layer, uint8_t *arena, const np_spike *spikes,
+                           int64_t count);
+typedef void np_lif_forward_fn(const np_lif_shape *shape, float *currents, const float *leak,
+                               const float *first, float *spikes);
+typedef void np_lif_backward_fn(const np_lif_shape *shape, float *membranes, const float *leak,
+                                const float *first, const float *spike_gradient,
+                                float *leak_gradient, float *carried);
+np_spiking_fn np_spiking_portable, np_spiking_avx2, np_spiking_neon;
+np_lif_forward_fn np_lif_forward_base, np_lif_forward_avx2, np_lif_forward_avx512;
+np_lif_backward_fn np_lif_backward_base, np_lif_backward_avx2, np_lif_backward_avx512;
+
 // The per-pixel loops are plain C, which the build compiles once for each NP_VARIANT.
 #ifndef NP_VARIANT
 #define NP_VARIANT base
@@ -50,8 +78,12 @@ struct np_isa {
   int (*runs_here)(void);
   uint8_t flip;
   np_kernel *pointwise, *depthwise;
+  np_spiking_fn *spiking;
   np_project_fn *project;
   np_below_fn *below;
   np_features_fn *features;
   np_blend_fn *blend;
+  np_draw_fn *draw;
+  np_lif_forward_fn *lif_forward;
+  np_lif_backward_fn *lif_backward;
 };

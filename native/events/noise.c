@@ -21,7 +21,6 @@ static const double DECAY = 0.875;
 static const double EVENTS_PER_HALF_LIFE = 0.05;
 // The weights of three cells along an axis, for a pixel in the first and the second half of its
 // own.
-typedef float quad __attribute__((vector_size(16), aligned(4), may_alias));
 static const quad WEIGHTS[2] = {{0.4f, 1, 0.2f}, {0.2f, 1, 0.4f}};
 
 struct np_noise {

@@ -13,7 +13,7 @@ from neuro_perception.benchmark.timing import time_in_turns
 from neuro_perception.depth.completer import DepthCompleter
 from neuro_perception.depth.config import DepthConfig
 from neuro_perception.depth.cpu_stages import CpuStages
-from neuro_perception.depth.model import load_depth_model
+from neuro_perception.depth.model import load_depth_graph
 from neuro_perception.depth.stages import network_size
 from neuro_perception.depth.view import View
 from neuro_perception.errors import InputError
@@ -28,7 +28,7 @@ def measure_depth(config: DepthConfig, runs: int) -> dict[str, Any]:
     """Median milliseconds, as `bench depth --json` prints them."""
     if config.backend == "reference":
         raise InputError("the reference back end defines results; it is not meant to be timed")
-    graph = load_depth_model(config.model).graph
+    graph = load_depth_graph(config.model)
     completer, processor = DepthCompleter(config), Processor(config.backend, config.threads)
     points = Street(0).sweep(0.0).points
     view = View(CAMERA, config)

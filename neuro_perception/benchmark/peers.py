@@ -55,9 +55,8 @@ def load_peers(graph: Graph, features: NDArray[np.int8], threads: int) -> Iterat
                 yield Peer(runtime, "int8" if int8 else precision, set_up, run, head)
 
 
-def _onnx_runtime(
-    model: bytes, given: NDArray[Any], threads: int
-) -> Iterator[tuple[str, str, Run]]:
+def onnx_session(model: bytes, threads: int) -> Any:
+    """An ONNX Runtime session with every optimisation."""
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     ort = importlib.import_module("onnxruntime")
     options = ort.SessionOptions()
@@ -65,7 +64,13 @@ def _onnx_runtime(
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_ALL
     # Its threads spin within a run, but not on into the next contestant's.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    session = ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    return ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def _onnx_runtime(
+    model: bytes, given: NDArray[Any], threads: int
+) -> Iterator[tuple[str, str, Run]]:
+    session, ort = onnx_session(model, threads), importlib.import_module("onnxruntime")
     output: NDArray[Any] = session.run(None, {"input": given})[0].copy()
     binding = session.io_binding()
     binding.bind_cpu_input("input", given)

@@ -1,4 +1,4 @@
-"""`neuro-perception demo`: a generated drive through the real node."""
+"""`neuro-perception demo`: generated events and a generated drive through the real nodes."""
 
 import argparse
 import importlib.util
@@ -17,12 +17,16 @@ ELEVATIONS_DEG = 12.0, -16.0  # Spans the camera's view.
 def add_parser(subparsers: Any) -> None:
     parser = subparsers.add_parser(
         "demo",
-        help="send a generated drive through the ROS 2 node, and draw the result",
-        description="Start the depth_completion node, send it a generated drive over DDS on "
-        "loopback, and draw the last sweep with its depth and confidence. Needs ROS 2.",
+        help="send generated events and sweeps through the ROS 2 nodes, and draw the results",
+        description="Start the nodes, send them simulated gestures, a flying ball and a LiDAR "
+        "drive over DDS on loopback, and draw what comes back. Needs ROS 2.",
     )
     parser.add_argument(
-        "--out", type=Path, default=Path("out"), metavar="DIR", help="Gets demo.png. Default: out."
+        "--out",
+        type=Path,
+        default=Path("out"),
+        metavar="DIR",
+        help="Gets events.png and demo.png. Default: out.",
     )
     parser.set_defaults(run=run)
 
@@ -30,7 +34,30 @@ def add_parser(subparsers: Any) -> None:
 def run(args: argparse.Namespace) -> None:
     if importlib.util.find_spec("rclpy") is None:
         raise InputError("the demo needs ROS 2: source a distribution, or run `make demo`")
+    _depth_half(args.out)
+    _event_half(args.out)
 
+
+def _save(picture: Any, path: Path) -> None:
+    png = io.BytesIO()
+    picture.save(png, "PNG")
+    write_atomically(path, png.getvalue())
+    print(f"Picture: {path}")
+
+
+def _event_half(out: Path) -> None:
+    if importlib.util.find_spec("event_camera_msgs") is None:
+        raise InputError("the demo needs event_camera_msgs: run rosdep install, or `make demo`")
+
+    from neuro_perception.nodes.demo_events import show
+    from neuro_perception.simulation.event_picture import draw_panels
+
+    panels = show()
+    print(f"The event nodes saw: {'; '.join(panel.caption for panel in panels)}.")
+    _save(draw_panels(panels), out / "events.png")
+
+
+def _depth_half(out: Path) -> None:
     from tqdm import tqdm
 
     from neuro_perception.nodes.demo_drive import drive
@@ -47,11 +74,8 @@ def run(args: argparse.Namespace) -> None:
     picture = draw_comparison(
         sweeps[-1], CAMERA, LIDAR_TO_CAMERA, result.depth, result.confidence, truth
     )
-    png = io.BytesIO()
-    picture.save(png, "PNG")
-    write_atomically(args.out / "demo.png", png.getvalue())
     print(
         f"{SWEEPS} sweeps of {BEAMS} beams came back as {CAMERA.width}x{CAMERA.height} depth, "
         f"in {result.pipeline_ms:.1f} ms each on the {result.backend} back end."
     )
-    print(f"Picture: {args.out / 'demo.png'}")
+    _save(picture, out / "demo.png")

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from neuro_perception.cli.options import INCOMPLETE
+from neuro_perception.cli.options import EXIT_STATUSES, INCOMPLETE, add_sensor_size
 from neuro_perception.cli.warnings import warn
 from neuro_perception.recordings.notes import Notes
 
@@ -16,7 +16,7 @@ def add_parser(subparsers: Any) -> None:
         "info",
         help="list the streams of a recording",
         description="List the streams of a recording. Event streams are decoded and counted.",
-        epilog="exit status: 0 done; 1 failed; 3 done, but part of the input was unusable",
+        epilog=EXIT_STATUSES,
     )
     parser.add_argument(
         "input",
@@ -25,13 +25,7 @@ def add_parser(subparsers: Any) -> None:
         help="A bag; an AEDAT, RAW, DAT, CSV or N-MNIST file; a KITTI folder; or sweep files.",
     )
     parser.add_argument("--json", action="store_true", help="Print JSON instead of a table.")
-    parser.add_argument(
-        "--sensor-size",
-        nargs=2,
-        type=int,
-        metavar=("WIDTH", "HEIGHT"),
-        help="For an event file that gives none, or a wrong one.",
-    )
+    add_sensor_size(parser)
     parser.set_defaults(run=_info)
 
 

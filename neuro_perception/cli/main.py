@@ -8,16 +8,27 @@ from collections.abc import Sequence
 from types import ModuleType
 
 from neuro_perception import __version__
-from neuro_perception.cli import bench, demo, depth, info, train
+from neuro_perception.cli import bench, demo, depth, export, gestures, info, motion, teach, train
 from neuro_perception.errors import InputError
 
 PROGRAM = "neuro-perception"
 # Each has `add_parser(subparsers)`, which sets `run(args)`: it returns the exit status, or None.
-COMMANDS: tuple[ModuleType, ...] = (info, depth, train, bench, demo)
+COMMANDS: tuple[ModuleType, ...] = (
+    info,
+    depth,
+    gestures,
+    motion,
+    train,
+    teach,
+    export,
+    bench,
+    demo,
+)
 _EXTRAS = {
     "bags": ("rosbags", "mcap", "lz4", "zstandard"),
     "train": ("torch",),
-    "bench": ("onnx", "onnxruntime", "openvino", "evt3", "faery"),
+    "export": ("onnx", "nir"),
+    "bench": ("onnxruntime", "openvino", "evt3", "faery", "snntorch"),
 }
 
 

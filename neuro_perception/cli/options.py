@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from neuro_perception.settings import Settings
 
 INCOMPLETE = 3  # The exit status of a run that finished, though part of its input was unusable.
+EXIT_STATUSES = "exit status: 0 done; 1 failed; 3 done, but part of the input was unusable"
 S = TypeVar("S", bound=Settings)
 
 
@@ -44,3 +45,14 @@ def settings_from(args: argparse.Namespace, settings_class: type[S]) -> S:
     """The checked settings that the flags of `add_settings` ask for."""
     given = vars(args)
     return settings_class(**{key: given[key] for key in settings_class.describe() if key in given})
+
+
+def add_sensor_size(parser: argparse.ArgumentParser) -> None:
+    """Add `--sensor-size`."""
+    parser.add_argument(
+        "--sensor-size",
+        nargs=2,
+        type=int,
+        metavar=("WIDTH", "HEIGHT"),
+        help="For an event file that gives none, or a wrong one.",
+    )

@@ -5,6 +5,7 @@ import itertools
 from pathlib import Path
 from typing import Any
 
+from neuro_perception.cli import train_gesture
 from neuro_perception.cli.options import add_settings, settings_from
 from neuro_perception.errors import InputError
 from neuro_perception.training.config import TrainingConfig
@@ -37,6 +38,7 @@ def add_parser(subparsers: Any) -> None:
     )
     add_settings(depth, TrainingConfig)
     depth.set_defaults(run=_train_depth)
+    train_gesture.add_parser(networks)
 
 
 def _train_depth(args: argparse.Namespace) -> None:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from neuro_perception.depth.config import DepthConfig
 from neuro_perception.depth.cpu_stages import CpuStages
-from neuro_perception.depth.model import load_depth_model
+from neuro_perception.depth.model import load_depth_graph
 from neuro_perception.depth.reference.stages import ReferenceStages
 from neuro_perception.depth.stages import Image, Stages, network_size
 from neuro_perception.depth.view import View
@@ -55,7 +55,7 @@ class DepthCompleter:
 
     def __init__(self, config: DepthConfig | None = None) -> None:
         self._config = config = config or DepthConfig()
-        self._graph = load_depth_model(config.model).graph
+        self._graph = load_depth_graph(config.model)
         on_cpu = config.backend != "reference"
         self._processor = Processor(config.backend, config.threads) if on_cpu else None
         self._lock = threading.Lock()

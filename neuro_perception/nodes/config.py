@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from neuro_perception.errors import InputError
 from neuro_perception.messages.image import ENCODINGS
+from neuro_perception.nodes.placement import chosen_cores
 from neuro_perception.sensors.events import MAX_SENSOR_SIDE
 from neuro_perception.sensors.transforms import Matrix, transform_matrix
 from neuro_perception.settings import Settings, setting
@@ -25,7 +26,24 @@ class _Versioned(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class EventNodeConfig(_Versioned):
+class WorkerConfig(_Versioned):
+    """When and where a node's thread works on events."""
+
+    batch_period_s: float = setting(
+        0.01, "Packets are taken this often; more often costs more CPU.", limits=(0.001, 0.04)
+    )
+    cores: str = setting("", "Cores to work on: big, little or a list like 0,4-7; empty for any.")
+    priority: int = setting(
+        0, "1 to 99 for real-time scheduling; under 0 to give way to others.", limits=(-19, 99)
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        chosen_cores(self.cores)
+
+
+@dataclass(frozen=True, kw_only=True)
+class EventNodeConfig(WorkerConfig):
     """Where `event_ingest` takes events from, and how often it sends them on."""
 
     file: str = setting("", "A file or bag to replay; empty to listen to the events topic.")
@@ -36,9 +54,6 @@ class EventNodeConfig(_Versioned):
         (0, 0), "Width and height, for a file that gives none.", limits=(0, MAX_SENSOR_SIDE)
     )
     frame_id: str = setting("", "Frame of the outputs; empty for the driver's, or event_camera.")
-    batch_period_s: float = setting(
-        0.01, "Packets are taken this often; more often costs more CPU.", limits=(0.001, 0.04)
-    )
     preview_hz: float = setting(15.0, "Rate of the preview image.", limits=(0.1, 100.0))
 
 

@@ -5,7 +5,6 @@ import time
 from functools import partial
 from typing import Any
 
-from rcl_interfaces.msg import SetParametersResult
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo, PointCloud2
@@ -54,7 +53,7 @@ class DepthCompletion:
         self._config = parameters.declare_settings(node, DepthNodeConfig)
         parameters.warn_of_unknown_parameters(node)
         self._configure_or_report(self._depth_config, self._config)
-        node.add_on_set_parameters_callback(self._on_parameters)
+        parameters.on_change(node, self._reconfigure)
 
         self._worker = NewestJobWorker()
         self._outputs, self._diagnostics = DepthOutputs(node), Diagnostics(node, self._board)
@@ -85,17 +84,13 @@ class DepthCompletion:
         except InputError as error:
             self._board.set("files", Problem(Level.ERROR, str(error)))
 
-    def _on_parameters(self, changes: list[Any]) -> Any:
-        try:
-            depth_config = parameters.with_parameters(self._depth_config, changes)
-            config = parameters.with_parameters(self._config, changes)
-            if config.camera_file == self._config.camera_file:
-                self._calibration.check_fit(self._depth_config, depth_config)
-            configure = self._configure if self._completer else self._configure_or_report
-            configure(depth_config, config)
-        except Exception as error:  # A parameter must never end the node.
-            return SetParametersResult(successful=False, reason=str(error))
-        return SetParametersResult(successful=True)
+    def _reconfigure(self, changes: list[Any]) -> None:
+        depth_config = parameters.with_parameters(self._depth_config, changes)
+        config = parameters.with_parameters(self._config, changes)
+        if config.camera_file == self._config.camera_file:
+            self._calibration.check_fit(self._depth_config, depth_config)
+        configure = self._configure if self._completer else self._configure_or_report
+        configure(depth_config, config)
 
     def _follow_graph(self) -> None:
         self._sweeps.follow_graph()

@@ -1,12 +1,9 @@
 """The `event_ingest` node: a driver's packets or a recording in, filtered events out."""
 
 import sys
-import threading
-import time
+from collections.abc import Sequence
 from typing import Any
 
-from rcl_interfaces.msg import SetParametersResult
-from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 
 from neuro_perception.errors import InputError
@@ -18,22 +15,25 @@ from neuro_perception.nodes.diagnostics import Diagnostics
 from neuro_perception.nodes.event_outputs import EventOutputs
 from neuro_perception.nodes.event_sources import FileSource, TopicSource
 from neuro_perception.nodes.event_statistics import EventStatistics
-from neuro_perception.nodes.problems import Level, Problem, ProblemBoard, cause_of
+from neuro_perception.nodes.event_worker import GRAPH_PERIOD_S, REPORT_PERIOD_S, EventWorker, every
+from neuro_perception.nodes.problems import Level, Problem, ProblemBoard
 from neuro_perception.nodes.run import run_node
+from neuro_perception.nodes.sense import Sense
 from neuro_perception.sensors.events import join_batches
-
-GRAPH_PERIOD_S = 0.5
-REPORT_PERIOD_S = 1.0
 
 
 class EventIngestNode:
-    """A worker takes, filters and publishes events. The executor's thread only keeps house."""
+    """A worker takes, filters and publishes events. The executor's thread only keeps house.
 
-    def __init__(self, node: Node) -> None:
+    `senses` are nodes in the same process, which are handed the filtered events themselves.
+    """
+
+    def __init__(self, node: Node, senses: Sequence[Sense] = ()) -> None:
+        self._senses = senses
         self._node, self._board, self._statistics = node, ProblemBoard(), EventStatistics()
         self._config = parameters.declare_settings(node, EventNodeConfig)
         self._ingest_config = parameters.declare_settings(node, IngestConfig)
-        parameters.warn_of_unknown_parameters(node)
+        parameters.warn_of_unknown_parameters(node, *(sense.node for sense in senses))
         self._ingest = EventIngest(self._ingest_config, self._statistics.tally)
         self._outputs, self._diagnostics = EventOutputs(node), Diagnostics(node, self._board)
         self._topic = TopicSource(node, self._board, self._statistics.tally)
@@ -42,18 +42,12 @@ class EventIngestNode:
             self._open(self._config)
         except InputError as error:
             self._board.set("file", Problem(Level.ERROR, str(error)))
-        node.add_on_set_parameters_callback(self._on_parameters)
+        parameters.on_change(node, self._reconfigure)
 
-        steady = Clock(clock_type=ClockType.STEADY_TIME)  # Simulated time stops with its bag.
-        node.create_timer(GRAPH_PERIOD_S, self._topic.input.follow_graph, clock=steady)
-        node.create_timer(REPORT_PERIOD_S, self._report, clock=steady)
-        self._stopping = False
-        self._worker = threading.Thread(target=self._work, name="worker", daemon=True)
-        self._worker.start()
-
-    def close(self) -> None:
-        self._stopping = True
-        self._worker.join()
+        every(node, GRAPH_PERIOD_S, self._topic.input.follow_graph)
+        every(node, REPORT_PERIOD_S, self._report)
+        self._worker = EventWorker(self._config, self._board, self._pass_events_on)
+        self.close = self._worker.close
 
     def _open(self, config: EventNodeConfig) -> None:
         self._file = (
@@ -61,42 +55,32 @@ class EventIngestNode:
         )
         self._board.set("file", None)
 
-    def _on_parameters(self, changes: list[Any]) -> Any:
-        try:
-            config = parameters.with_parameters(self._config, changes)
-            ingest_config = parameters.with_parameters(self._ingest_config, changes)
-            ingest = self._ingest.reconfigured(ingest_config)
-            if any(change.name.startswith("file") for change in changes):
-                self._open(config)
-        except Exception as error:  # A parameter must never end the node.
-            return SetParametersResult(successful=False, reason=str(error))
+    def _reconfigure(self, changes: list[Any]) -> None:
+        config = parameters.with_parameters(self._config, changes)
+        ingest_config = parameters.with_parameters(self._ingest_config, changes)
+        ingest = self._ingest.reconfigured(ingest_config)
+        if any(change.name.startswith("file") for change in changes):
+            self._open(config)
         self._config, self._ingest_config, self._ingest = config, ingest_config, ingest
-        return SetParametersResult(successful=True)
+        self._worker.config = config
 
-    def _work(self) -> None:
-        while not self._stopping:
-            start, file = time.monotonic(), self._file
-            try:
-                self._pass_events_on(file)
-            except Exception as error:  # Nor must one batch.
-                cause = cause_of(error)
-                self._board.mention("batch", Problem(Level.ERROR, f"events were dropped: {cause}"))
-            busy_s = time.monotonic() - start
-            self._statistics.add_pass(busy_s)
-            is_hurried = file and file.is_flat_out and self._outputs.subscribed()
-            time.sleep(0 if is_hurried else max(self._config.batch_period_s - busy_s, 0))
-
-    def _pass_events_on(self, file: FileSource | None) -> None:
+    def _pass_events_on(self, is_behind: bool) -> bool:
+        file, is_wanted = self._file, self._senses or self._outputs.subscribed()
         if not self._config.file:
             batches = list(self._topic.batches())
-        elif file and self._outputs.subscribed():
+        elif file and is_wanted:
             batches = list(file.batches(self._node.get_clock().now().nanoseconds // 1000))
         else:
-            return
+            batches = []
         frame_id = self._config.frame_id or self._topic.frame_id or "event_camera"
-        for batch in join_batches(batches):
-            self._outputs.publish(self._ingest.process(batch), frame_id)
+        filtered = [self._ingest.process(batch) for batch in join_batches(batches)]
+        is_flat_out = bool(file and file.is_flat_out and is_wanted)
+        for sense in self._senses:
+            sense.take(filtered, frame_id, is_behind and not is_flat_out)
+        for batch in filtered:
+            self._outputs.publish(batch, frame_id)
         self._outputs.show_preview(frame_id, self._config.preview_hz)
+        return is_flat_out
 
     def _report(self) -> None:
         if not self._config.file and (silence := self._topic.silence()):
@@ -106,6 +90,7 @@ class EventIngestNode:
         for index, text in enumerate(troubles):
             self._board.mention(f"data {index}", Problem(Level.WARN, text))
         values |= {
+            "longest_batch_ms": f"{1000 * self._worker.take_longest_pass_s():.2f}",
             "source": self._config.file or self._topic.input.topic,
             "encoding": self._topic.encoding,
             "sensor_size": "x".join(map(str, self._ingest.sensor_size or ())),

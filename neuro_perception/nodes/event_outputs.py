@@ -6,14 +6,12 @@ import time
 import numpy as np
 from numpy.typing import NDArray
 from rclpy.node import Node
-from rclpy.time import Time
 from sensor_msgs.msg import Image
-from std_msgs.msg import Header
 
 from neuro_perception.events.images import blank_preview, draw_events
 from neuro_perception.events.records import encode_libcaer
 from neuro_perception.nodes.event_sources import QUEUE, installed_types
-from neuro_perception.nodes.outputs import HISTORY, image_message
+from neuro_perception.nodes.outputs import HISTORY, header_at, image_message
 from neuro_perception.sensors.events import EventBatch, first_at
 
 _EVENTS_A_PACKET = 1 << 16
@@ -42,7 +40,7 @@ class EventOutputs:
         while len(events) and self._events.get_subscription_count():
             start_us = max(int(events["t"][0]), 0)
             count = first_at(events[:_EVENTS_A_PACKET], start_us + _US_A_PACKET)
-            packet.header, packet.time_base = _header(start_us, frame_id), 1000 * start_us
+            packet.header, packet.time_base = header_at(start_us, frame_id), 1000 * start_us
             packet.width, packet.height = batch.size
             packet.events = array.array("B", encode_libcaer(events[:count], start_us))
             self._events.publish(packet)
@@ -56,10 +54,6 @@ class EventOutputs:
         self._shown_at = time.monotonic()
         picture, self._picture = self._picture, None
         if self._preview.get_subscription_count():
-            header = _header(max(self._last_us, 0), frame_id)
+            header = header_at(self._last_us, frame_id)
             self._preview.publish(image_message(header, picture, "mono8"))
             self._picture = blank_preview((picture.shape[1], picture.shape[0]))
-
-
-def _header(time_us: int, frame_id: str) -> Header:
-    return Header(stamp=Time(nanoseconds=1000 * time_us).to_msg(), frame_id=frame_id)

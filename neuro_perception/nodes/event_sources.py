@@ -1,4 +1,4 @@
-"""Where `event_ingest` gets events: a driver's topic, or a recording."""
+"""Where a node gets events: a topic, or a recording."""
 
 import importlib
 import math
@@ -41,8 +41,9 @@ def installed_types() -> list[Any]:
 class TopicSource:
     """Takes raw packets in batches: a callback for each would cost more than all the rest."""
 
-    def __init__(self, node: Node, board: ProblemBoard, tally: Tally) -> None:
-        self.input = InputTopic(node, installed_types(), "events", None, depth=QUEUE)
+    def __init__(self, node: Node, board: ProblemBoard, tally: Tally, name: str = "events") -> None:
+        types, is_raw = installed_types(), name == "events"
+        self.input = InputTopic(node, types, name, None, depth=QUEUE, searches=is_raw)
         self.frame_id, self.encoding = "", ""
         self._board, self._tally, self._decoder = board, tally, PacketDecoder(tally)
         self._last_arrival = -math.inf

@@ -14,10 +14,6 @@ class EventStatistics:
     def __init__(self) -> None:
         self.tally = Tally(dict.fromkeys((*_COUNTS, "size_changes", *DAMAGE), 0))
         self._before, self._reported_at = self.tally.copy(), time.monotonic()
-        self._longest_pass_s = 0.0
-
-    def add_pass(self, seconds: float) -> None:
-        self._longest_pass_s = max(self._longest_pass_s, seconds)
 
     def report(self, noise: NoiseReport | None) -> tuple[dict[str, str], list[str]]:
         counts, now = self.tally.copy(), time.monotonic()
@@ -25,14 +21,13 @@ class EventStatistics:
         figures = {
             "input_rate": new["events_in"] / seconds,
             "output_rate": new["events_out"] / seconds,
-            "longest_batch_ms": 1000 * self._longest_pass_s,
         }
         if noise:
             figures |= {
                 "background_hz": noise.background_hz,
                 "half_life_ms": noise.half_life_us / 1e3,
             }
-        self._before, self._reported_at, self._longest_pass_s = counts, now, 0.0
+        self._before, self._reported_at = counts, now
         values = {name: f"{value:.2f}" for name, value in figures.items()}
         values["hot_pixels"] = str(int(noise.hot_pixels) if noise else 0)
         troubles = {

@@ -28,6 +28,7 @@ class InputTopic:
         *,
         depth: int,
         hears_latched: bool = False,
+        searches: bool = True,
     ) -> None:
         self._node, self._name, self._callback = node, name, callback
         self._depth, self._hears_latched = depth, hears_latched
@@ -37,7 +38,7 @@ class InputTopic:
         }
         default = node.resolve_topic_name(name)
         remapped = default != node.resolve_topic_name(name, only_expand=True)
-        self._choice = TopicChoice(default, remapped)
+        self._choice = TopicChoice(default, remapped or not searches)
         self._lock = threading.Lock()
         self._group = None
         if callback is None:

@@ -5,6 +5,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 from rclpy.node import Node
+from rclpy.time import Time
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2, PointField
 from std_msgs.msg import Header
 
@@ -67,6 +68,14 @@ class DepthOutputs:
         }
         for name in self.subscribed():
             self._publishers[name].publish(builders[name]())
+
+
+def time_at(time_us: int) -> Any:
+    return Time(nanoseconds=1000 * max(time_us, 0)).to_msg()
+
+
+def header_at(time_us: int, frame_id: str) -> Any:
+    return Header(stamp=time_at(time_us), frame_id=frame_id)
 
 
 def image_message(header: Any, pixels: NDArray[Any], encoding: str) -> Any:

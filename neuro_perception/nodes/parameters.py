@@ -2,10 +2,15 @@
 
 import dataclasses
 import difflib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
-from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
+from rcl_interfaces.msg import (
+    FloatingPointRange,
+    IntegerRange,
+    ParameterDescriptor,
+    SetParametersResult,
+)
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
@@ -31,9 +36,22 @@ def with_parameters(settings: S, parameters: Iterable[Parameter]) -> S:
     return dataclasses.replace(settings, **changes)
 
 
-def warn_of_unknown_parameters(node: Node) -> None:
+def on_change(node: Node, apply: Callable[[list[Parameter]], None]) -> None:
+    """`apply` takes up changed parameters, or raises and changes nothing."""
+
+    def callback(changes: list[Parameter]) -> Any:
+        try:
+            apply(changes)
+        except Exception as error:  # A parameter must never end the node.
+            return SetParametersResult(successful=False, reason=str(error))
+        return SetParametersResult(successful=True)
+
+    node.add_on_set_parameters_callback(callback)
+
+
+def warn_of_unknown_parameters(node: Node, *others: Node) -> None:
     """ROS ignores a misspelt name in silence. It is no error: a file may serve many nodes."""
-    declared = list(node.get_parameters_by_prefix(""))
+    declared = [name for each in (node, *others) for name in each.get_parameters_by_prefix("")]
     for name in _given(node):
         if name not in declared:
             close = difflib.get_close_matches(name, declared, n=1)

@@ -61,7 +61,8 @@ class Rig(contextlib.ExitStack):
         self._executor.add_node(self.node)
         self._log_path = folder / f"{self.node.get_namespace()[1:]}.log"
         self._process: NodeProcess | None = None
-        self.status: Any = None  # The node's last DiagnosticStatus.
+        self.status: Any = None  # The last DiagnosticStatus,
+        self.statuses: dict[str, Any] = {}  # and that of each node.
         self.node.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 10)
 
     def start_node(self, *ros_arguments: str, name: str = "depth_completion") -> NodeProcess:
@@ -80,14 +81,15 @@ class Rig(contextlib.ExitStack):
         info.publish(camera_info_message(street.CAMERA))
         self.node.create_publisher(TFMessage, "tf_static", STATIC_QOS).publish(tf_message())
 
-    def values(self) -> dict[str, str]:
-        """The figures of the node's last report."""
-        return {pair.key: pair.value for pair in self.status.values} if self.status else {}
+    def values(self, node: str = "") -> dict[str, str]:
+        """The figures of a node's last report."""
+        status = self.statuses.get(node) if node else self.status
+        return {pair.key: pair.value for pair in status.values} if status else {}
 
-    def wait_for_subscribed(self, *outputs: str) -> None:
+    def wait_for_subscribed(self, *outputs: str, node: str = "") -> None:
         """Wait until the node has seen subscribers of these outputs."""
         self.wait_for(
-            lambda: set(outputs) <= set(self.values().get("subscribed", "").split()),
+            lambda: set(outputs) <= set(self.values(node).get("subscribed", "").split()),
             "the node to see its subscribers",
         )
 
@@ -110,7 +112,7 @@ class Rig(contextlib.ExitStack):
     def _on_diagnostics(self, msg: Any) -> None:
         for status in msg.status:
             if status.name.startswith(self.namespace[1:]):
-                self.status = status
+                self.status = self.statuses[status.name.rpartition("/")[2]] = status
 
 
 def cloud_message(sweep: Sweep, stamp_ns: int = 0) -> Any:

@@ -4,7 +4,7 @@ import contextlib
 import ctypes
 import os
 import signal
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import rclpy
@@ -18,7 +18,7 @@ from neuro_perception.nodes.dds import default_profiles
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # From glibc's malloc.h.
 
 
-def run_node(name: str, attach: Callable[[Node], Any]) -> int:
+def run_node(name: str, attach: Callable[..., Any], others: Sequence[str] = ()) -> int:
     """Spin until SIGINT or SIGTERM. What `attach` returns has a `close`, and keeps a timer."""
     # rclpy's own handlers would end the context under a thread that is still publishing.
     signals = []
@@ -29,16 +29,18 @@ def run_node(name: str, attach: Callable[[Node], Any]) -> int:
     with contextlib.ExitStack() as cleanup:
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
         cleanup.callback(rclpy.shutdown)
-        node = Node(name)
-        cleanup.callback(node.destroy_node)
+        nodes = [Node(each) for each in (name, *others)]
+        for node in nodes:
+            cleanup.callback(node.destroy_node)
         try:
-            cleanup.callback(attach(node).close)
+            cleanup.callback(attach(*nodes).close)
         except InputError as error:
-            node.get_logger().fatal(str(error))
+            nodes[0].get_logger().fatal(str(error))
             return 1
         executor = SingleThreadedExecutor()
         cleanup.callback(executor.shutdown)
-        executor.add_node(node)
+        for node in nodes:
+            executor.add_node(node)
         while not signals:
             executor.spin_once()
     return 0

@@ -18,13 +18,17 @@ STATIC_QOS = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
 def listen_to_tf(
-    node: Node, tree: TransformTree, board: ProblemBoard, on_update: Callable[[], None]
+    node: Node,
+    tree: TransformTree,
+    board: ProblemBoard,
+    on_update: Callable[[], None],
+    static_only: bool = False,
 ) -> None:
     """Keep `tree` up to date for as long as the node lives."""
     try:
         from tf2_msgs.msg import TFMessage
     except ImportError:
-        node.get_logger().warning("tf2_msgs is not installed, so lidar_to_camera must be set")
+        node.get_logger().warning("tf2_msgs is not installed, so there are no transforms from TF")
         return
 
     def hear(static: bool, msg: Any) -> None:
@@ -34,5 +38,6 @@ def listen_to_tf(
             board.mention("tf", Problem(Level.WARN, str(error)))
         on_update()
 
-    node.create_subscription(TFMessage, "/tf", partial(hear, False), DYNAMIC_QOS)
+    if not static_only:
+        node.create_subscription(TFMessage, "/tf", partial(hear, False), DYNAMIC_QOS)
     node.create_subscription(TFMessage, "/tf_static", partial(hear, True), STATIC_QOS)

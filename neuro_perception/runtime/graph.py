@@ -92,21 +92,22 @@ class Graph:
     levels: dict[str, int] = field(init=False)
 
     def __post_init__(self) -> None:
-        _require(len(self.operations) <= MAX_OPERATIONS, f"over {MAX_OPERATIONS} operations")
+        require(len(self.operations) <= MAX_OPERATIONS, f"over {MAX_OPERATIONS} operations")
         for name, tensor in self.tensors.items():
             _check_tensor(name, tensor)
         ports = *self.inputs, *self.outputs
-        _require(len({*self.inputs}) + len({*self.outputs}) == len(ports), "a port is named twice")
+        require(len({*self.inputs}) + len({*self.outputs}) == len(ports), "a port is named twice")
         levels = dict.fromkeys(self.inputs, 0)
         for op in self.operations:
+            require(isinstance(op, Operation), "a spiking layer among the others")
             for name in sources(op):
-                _require(name in levels, f"{op.output} reads {name} before it is computed")
-            _require(op.output not in levels, f"{op.output} is computed twice")
-            _require({op.output, *sources(op)} <= set(self.tensors), f"{op.output}: unknown tensor")
+                require(name in levels, f"{op.output} reads {name} before it is computed")
+            require(op.output not in levels, f"{op.output} is computed twice")
+            require({op.output, *sources(op)} <= set(self.tensors), f"{op.output}: unknown tensor")
             levels[op.output] = _checked_level(op, self.tensors, levels)
-        _require(set(levels) == set(self.tensors), "a tensor is not both declared and computed")
+        require(set(levels) == set(self.tensors), "a tensor is not both declared and computed")
         computed = set(levels) - set(self.inputs)
-        _require(bool(self.outputs) and set(self.outputs) <= computed, "an output is not computed")
+        require(bool(self.outputs) and set(self.outputs) <= computed, "an output is not computed")
         object.__setattr__(self, "levels", levels)
 
     def shape(self, name: str, height: int, width: int) -> tuple[int, int, int]:
@@ -123,54 +124,57 @@ class Graph:
         )
 
 
-def _require(condition: Any, fault: str) -> None:
+def require(condition: Any, fault: str) -> None:
+    """Refuse a graph."""
     if not condition:
         raise InputError(f"invalid graph: {fault}")
 
 
-def _is_whole(value: Any, low: int, high: int) -> bool:
+def is_whole(value: Any, low: int, high: int) -> bool:
+    """A file may hold a float or a bool where an int belongs."""
     return type(value) is int and low <= value <= high
 
 
 def _check_tensor(name: str, tensor: Tensor) -> None:
-    _require(tensor.dtype == "int8", f"{name} is {tensor.dtype}; this version runs only int8")
-    _require(_is_whole(tensor.channels, 1, MAX_CHANNELS), f"{name} has {tensor.channels} channels")
-    _require(_is_whole(tensor.zero_point, -128, 127), f"{name}'s zero point is not an int8")
+    require(tensor.dtype == "int8", f"{name} is {tensor.dtype}; this version runs only int8")
+    require(is_whole(tensor.channels, 1, MAX_CHANNELS), f"{name} has {tensor.channels} channels")
+    require(is_whole(tensor.zero_point, -128, 127), f"{name}'s zero point is not an int8")
     positive = isinstance(tensor.scale, float) and 0 < tensor.scale < math.inf
-    _require(positive, f"{name}'s scale is not a positive number")
+    require(positive, f"{name}'s scale is not a positive number")
 
 
-def _check_array(
-    op: Operation, name: str, dtype: str, shape: tuple[int, ...], low: int, high: int
+def check_array(
+    op: Any, name: str, dtype: str, shape: tuple[int, ...], low: int, high: int
 ) -> None:
+    """Refuse an operation unless its named array is as described."""
     array = getattr(op, name)
     fits = isinstance(array, np.ndarray) and array.dtype == dtype and array.shape == shape
-    _require(fits, f"{op.output}.{name} is not {dtype} of shape {shape}")
-    _require(low <= array.min() <= array.max() <= high, f"{op.output}.{name} exceeds {low}..{high}")
+    require(fits, f"{op.output}.{name} is not {dtype} of shape {shape}")
+    require(low <= array.min() <= array.max() <= high, f"{op.output}.{name} exceeds {low}..{high}")
 
 
 def _checked_level(op: Operation, tensors: dict[str, Tensor], levels: dict[str, int]) -> int:
     source, channels, level = tensors[op.input], tensors[op.output].channels, levels[op.input]
     if isinstance(op, Upsample):
-        _require(tensors[op.output] == source, f"{op.output} is not typed as its input is")
-        _require(level > 0, f"{op.output} would be larger than the graph's input")
+        require(tensors[op.output] == source, f"{op.output} is not typed as its input is")
+        require(level > 0, f"{op.output} would be larger than the graph's input")
         return level - 1
-    _check_array(op, "bias", "int32", (channels,), -(1 << 30), 1 << 30)
-    _check_array(op, "multiplier", "int16", (channels,), 0, 32767)
+    check_array(op, "bias", "int32", (channels,), -(1 << 30), 1 << 30)
+    check_array(op, "multiplier", "int16", (channels,), 0, 32767)
     if isinstance(op, Depthwise):
-        _require(source.channels == channels, f"{op.output} changes the channel count")
-        _require(_is_whole(op.stride, 1, 2), f"{op.output}'s stride is not 1 or 2")
-        _require(level + op.stride - 1 <= MAX_LEVEL, f"over {MAX_LEVEL} halvings")
-        _check_array(op, "weights", "int8", (channels, 3, 3), -MAX_WEIGHT, MAX_WEIGHT)
+        require(source.channels == channels, f"{op.output} changes the channel count")
+        require(is_whole(op.stride, 1, 2), f"{op.output}'s stride is not 1 or 2")
+        require(level + op.stride - 1 <= MAX_LEVEL, f"over {MAX_LEVEL} halvings")
+        check_array(op, "weights", "int8", (channels, 3, 3), -MAX_WEIGHT, MAX_WEIGHT)
         low, high = sum_range(op.weights)
         fits = (low + op.bias >= -32768) & (high + op.bias <= 32767)
-        _require(fits.all(), f"{op.output} can overflow its 16-bit accumulator")
+        require(fits.all(), f"{op.output} can overflow its 16-bit accumulator")
         return level + op.stride - 1
     # With these bounds a sum stays below 2**30 + 2**24, so it fits 32 bits.
-    _check_array(op, "weights", "int8", (channels, source.channels), -MAX_WEIGHT, MAX_WEIGHT)
-    _check_array(op, "shift", "int8", (channels,), 0, 31)
+    check_array(op, "weights", "int8", (channels, source.channels), -MAX_WEIGHT, MAX_WEIGHT)
+    check_array(op, "shift", "int8", (channels,), 0, 31)
     if op.residual is not None:
-        _check_array(op, "gain", "int16", (channels,), -MAX_GAIN, MAX_GAIN)
+        check_array(op, "gain", "int16", (channels,), -MAX_GAIN, MAX_GAIN)
         same = tensors[op.residual].channels == channels and levels[op.residual] == level
-        _require(same, f"{op.output} and its residual differ in shape")
+        require(same, f"{op.output} and its residual differ in shape")
     return level

@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import json
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,18 +16,22 @@ from safetensors import SafetensorError, safe_open
 from neuro_perception.errors import InputError
 from neuro_perception.files import write_atomically
 from neuro_perception.runtime.graph import Depthwise, Graph, Pointwise, Tensor, Upsample
+from neuro_perception.runtime.spiking.graph import Lif, Readout, SpikingGraph
 
 FORMAT = "neuro_perception.model"
 VERSION = 1
 MAX_BYTES = 64 << 20
-_OPERATIONS = {"pointwise": Pointwise, "depthwise": Depthwise, "upsample": Upsample}
+SHIPPED = Path(__file__).parent.parent / "models"
+_OPERATIONS = {
+    kind.__name__.lower(): kind for kind in (Pointwise, Depthwise, Upsample, Lif, Readout)
+}
 
 
 @dataclass(frozen=True)
 class Model:
     """A graph, with the name and version of the code that feeds it and reads its output."""
 
-    graph: Graph
+    graph: Graph | SpikingGraph
     processing: str
     processing_version: int
     notes: dict[str, Any] = field(default_factory=dict)  # For people: data, settings, scores.
@@ -47,9 +52,7 @@ def save_model(model: Model, path: Path) -> None:
     description = {
         "processing": model.processing,
         "processing_version": model.processing_version,
-        "inputs": model.graph.inputs,
-        "outputs": model.graph.outputs,
-        "tensors": {name: dataclasses.asdict(kind) for name, kind in model.graph.tensors.items()},
+        **_ports(model.graph),
         "operations": operations,
         "notes": model.notes,
     }
@@ -68,8 +71,22 @@ def load_model(path: Path) -> Model:
         return _build(json.loads(metadata["model"]), arrays)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
-    except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
+    except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
         raise InputError(f"{path} is damaged: its graph is malformed ({error!r})") from error
+
+
+def load_model_for(processing: str, version: int, name: str) -> tuple[Model, Path]:
+    """The named model and its path, once it is known to suit the code that will run it."""
+    path = Path(os.path.expanduser(name))  # noqa: PTH111 - Path's raises on a typo
+    model = load_model(path)
+    if model.processing != processing:
+        raise InputError(f"{path} is a model for {model.processing!r}, not for {processing!r}")
+    if model.processing_version != version:
+        raise InputError(
+            f"{path} needs version {model.processing_version} of the {processing} processing, and "
+            f"this release has {version}: upgrade neuro_perception"
+        )
+    return model, path
 
 
 def read_safetensors(
@@ -105,6 +122,13 @@ def _check_format(path: Path, metadata: dict[str, str], expected: str, newest: i
         )
 
 
+def _ports(graph: Graph | SpikingGraph) -> dict[str, Any]:
+    if isinstance(graph, SpikingGraph):
+        return {"spikes": graph.input_shape}
+    tensors = {name: dataclasses.asdict(kind) for name, kind in graph.tensors.items()}
+    return {"inputs": graph.inputs, "outputs": graph.outputs, "tensors": tensors}
+
+
 def _checksum(text: str, arrays: dict[str, NDArray[Any]]) -> str:
     digest = hashlib.sha256(text.encode())
     for name in sorted(arrays):
@@ -113,19 +137,23 @@ def _checksum(text: str, arrays: dict[str, NDArray[Any]]) -> str:
 
 
 def _build(description: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Model:
-    operations = []
+    operations: list[Any] = []  # The graphs check their kinds.
     for entry in description["operations"]:
         kind = _OPERATIONS[entry.pop("op")]
         for attribute in dataclasses.fields(kind):
             if (key := f"{entry['output']}/{attribute.name}") in arrays:
                 entry[attribute.name] = arrays[key]
         operations.append(kind(**entry))
-    graph = Graph(
-        {name: Tensor(**kind) for name, kind in description["tensors"].items()},
-        tuple(operations),
-        tuple(description["inputs"]),
-        tuple(description["outputs"]),
-    )
+    graph: Graph | SpikingGraph
+    if "spikes" in description:
+        graph = SpikingGraph(tuple(description["spikes"]), tuple(operations[:-1]), operations[-1])
+    else:
+        graph = Graph(
+            {name: Tensor(**kind) for name, kind in description["tensors"].items()},
+            tuple(operations),
+            tuple(description["inputs"]),
+            tuple(description["outputs"]),
+        )
     processing, version = description["processing"], description["processing_version"]
     if not isinstance(processing, str) or type(version) is not int:
         raise InputError("its processing needs a name and a whole version number")

@@ -3,7 +3,7 @@
 import ctypes
 import functools
 import weakref
-from ctypes import c_char_p, c_int32, c_int64, c_void_p
+from ctypes import c_char_p, c_double, c_int32, c_int64, c_void_p
 from pathlib import Path
 from typing import Any
 
@@ -41,12 +41,33 @@ _PROTOTYPES: dict[str, tuple[Any, list[Any]]] = {
         [c_int32, c_int32, c_void_p, c_void_p, c_int64, c_void_p, c_int64],
     ),
     "np_take_voxels": (None, [c_void_p, c_void_p, c_int64, c_void_p]),
+    "np_focus_create": (c_void_p, [c_int32, c_int32, c_void_p]),
+    "np_focus_destroy": (None, [c_void_p]),
+    "np_focus_step": (c_int64, [c_void_p, c_int64, c_void_p, c_int64, c_void_p, c_void_p]),
+    "np_focus_saliency": (None, [c_void_p] * 2),
+    "np_spiking_step": (None, [*[c_void_p] * 3, c_int64, c_void_p, c_void_p, c_int64, c_void_p]),
+    "np_lif_forward": (None, [c_void_p] * 6),
+    "np_lif_backward": (None, [c_void_p] * 8),
+    "np_sparse_convolve": (None, [*[c_void_p] * 4, c_int64, c_void_p, c_void_p, c_int32]),
+    "np_motion_create": (c_void_p, [c_int32] * 3),
+    "np_motion_destroy": (None, [c_void_p]),
+    "np_motion_forget": (None, [c_void_p]),
+    "np_motion_measure": (None, [c_void_p, c_char_p, c_int64, c_void_p, c_int64, c_void_p]),
+    "np_motion_step": (
+        c_int64,
+        [c_void_p, c_char_p, c_int64, c_void_p, c_int64, c_double, c_void_p],
+    ),
+    "np_motion_looming": (c_int64, [c_void_p] * 2),
+    "np_expose": (
+        c_int64,
+        [c_void_p, c_void_p, c_int64, *[c_void_p] * 4, c_int64, c_void_p, c_int64],
+    ),
 }
 
 
 @functools.cache
 def library() -> ctypes.CDLL:
-    """The C library, with the prototypes of its two headers."""
+    """The C library, with the prototypes of its headers."""
     try:
         loaded = ctypes.CDLL(str(_PATH))
     except OSError as error:

@@ -1,9 +1,19 @@
 """Generated events: moving discs, a sensor's noise, and the EVT3 words that a camera would send."""
 
+from pathlib import Path
+
 import numpy as np
 from numpy.typing import NDArray
 
-from neuro_perception.sensors.events import Events, Size, Tally, join_events, make_events
+from neuro_perception.files import write_atomically
+from neuro_perception.sensors.events import (
+    EventBatch,
+    Events,
+    Size,
+    Tally,
+    join_events,
+    make_events,
+)
 
 
 def in_order(*parts: Events) -> Events:
@@ -63,6 +73,12 @@ def evt3_words(events: Events) -> NDArray[np.uint16]:
     words, needs = (np.stack(part, axis=1) for part in zip(*words_and_needs, strict=True))
     result: NDArray[np.uint16] = words[needs].astype("<u2")
     return result
+
+
+def write_evt3(path: Path, batch: EventBatch) -> None:
+    """As a Prophesee RAW file."""
+    header = "% evt 3.0\n% format EVT3;width={};height={}\n% end\n".format(*batch.size)
+    write_atomically(path, header.encode() + evt3_words(batch.events).tobytes())
 
 
 def _unit(angle: NDArray[np.float64]) -> NDArray[np.float64]:

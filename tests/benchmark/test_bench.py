@@ -6,7 +6,7 @@ import numpy as np
 
 from neuro_perception.benchmark import events, peers
 from neuro_perception.cli.main import main
-from neuro_perception.depth.model import load_depth_model
+from neuro_perception.depth.model import load_depth_graph
 from neuro_perception.runtime.reference import evaluate
 from neuro_perception.simulation.street import Street
 from neuro_perception.training.rings import sort_into_rings
@@ -15,7 +15,7 @@ from neuro_perception.training.views import validation_views
 
 def test_every_set_up_of_every_peer_computes_our_network():
     view = next(validation_views([sort_into_rings(Street().sweep(0.0))], 2))
-    graph, features = load_depth_model().graph, view.features[0, 30:63, :81].numpy()
+    graph, features = load_depth_graph(), view.features[0, 30:63, :81].numpy()
     ours = evaluate(graph, {"features": features})["head"]
     loaded = list(peers.load_peers(graph, features, threads=1))
     assert len(loaded) >= 12 and ours.std() > 5
@@ -45,6 +45,15 @@ def test_every_event_decoder_finds_the_same_number_of_events(capsys, monkeypatch
     assert [row["count"] for row in result["decoders"]] == [result["events"]] * 5
     assert main(["bench", "events", "--runs", "1"]) == 0
     assert "faery, file" in capsys.readouterr().out
+
+
+def test_the_gesture_peers_give_our_answers(capsys, monkeypatch):
+    monkeypatch.setattr("neuro_perception.cli.bench.MAX_GESTURE_STEPS", 100)
+    assert main(["bench", "gestures", "--json", "--runs", "1"]) == 0
+    result = json.loads(capsys.readouterr().out)
+    floating, integer, snntorch = (peer["same_answer"] for peer in result["peers"])
+    assert integer == 1 and min(floating, snntorch) > 0.8
+    assert 0.005 < result["firing_rate"] < 0.15
 
 
 def test_what_cannot_be_timed_is_refused(capsys):

@@ -6,7 +6,7 @@ from scipy.interpolate import LinearNDInterpolator
 from scipy.ndimage import distance_transform_edt
 
 from neuro_perception import DepthCompleter, DepthConfig
-from neuro_perception.depth.model import load_depth_model
+from neuro_perception.depth.model import load_depth_graph
 from neuro_perception.depth.reference.project import project
 from neuro_perception.depth.view import View
 from neuro_perception.recordings.kitti.images import load_depth
@@ -27,7 +27,7 @@ def triangulated(sparse):
 
 
 def test_the_network_keeps_to_its_budget():
-    assert load_depth_model().graph.multiplies(88, 304) < 0.6e9
+    assert load_depth_graph().multiplies(88, 304) < 0.6e9
 
 
 @pytest.mark.parametrize("beams", [16, 32, 64])

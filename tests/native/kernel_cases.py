@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from neuro_perception import Camera, DepthConfig
-from neuro_perception.depth.model import load_depth_model
+from neuro_perception.depth.model import load_depth_graph
 from neuro_perception.depth.reference.stages import ReferenceStages
 from neuro_perception.depth.stages import FEATURE_CHANNELS, HEAD_CHANNELS, network_size
 from neuro_perception.depth.view import View
@@ -110,7 +110,7 @@ class NetworkCase:
 @functools.cache
 def network_cases():
     rng = np.random.default_rng(1)
-    cases = [NetworkCase(load_depth_model().graph, codes(rng, (22, 37, 32), False), 2)]
+    cases = [NetworkCase(load_depth_graph(), codes(rng, (22, 37, 32), False), 2)]
     for index in range(200):
         graph = random_graph(rng, extreme=index % 3 == 0)
         shape = rng.integers(1, 14), rng.integers(1, 42), graph.tensors["t0"].channels

@@ -5,11 +5,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "events/events.h"
+#include "events/focus.h"
+#include "motion/motion.h"
+#include "spiking/spiking.h"
 
-enum { NETWORK, DEPTH, EVENTS };
+enum { NETWORK, DEPTH, EVENTS, SPIKING, SENSES };
 
-static void *allocations[32];
+static void *allocations[128];
 static int allocated;
 
 static void *allocate(int64_t size) {
@@ -93,6 +95,46 @@ static void events(int packets) {
   np_noise_destroy(filter);
 }
 
+static void spiking(const np_isa *isa, int steps) {
+  int64_t size, layer_bytes, count;
+  uint8_t *arena = take(&size);
+  np_spiking_layer *layers = take(&layer_bytes);
+  const int64_t last = layer_bytes / sizeof *layers - 1;
+  for (int i = 0; i < steps; i++) {
+    const uint32_t *indices = take(NULL);
+    const uint8_t *counts = take(&count);
+    np_spike *scratch = allocate(count * sizeof *scratch);
+    np_spiking_step(isa, arena, layers, last + 1, indices, counts, count, scratch);
+    give(arena + layers[last].sums, layers[last].lanes * sizeof(int32_t));
+  }
+  give(arena, size);
+}
+
+static void senses(int windows, int width, int height, int shrink) {
+  const int64_t voxels = NP_CROP * NP_CROP * NP_CROP_CHANNELS;
+  np_focus_report report;
+  np_focus *focus = np_focus_create(width, height, &report);
+  np_motion *motion = np_motion_create(width, height, shrink);
+  uint32_t *indices = allocate(voxels * sizeof *indices);
+  uint8_t *counts = allocate(voxels);
+  np_tile tiles[NP_TILES_ACROSS * NP_TILES_DOWN];
+  np_blob blobs[NP_MAX_BLOBS];
+  np_loom looms[NP_MAX_LOOMS];
+  for (int i = 0; i < windows; i++) {
+    int64_t count;
+    const int64_t window = *(int64_t *)take(NULL);
+    const np_ego *ego = take(NULL);
+    const np_event *found = take(&count);
+    count /= sizeof *found;
+    np_motion_measure(motion, ego, window * 10000, found, count, tiles);
+    np_motion_step(motion, ego, window * 10000, found, count, 10, blobs);
+    give(indices, np_focus_step(focus, window, found, count, indices, counts) * sizeof *indices);
+    give(looms, np_motion_looming(motion, looms) * sizeof *looms);
+  }
+  np_focus_destroy(focus);
+  np_motion_destroy(motion);
+}
+
 int main(int argc, char **argv) {
   const np_isa *isa = argc == 2 ? np_isa_find(argv[1]) : NULL;
   if (!isa) {
@@ -103,6 +145,10 @@ int main(int argc, char **argv) {
     np_pool *pool = np_pool_create(job[1]);
     if (job[0] == EVENTS) {
       events(job[2]);
+    } else if (job[0] == SPIKING) {
+      spiking(isa, job[2]);
+    } else if (job[0] == SENSES) {
+      senses(job[2], job[3], job[4], job[5]);
     } else {
       (job[0] == NETWORK ? network : depth)(isa, pool, job[1], job[2]);
     }

@@ -12,10 +12,13 @@ import numpy as np
 import pytest
 from event_cases import event_cases
 from kernel_cases import depth_cases, network_cases
+from sense_cases import sense_cases
+from spiking_cases import spiking_cases
 
 from neuro_perception.depth.cpu_stages import cloud_struct, fill_struct, projection_struct
-from neuro_perception.runtime.native import available_instruction_sets
+from neuro_perception.runtime.native import Processor, available_instruction_sets
 from neuro_perception.runtime.plan import make_plan
+from neuro_perception.runtime.spiking.cpu import SpikingSession
 
 SANITIZE = "-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
 ARM = (
@@ -106,11 +109,37 @@ def check_events(command):
     assert kept > 100_000
 
 
-def test_fuzzed_event_streams_under_the_sanitizers(build):
-    check_events([build(*SANITIZED), "portable"])
+def check_spiking(command):
+    results = exchange(command, [blob for case in spiking_cases() for blob in case.job()])
+    for index, case in enumerate(spiking_cases()):
+        sums, state = case.expected
+        found = [np.frombuffer(next(results), np.int32)[: len(row)].tolist() for row in sums]
+        assert found == sums, f"case {index}"
+        session = SpikingSession(case.graph, Processor())
+        session.arena[:] = np.frombuffer(next(results), np.uint8)
+        for layer, (membranes, _) in enumerate(state):
+            np.testing.assert_array_equal(session.membranes(layer), membranes)
 
 
-@pytest.mark.parametrize("check", [check_networks, check_depth])
+def check_senses(command):
+    results = exchange(command, [blob for case in sense_cases() for blob in case.job()])
+    voxels = looms = 0
+    for index, case in enumerate(sense_cases()):
+        expected = case.run()
+        assert [next(results) for _ in expected] == expected, f"case {index}"
+        voxels, looms = (
+            voxels + sum(map(len, expected[::2])),
+            looms + sum(map(bool, expected[1::2])),
+        )
+    assert voxels > 10_000 and looms > 3
+
+
+@pytest.mark.parametrize("check", [check_events, check_senses])
+def test_fuzzed_event_streams_under_the_sanitizers(build, check):
+    check([build(*SANITIZED), "portable"])
+
+
+@pytest.mark.parametrize("check", [check_networks, check_depth, check_spiking])
 @pytest.mark.parametrize("isa", available_instruction_sets())
 def test_under_the_sanitizers(build, isa, check):
     check([build(*SANITIZED), isa])
@@ -122,6 +151,8 @@ def test_under_the_sanitizers(build, isa, check):
         ("cortex-a53", "neon", check_networks),
         ("cortex-a53", "neon", check_depth),
         ("cortex-a53", "neon", check_events),
+        ("cortex-a53", "neon", check_spiking),
+        ("cortex-a53", "neon", check_senses),
         ("cortex-a76", "neondot", check_networks),
         ("cortex-a76", "neondot", check_depth),
     ],
@@ -133,6 +164,7 @@ def test_on_arm_cores(build, core, isa, check):
 @pytest.mark.parametrize("isa", ["neon", "neondot"])
 def test_on_arm_under_the_sanitizers(build, isa):
     check_networks([*on_arm(build, "cortex-a76", *SANITIZED), isa])
+    check_spiking([*on_arm(build, "cortex-a76", *SANITIZED), isa])
 
 
 def test_the_cortex_a53_is_not_offered_the_dot_product(build):

@@ -5,6 +5,7 @@ import functools
 import numpy as np
 import pytest
 from kernel_cases import codes, depth_cases, network_cases
+from spiking_cases import spiking_cases
 
 from neuro_perception import InputError
 from neuro_perception.depth.cpu_stages import CpuStages
@@ -12,6 +13,7 @@ from neuro_perception.runtime.cpu import CpuSession
 from neuro_perception.runtime.graph import Pointwise
 from neuro_perception.runtime.native import INSTRUCTION_SETS, Processor, available_instruction_sets
 from neuro_perception.runtime.packing import MAX_SHORT_SUM, short_sum_load
+from neuro_perception.runtime.spiking.cpu import SpikingSession
 
 
 @pytest.mark.parametrize("isa", available_instruction_sets())
@@ -45,6 +47,23 @@ def test_depth_stages_equal_the_reference(isa):
     for index, case in enumerate(depth_cases()):
         found = case.run(functools.partial(CpuStages, processor=Processor(isa, case.threads)))
         assert [name for name in found if found[name] != case.expected[name]] == [], f"case {index}"
+
+
+@pytest.mark.parametrize("isa", available_instruction_sets())
+def test_spiking_networks_equal_the_reference_also_after_a_reset(isa):
+    for index, case in enumerate(spiking_cases()):
+        session, (sums, state) = SpikingSession(case.graph, Processor(isa)), case.expected
+        for _ in range(2):
+            session.reset()
+            assert [session.step(step).tolist() for step in case.steps] == sums, f"case {index}"
+        for layer, (membranes, _) in enumerate(state):
+            np.testing.assert_array_equal(session.membranes(layer), membranes)
+
+
+def test_the_spiking_cases_are_not_trivial():
+    membranes = np.concatenate([m.ravel() for c in spiking_cases() for m, _ in c.expected[1]])
+    assert membranes.min() == -32767 and 0.1 < (membranes == 0).mean() < 0.9
+    assert np.mean([len(np.unique(c.expected[0], axis=0)) > 3 for c in spiking_cases()]) > 0.6
 
 
 def test_the_cases_are_not_trivial():

@@ -13,7 +13,7 @@ def run(*command):
     return subprocess.run(command, capture_output=True, text=True, timeout=180)
 
 
-def test_the_demo_draws_sparse_input_beside_dense_output(tmp_path):
+def test_the_demo_draws_dense_depth_and_what_the_event_nodes_saw(tmp_path):
     demo = run(Path(sys.executable).with_name("neuro-perception"), "demo", "--out", tmp_path)
     assert demo.returncode == 0, demo.stderr
     assert str(tmp_path / "demo.png") in demo.stdout
@@ -21,6 +21,8 @@ def test_the_demo_draws_sparse_input_beside_dense_output(tmp_path):
     sparse, dense = np.hsplit(coloured[: len(coloured) // 2], 2)
     assert 0.02 < sparse.mean() < 0.2
     assert dense.mean() > 0.4
+    assert "saw: wave; swipe_left; circle; a ball" in demo.stdout
+    assert (np.asarray(Image.open(tmp_path / "events.png")) == (255, 0, 0)).all(axis=2).any()
 
 
 def test_the_benchmarks_run():

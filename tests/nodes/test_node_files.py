@@ -10,6 +10,8 @@ import yaml
 
 from neuro_perception.depth.config import DepthConfig
 from neuro_perception.events.config import IngestConfig
+from neuro_perception.gestures.config import GestureConfig
+from neuro_perception.motion.config import MotionConfig
 from neuro_perception.nodes.config import DepthNodeConfig, EventNodeConfig
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -17,8 +19,19 @@ CONFIG = ROOT / "config"
 FIELDS = {
     "depth_completion": DepthNodeConfig.describe() | DepthConfig.describe(),
     "event_ingest": EventNodeConfig.describe() | IngestConfig.describe(),
+    "gesture": GestureConfig.describe(),
+    "motion": MotionConfig.describe(),
 }
-PAGES = {"depth_completion": "docs/node.md", "event_ingest": "docs/events.md"}
+PAGES = {
+    "depth_completion": "docs/node.md",
+    "event_ingest": "docs/events.md",
+    "gesture": "docs/gestures.md",
+    "motion": "docs/motion.md",
+}
+FILES = {
+    "depth_completion.yaml": ["depth_completion"],
+    "events.yaml": ["event_ingest", "gesture", "motion"],
+}
 
 
 def manual_section(title, node="depth_completion"):
@@ -36,14 +49,18 @@ def test_the_manual_lists_every_parameter(node):
     assert rows == [table_row(name, field) for name, field in FIELDS[node].items()]
 
 
-@pytest.mark.parametrize("node", FIELDS)
-def test_the_parameter_file_holds_every_default_and_description(node):
-    text = (CONFIG / f"{node}.yaml").read_text()
+def section_of(node):
     lines = [
         f"    # {field.description}\n    {name}: {json.dumps(field.default)}\n"
         for name, field in FIELDS[node].items()
     ]
-    assert text.split(f"/**/{node}:\n  ros__parameters:\n")[1] == "".join(lines)
+    return f"/**/{node}:\n  ros__parameters:\n" + "".join(lines)
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_the_parameter_file_holds_every_default_and_description(name):
+    text = (CONFIG / name).read_text()
+    assert text[text.index("/**/") :] == "".join(map(section_of, FILES[name]))
 
 
 def test_the_two_fast_dds_profiles_differ_only_in_their_interfaces():

@@ -7,8 +7,10 @@ import sys
 from pathlib import Path
 
 import pytest
+from gesture_files import filmed
 from sensor_msgs.msg import Image, PointCloud2
 
+from neuro_perception.nodes.event_driver import EventDriver
 from neuro_perception.nodes.rig import Rig, cloud_message, private_ros
 from neuro_perception.simulation.street import Street
 
@@ -24,6 +26,22 @@ def show(msg):
 rclpy.init()
 node = rclpy.create_node("listener")
 node.create_subscription(DepthStatus, sys.argv[1], show, 1)
+rclpy.spin(node)
+"""
+HEAR_GESTURE = """
+import json, statistics, sys, rclpy
+from neuro_perception.msg import Gesture, MovingObjects
+
+def show(msg):
+    times = {name: (t := getattr(msg, name)).sec + t.nanosec / 1e9 for name in ("start", "end")}
+    vx = statistics.median(thing.vx for each in seen for thing in each.objects)
+    print(json.dumps({"label": msg.label, "confidence": msg.confidence, "vx": vx, **times}))
+    sys.exit()
+
+rclpy.init()
+node, seen = rclpy.create_node("listener", namespace=sys.argv[1]), []
+node.create_subscription(MovingObjects, "motion/objects", seen.append, 100)
+node.create_subscription(Gesture, "gesture", show, 1)
 rclpy.spin(node)
 """
 LAUNCH = """
@@ -125,10 +143,34 @@ def test_the_launch_file_passes_on_its_arguments(prefix, rig, tmp_path):
     assert "process has finished cleanly" in launch.log()
 
 
+def test_the_event_nodes_publish_their_generated_messages(prefix, rig, tmp_path):
+    executable = prefix / "lib/neuro_perception/event_pipeline"
+    parameters = "--params-file", prefix / "share/neuro_perception/config/events.yaml"
+    node = rig.start(
+        sourced(prefix, executable, "--ros-args", "-r", f"__ns:={rig.namespace}", *parameters)
+    )
+    command = sourced(prefix, sys.executable, "-c", HEAR_GESTURE, rig.namespace)
+    listener = rig.enter_context(subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE))
+    rig.callback(listener.kill)
+    driver, (clip, batch) = EventDriver(rig, packet_us=20_000), filmed("swipe_right")
+    rig.wait_for_subscribed("gesture", node="gesture")
+    rig.wait_for_subscribed("objects", node="motion")
+    driver.connect()
+    origin_s = driver.play(batch) / 1e6
+    rig.wait_for(lambda: listener.poll() is not None, "a Gesture")
+    heard = json.loads(listener.stdout.read())
+    assert heard["label"] == "swipe_right" and heard["confidence"] > 0.8 and heard["vx"] > 100
+    assert heard["start"] - origin_s == pytest.approx(clip.times_s[0], abs=0.2)
+    assert heard["start"] < heard["end"] < origin_s + clip.times_s[2] + 0.05
+    assert "unknown parameter" not in node.log()
+
+
 def test_the_event_launch_file_passes_on_its_arguments(prefix, rig):
     pytest.importorskip("launch_ros", reason="launch_ros comes only with a ROS distribution")
-    script = LAUNCH.replace("depth_completion", "event_ingest")
-    arguments = f"namespace:={rig.namespace}", "events:=left/events"
+    script = LAUNCH.replace("depth_completion", "events")
+    arguments = f"namespace:={rig.namespace}", "events:=left/events", "imu:=left/imu"
     launch = rig.start(sourced(prefix, sys.executable, "-c", script, *arguments))
-    assert rig.wait_for(rig.values, "a report")["source"] == f"{rig.namespace}/left/events"
+    rig.wait_for(lambda: len(rig.statuses) == 3, "three nodes' reports")
+    assert rig.values("event_ingest")["source"] == f"{rig.namespace}/left/events"
+    assert rig.wait_for(lambda: rig.node.count_subscribers(f"{rig.namespace}/left/imu"), "imu") == 1
     assert launch.stop() == 0

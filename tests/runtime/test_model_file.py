@@ -7,7 +7,7 @@ import safetensors.numpy
 from small_graph import EXPECTED, GIVEN, small_graph
 
 from neuro_perception import DepthCompleter, DepthConfig, InputError
-from neuro_perception.depth.model import load_depth_model
+from neuro_perception.depth.model import load_depth_graph
 from neuro_perception.runtime import model_file
 from neuro_perception.runtime.model_file import Model, load_model, save_model
 from neuro_perception.runtime.reference import evaluate
@@ -99,8 +99,8 @@ def test_a_missing_or_huge_file_is_refused_unread(tmp_path):
 @pytest.mark.parametrize(
     ("graph", "processing", "version", "fault"),
     [
-        (load_depth_model().graph, "gesture", 1, "a model for 'gesture'"),
-        (load_depth_model().graph, "depth-blend", 2, "version 2 of the depth processing"),
+        (load_depth_graph(), "gesture", 1, "a model for 'gesture'"),
+        (load_depth_graph(), "depth-blend", 2, "version 2 of the depth-blend processing"),
         (small_graph(), "depth-blend", 1, "must take 'features'"),
     ],
 )

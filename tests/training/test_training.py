@@ -8,9 +8,10 @@ import torch
 
 from neuro_perception import DepthCompleter, DepthConfig
 from neuro_perception.cli.main import main
-from neuro_perception.depth.model import SHIPPED_MODEL, load_depth_model
+from neuro_perception.depth.model import SHIPPED_MODEL, load_depth_graph
 from neuro_perception.depth.stages import HEAD_CHANNELS, network_size
 from neuro_perception.runtime.graph import Pointwise
+from neuro_perception.runtime.model_file import load_model
 from neuro_perception.runtime.packing import MAX_SHORT_SUM, short_sum_load
 from neuro_perception.runtime.reference import evaluate
 from neuro_perception.sensors.sweep import Sweep
@@ -94,7 +95,7 @@ def test_the_exported_graph_computes_what_quantised_training_saw():
 def test_the_shipped_int8_model_is_as_good_as_its_float_weights():
     sweeps = [sort_into_rings(Street(seed).sweep(0.0)) for seed in (7, 8)]
     network = load_checkpoint(checkpoint_path(SHIPPED_MODEL))
-    scores = compare(network, load_depth_model().graph, list(validation_views(sweeps, 2)))
+    scores = compare(network, load_depth_graph(), list(validation_views(sweeps, 2)))
     assert scores["int8"]["rmse"] < 1.03 * scores["float"]["rmse"]
     assert scores["int8"]["mae"] < scores["planar fill"]["mae"]
 
@@ -103,7 +104,7 @@ def test_the_command_learns_and_its_model_runs(folder, tmp_path, capsys):
     def errors(name, start, steps, quantised_steps):
         settings = "--steps", steps, "--quantised-steps", quantised_steps, "--batch", 2
         assert train(folder, "--out", tmp_path / name, "--start-from", start, *settings) == 0
-        notes = load_depth_model(tmp_path / name).notes
+        notes = load_model(tmp_path / name).notes
         assert notes["sweeps"] == {"training": 3, "validation": 1}
         return {key: row["mae"] for key, row in notes["validation"]["1 ring in 2"].items()}
 

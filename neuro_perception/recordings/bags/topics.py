@@ -13,13 +13,13 @@ TF_TYPES = ("tf2_msgs/msg/TFMessage", "tf/msg/tfMessage")
 def points_topic(topics: Mapping[str, Topic], wanted: str | None) -> str:
     """The topic of sweeps."""
     advice = "raw packets and a driver's own types must go through the driver first"
-    return _choose(topics, CLOUD_TYPE, wanted, "--points-topic", advice)
+    return choose_topic(topics, CLOUD_TYPE, wanted, "--points-topic", advice)
 
 
 def camera_info_topic(topics: Mapping[str, Topic], wanted: str | None) -> str:
     """The topic of the camera's calibration."""
     advice = "give a camera YAML with --camera"
-    return _choose(topics, CAMERA_INFO_TYPE, wanted, "--camera-info-topic", advice)
+    return choose_topic(topics, CAMERA_INFO_TYPE, wanted, "--camera-info-topic", advice)
 
 
 def tf_topics(topics: Mapping[str, Topic], points: str) -> set[str]:
@@ -35,9 +35,10 @@ def is_static(topic: str) -> bool:
     return "static" in topic.rpartition("/")[2]
 
 
-def _choose(
+def choose_topic(
     topics: Mapping[str, Topic], kind: str, wanted: str | None, flag: str, advice: str
 ) -> str:
+    """The topic of a type that is `wanted`, or its only one."""
     candidates = sorted(name for name, topic in topics.items() if topic.type == kind)
     short, listed = kind.rpartition("/")[2], ", ".join(candidates)
     if not candidates:

@@ -1,4 +1,4 @@
-"""Starts `event_ingest`."""
+"""Starts `event_ingest`, `gesture` and `motion` in one process."""
 
 from pathlib import Path
 
@@ -8,21 +8,27 @@ from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 
 CONFIG = Path(__file__).absolute().parent.parent / "config"
+TOPICS = {
+    "events": "The driver's EventPacket or EventArray topic.",
+    "imu": "An Imu topic, if there is one.",
+    "odom": "An Odometry topic, if there is one.",
+    "camera_info": "The event camera's CameraInfo topic, if there is one.",
+}
 ARGUMENTS = {
-    "namespace": ("", "Namespace of the node and of its topics."),
-    "events": ("events", "The driver's EventPacket or EventArray topic."),
-    "params_file": (str(CONFIG / "event_ingest.yaml"), "The node's parameter file."),
+    "namespace": ("", "Namespace of the nodes and of their topics."),
+    **{name: (name, description) for name, description in TOPICS.items()},
+    "params_file": (str(CONFIG / "events.yaml"), "The three nodes' parameter file."),
     "use_sim_time": ("false", "Follow /clock, as when a bag plays."),
 }
 
 
 def generate_launch_description() -> LaunchDescription:
     value = {name: LaunchConfiguration(name) for name in ARGUMENTS}
-    node = Node(
+    process = Node(
         package="neuro_perception",
-        executable="event_ingest",
+        executable="event_pipeline",
         namespace=value["namespace"],
-        remappings=[("events", value["events"])],
+        remappings=[(name, value[name]) for name in TOPICS],
         parameters=[value["params_file"], {"use_sim_time": value["use_sim_time"]}],
         output="screen",
     )
@@ -30,4 +36,4 @@ def generate_launch_description() -> LaunchDescription:
         DeclareLaunchArgument(name, default_value=default, description=description)
         for name, (default, description) in ARGUMENTS.items()
     ]
-    return LaunchDescription([*declarations, node])
+    return LaunchDescription([*declarations, process])

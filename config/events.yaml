@@ -1,8 +1,14 @@
-# Every parameter of event_ingest, at its default. Copy this file and edit the copy.
+# Every parameter of the event nodes, at its default. Copy this file and edit the copy.
 /**/event_ingest:
   ros__parameters:
     # Format of the parameter file.
     config_version: 1
+    # Packets are taken this often; more often costs more CPU.
+    batch_period_s: 0.01
+    # Cores to work on: big, little or a list like 0,4-7; empty for any.
+    cores: ""
+    # 1 to 99 for real-time scheduling; under 0 to give way to others.
+    priority: 0
     # A file or bag to replay; empty to listen to the events topic.
     file: ""
     # Which of its event streams, if it has several.
@@ -15,8 +21,6 @@
     file_sensor_size: [0, 0]
     # Frame of the outputs; empty for the driver's, or event_camera.
     frame_id: ""
-    # Packets are taken this often; more often costs more CPU.
-    batch_period_s: 0.01
     # Rate of the preview image.
     preview_hz: 15.0
     # x, y, width and height in sensor pixels; a size of 0 runs to the edge.
@@ -37,3 +41,25 @@
     refractory_s: 0.0
     # A pixel that fires alone at this rate is muted; 0 for never.
     hot_pixel_hz: 100.0
+/**/gesture:
+  ros__parameters:
+    # Gesture model file; empty for the shipped one.
+    model: ""
+    # Kernels to run.
+    backend: "auto"
+    # A gesture is reported once its vote reaches this.
+    min_confidence: 0.9
+/**/motion:
+  ros__parameters:
+    # Across the image; used where there is no CameraInfo.
+    field_of_view_deg: 60.0
+    # The image's optical frame; empty for that of the events.
+    camera_frame: ""
+    # A larger image is shrunk by a whole factor to fit this.
+    max_side: 400
+    # Of the direction-selective neurons; lower finds more.
+    threshold: 22.0
+    # Still things are taken to be at least this far, given odometry.
+    nearest_m: 2.5
+    # Something looms once contact is this close; 0 for never.
+    warning_s: 0.45

@@ -1,0 +1,23 @@
+// Finds what moves most against its background, and crops to it. docs/gestures.md has the method.
+#pragma once
+
+#include "events.h"
+
+// The crop's channels are this window's two polarities, then echoes of earlier windows.
+enum { NP_CROP = 32, NP_ECHOES = 4, NP_CROP_CHANNELS = 2 + NP_ECHOES };
+
+typedef struct {
+  double x, y, side;           // the crop's centre and size, in pixels
+  double energy;               // salient events in it, this window
+  int64_t cell, across, down;  // pixels in a cell of the saliency map, and its size
+} np_focus_report;
+
+typedef struct np_focus np_focus;
+
+NP_API np_focus *np_focus_create(int32_t width, int32_t height, np_focus_report *report);
+NP_API void np_focus_destroy(np_focus *focus);
+// Takes the events of window number `window`, and updates the report. Writes the voxels of the
+// crop, as indices into rows x columns x channels, and as counts. Returns their number.
+NP_API int64_t np_focus_step(np_focus *focus, int64_t window, const np_event *events, int64_t count,
+                             uint32_t *indices, uint8_t *counts);
+NP_API void np_focus_saliency(const np_focus *focus, float *map);

@@ -1,0 +1,87 @@
+"""What the commands that turn an event recording into a table share."""
+
+import argparse
+import csv
+import io
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from neuro_perception.cli.options import (
+    EXIT_STATUSES,
+    INCOMPLETE,
+    add_sensor_size,
+    add_settings,
+    settings_from,
+)
+from neuro_perception.cli.warnings import warn
+from neuro_perception.errors import InputError
+from neuro_perception.events.config import IngestConfig
+from neuro_perception.events.ingest import EventIngest
+from neuro_perception.files import write_atomically
+from neuro_perception.recordings.notes import Notes
+from neuro_perception.sensors.events import EventBatch, Tally, describe_damage
+
+
+def add_command(subparsers: Any, name: str, summary: str, description: str) -> Any:
+    """A parser with the input, the output and the settings of ingestion."""
+    parser = subparsers.add_parser(
+        name, help=summary, description=description, epilog=EXIT_STATUSES
+    )
+    parser.add_argument(
+        "input", metavar="INPUT", type=Path, help="A bag, or an AEDAT, RAW, DAT or CSV file."
+    )
+    parser.add_argument("--out", required=True, type=Path, metavar="FILE", help="The CSV to write.")
+    parser.add_argument("--stream", default="", metavar="NAME", help="If there are several.")
+    add_sensor_size(parser)
+    add_settings(parser.add_argument_group("ingestion"), IngestConfig)
+    return parser
+
+
+class EventInput:
+    """One recording's filtered events. `end_us` is after the last of them so far."""
+
+    def __init__(self, args: argparse.Namespace) -> None:
+        from neuro_perception.recordings.events.opening import open_events
+
+        self._out, self.notes, self._tally = args.out, Notes(warn), Tally()
+        if args.out.is_dir():
+            raise InputError(f"--out names the CSV file, but {args.out} is a folder")
+        if args.out.exists() and args.input.exists() and args.out.samefile(args.input):
+            raise InputError(f"--out would overwrite the input, {args.input}")
+        self._ingest = EventIngest(settings_from(args, IngestConfig), self._tally)
+        size = args.sensor_size and tuple(args.sensor_size)
+        self.stream = open_events(args.input, self.notes, args.stream, size)
+        self.end_us = 0
+
+    def batches(self) -> Iterator[EventBatch]:
+        """Those that are not empty."""
+        for raw in self.stream.batches(self._tally):
+            if len((batch := self._ingest.process(raw)).events):
+                self.end_us = int(batch.events["t"][-1]) + 1_000_000
+                yield batch
+
+    def finish(self, columns: Sequence[str], rows: Iterable[Sequence[str]]) -> int:
+        """Write the table, name any damage, and return the exit status."""
+        text = io.StringIO()
+        table = csv.writer(text, lineterminator="\n")
+        table.writerow(columns)
+        table.writerows(rows)
+        for damage in describe_damage(self._tally):
+            self.notes.loss(damage)
+        if self._tally["shed"]:
+            self.notes.remark(f"{self._tally['shed']:,} events over --max-rate were shed")
+        if self.notes.incomplete and not self._tally["events_in"]:
+            raise InputError("none of the input's events could be used")
+        write_atomically(self._out, text.getvalue().encode())
+        return INCOMPLETE if self.notes.incomplete else 0
+
+
+def seconds(time_us: int) -> str:
+    """For a table."""
+    return f"{time_us / 1e6:.3f}"
+
+
+def as_text(label: str) -> str:
+    """A spreadsheet would run a label that starts like a formula."""
+    return "'" + label if label.startswith(("=", "+", "-", "@", "\t", "\r")) else label

@@ -1,0 +1,39 @@
+"""Cuts a stream of events into the 10 ms windows that the spiking networks step on."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from neuro_perception.events.voxels import WINDOW_US
+from neuro_perception.sensors.events import EVENT, Events, first_at, join_events
+
+
+class Windows:
+    """Windows are numbered from time 0. Empty ones are not given."""
+
+    def __init__(self) -> None:
+        self._number = 0
+        self._parts: list[Events] = []
+
+    def add(self, events: Events) -> Iterator[tuple[int, Events]]:
+        """Take events whose times never fall, and give the windows that they close."""
+        while len(events):
+            number = int(events["t"][0]) // WINDOW_US
+            if number != self._number:
+                yield from self.flush()
+            count = max(first_at(events, (number + 1) * WINDOW_US), 1)
+            part, events = events[:count], events[count:]
+            # The last part waits for the next call, by when the caller may have reused its array.
+            self._number = number
+            self._parts.append(part if len(events) else part.view(np.int64).copy().view(EVENT))
+
+    def flush(self) -> Iterator[tuple[int, Events]]:
+        """Close the open window."""
+        if self._parts:
+            parts, self._parts = self._parts, []
+            yield self._number, join_events(parts)
+
+    def close_before(self, number: int) -> Iterator[tuple[int, Events]]:
+        """Close the open window if it comes before that one."""
+        if self._number < number:
+            yield from self.flush()

@@ -1,0 +1,1 @@
+"""Spiking networks in the formats of other engines."""

@@ -1,0 +1,17 @@
+"""Settings of gesture recognition."""
+
+from dataclasses import dataclass
+
+from neuro_perception.runtime.native import INSTRUCTION_SETS
+from neuro_perception.settings import Settings, setting
+
+
+@dataclass(frozen=True, kw_only=True)
+class GestureConfig(Settings):
+    """Each field is a ROS parameter of the same name."""
+
+    model: str = setting("", "Gesture model file; empty for the shipped one.")
+    backend: str = setting("auto", "Kernels to run.", choices=("auto", "cpu", *INSTRUCTION_SETS))
+    min_confidence: float = setting(
+        0.9, "A gesture is reported once its vote reaches this.", limits=(0.5, 1.0)
+    )

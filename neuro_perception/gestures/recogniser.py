@@ -1,0 +1,45 @@
+"""The gesture pipeline: filtered events in, gestures out."""
+
+from collections.abc import Iterable
+
+from neuro_perception.events.voxels import WINDOW_US
+from neuro_perception.events.windows import Windows
+from neuro_perception.gestures.config import GestureConfig
+from neuro_perception.gestures.focus import Focus
+from neuro_perception.gestures.model import load_gesture_graph
+from neuro_perception.gestures.vote import Gesture, Vote
+from neuro_perception.runtime.native import Processor
+from neuro_perception.runtime.spiking.cpu import SpikingSession
+from neuro_perception.sensors.events import EventBatch, Events, Size
+
+
+class GestureRecogniser:
+    """Follows event time, so its results do not depend on how the stream is cut into batches."""
+
+    def __init__(self, config: GestureConfig) -> None:
+        self.processor = Processor(config.backend)
+        session = SpikingSession(load_gesture_graph(config.model), self.processor)
+        self.vote = Vote(session, config.min_confidence)
+        self.focus: Focus | None = None
+        self.size: Size | None = None
+        self._windows = Windows()
+
+    def process(self, batch: EventBatch, hurry: bool = False) -> list[Gesture]:
+        """The gestures that these events reveal. With `hurry`, the network takes fewer steps."""
+        found = []
+        if batch.size != self.size:
+            found = self._step(self._windows.flush(), hurry)
+            self.size, self.focus = batch.size, Focus(batch.size)
+        return found + self._step(self._windows.add(batch.events), hurry)
+
+    def advance(self, time_us: int) -> list[Gesture]:
+        """No event will come before this time: a still scene sends none to say so."""
+        found = self._step(self._windows.close_before(time_us // WINDOW_US), hurry=False)
+        return found + self.vote.advance(time_us // WINDOW_US)
+
+    def _step(self, windows: Iterable[tuple[int, Events]], hurry: bool) -> list[Gesture]:
+        found: list[Gesture] = []
+        for number, events in windows:
+            assert self.focus is not None
+            found += self.vote.step(number, self.focus.step(number, events), hurry)
+        return found

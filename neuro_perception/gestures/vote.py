@@ -1,0 +1,97 @@
+"""From a crop's spikes to one report for each gesture: the network, and a sliding vote."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from neuro_perception.events.voxels import WINDOW_US
+from neuro_perception.runtime.spiking.cpu import SpikingSession
+from neuro_perception.runtime.spiking.graph import NO_SPIKES, Spikes
+
+VOTE_STEPS = 8
+SLEEP_STEPS = 30  # Without a spike, after which the network is put to rest.
+_WAKE_SPIKES = 8  # Noise that passes the filter gives fewer.
+_RELEASE_STEPS = 25  # For which a gesture must trail before another can be reported.
+_SURE = 0.99
+_PAUSE_STEPS = 6  # A lull this long comes before a gesture's start.
+_LONGEST_STEPS = 120  # From a gesture's start to its recognition.
+
+
+@dataclass
+class Gesture:
+    """Times are the events' own, in microseconds. `end_us` grows while the gesture goes on."""
+
+    label: str
+    confidence: float
+    start_us: int
+    end_us: int
+    recognised_us: int
+
+
+class Vote:
+    """Steps the network through windows. `steps` and `inputs` count what it really ran."""
+
+    def __init__(self, session: SpikingSession, min_confidence: float) -> None:
+        self.session, self._min_confidence = session, min_confidence
+        self.current: Gesture | None = None
+        self.steps = self.inputs = 0
+        self._labels = session.graph.readout.labels
+        self._recent = np.zeros((VOTE_STEPS, len(self._labels)), np.int64)
+        self._factor = session.graph.readout.scale / VOTE_STEPS
+        self._window = self._heard = self._stirred = self._led = self._start = 0
+        self._peak, self._is_sure, self.is_asleep = 0.0, False, True
+
+    def step(self, window: int, spikes: Spikes, hurry: bool = False) -> list[Gesture]:
+        """Take a window, and any empty ones before it. `hurry` skips every third."""
+        if window < self._window - SLEEP_STEPS:  # Time has started again.
+            self._sleep()
+        found = self.advance(window)
+        if (count := len(spikes[0])) >= (_WAKE_SPIKES if self.is_asleep else 1):
+            if self.is_asleep:
+                self.is_asleep, self._peak, self._start = False, 0.0, window
+            # A rise from well under its own height is a new movement too.
+            if window - self._stirred > _PAUSE_STEPS or count > 4 * self._peak:
+                self._start = window
+            self._heard, self._peak = window, max(0.97 * self._peak, count)
+            self._stirred = window if count > self._peak / 4 else self._stirred
+        if not self.is_asleep:
+            found += self._run(window, spikes, hurry)
+        return found
+
+    def advance(self, window: int) -> list[Gesture]:
+        """Nothing more will come before this window."""
+        found: list[Gesture] = []
+        while not self.is_asleep and self._window + 1 < window:
+            found += self._run(self._window + 1, NO_SPIKES, hurry=False)
+        return found
+
+    def _sleep(self) -> None:
+        self.session.reset()
+        self._recent[:] = 0
+        self.current, self._is_sure, self.is_asleep = None, False, True
+
+    def _run(self, window: int, spikes: Spikes, hurry: bool) -> list[Gesture]:
+        self._window = window
+        if window - self._heard > SLEEP_STEPS:
+            self._sleep()
+            return []
+        if (hurry or self._is_sure) and window % 3 == 2:
+            return []
+        self._recent[self.steps % VOTE_STEPS] = self.session.step(spikes)
+        self.steps, self.inputs = self.steps + 1, self.inputs + len(spikes[0])
+        sums = self._recent.sum(axis=0).tolist()
+        top = max(sums)
+        label = self._labels[winner := sums.index(top)]
+        confidence = 1 / sum(math.exp(self._factor * (each - top)) for each in sums)
+        now_us, current = (window + 1) * WINDOW_US, self.current
+        self._is_sure = current is not None and label == current.label and confidence >= _SURE
+        if current and label == current.label:
+            current.end_us, self._led = max(current.end_us, (self._stirred + 1) * WINDOW_US), window
+        elif current and window - self._led >= _RELEASE_STEPS:
+            self.current = None
+        if self.current or not winner or confidence < self._min_confidence:
+            return []
+        start = max(self._start, window - _LONGEST_STEPS) * WINDOW_US
+        self.current, self._led = Gesture(label, confidence, start, now_us, now_us), window
+        return [self.current]

@@ -1,0 +1,30 @@
+"""The velocities in `Imu` and `Odometry`, read from their serialised bytes: they come often."""
+
+from typing import NamedTuple
+
+from neuro_perception.errors import InputError
+from neuro_perception.messages.fields import Fields
+
+IMU_TYPE, ODOMETRY_TYPE = "sensor_msgs/msg/Imu", "nav_msgs/msg/Odometry"
+
+
+class Velocities(NamedTuple):
+    """In `frame_id`. Only odometry has a linear one."""
+
+    stamp_ns: int
+    frame_id: str
+    angular: tuple[float, ...]
+    linear: tuple[float, ...] | None = None
+
+
+def parse_velocities(data: bytes, type_name: str, *, ros1: bool = False) -> Velocities:
+    """Read a message of one of the two types."""
+    fields = Fields(data, ros1)
+    stamp_ns, frame_id = fields.header()
+    if type_name == IMU_TYPE:
+        *_, x, y, z, variance = fields.read("d" * 17)
+        if variance == -1:
+            raise InputError("the IMU says that it does not measure angular velocity")
+        return Velocities(stamp_ns, frame_id, (x, y, z))
+    frame_id, twist = fields.text(), fields.read("d" * 49)[43:]
+    return Velocities(stamp_ns, frame_id, twist[3:], twist[:3])

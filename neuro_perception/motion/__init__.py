@@ -1,0 +1,1 @@
+"""From filtered events to moving and looming objects."""

@@ -1,0 +1,119 @@
+"""What `gesture` and `motion` share: they take filtered events, from a topic or by hand."""
+
+import abc
+import math
+import threading
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from rclpy.node import Node
+
+from neuro_perception.nodes import parameters
+from neuro_perception.nodes.config import WorkerConfig
+from neuro_perception.nodes.diagnostics import Diagnostics
+from neuro_perception.nodes.event_sources import TopicSource
+from neuro_perception.nodes.event_worker import GRAPH_PERIOD_S, REPORT_PERIOD_S, EventWorker, every
+from neuro_perception.nodes.problems import Level, Problem, ProblemBoard, cause_of
+from neuro_perception.sensors.events import (
+    DAMAGE,
+    EventBatch,
+    Tally,
+    describe_damage,
+    join_batches,
+)
+
+_PATIENCE_S = 0.015  # For late packets, before a silence is taken for a still scene.
+_FLUSH_S = 1.0  # By when every pipeline has come to rest.
+
+
+class Sense(abc.ABC):
+    """A pipeline and its topics. The lock keeps the executor's thread and the worker apart."""
+
+    def __init__(self, node: Node) -> None:
+        self.node, self.board, self.frame_id = node, ProblemBoard(), ""
+        self.lock, self.publishers = threading.Lock(), dict[str, Any]()
+        self._diagnostics = Diagnostics(node, self.board)
+        self._last_us, self._heard_at = 0, -math.inf
+        every(node, REPORT_PERIOD_S, self._report)
+
+    def take(self, batches: Sequence[EventBatch], frame_id: str, is_behind: bool) -> None:
+        """Call this at every pass, with events or without."""
+        now, batches = time.monotonic(), [batch for batch in batches if len(batch.events)]
+        try:
+            with self.lock:
+                self.frame_id = frame_id
+                self.listen()
+                for batch in batches:
+                    self._last_us, self._heard_at = int(batch.events["t"][-1]), now
+                    self.process(batch, is_behind)
+                if _PATIENCE_S < (silence_s := now - self._heard_at) < math.inf:
+                    self._heard_at = self._heard_at if silence_s < _FLUSH_S else -math.inf
+                    self.advance(self._last_us + round(1e6 * (silence_s - _PATIENCE_S)))
+        except Exception as error:  # It must not stop the other nodes of its process.
+            self.board.mention(
+                "batch", Problem(Level.ERROR, f"events were dropped: {cause_of(error)}")
+            )
+
+    def is_wanted(self, name: str) -> bool:
+        """A message is built only if it has a subscriber."""
+        return name in self.publishers and self.publishers[name].get_subscription_count() > 0
+
+    def listen(self) -> None:  # noqa: B027
+        """Take any other inputs."""
+
+    @abc.abstractmethod
+    def process(self, batch: EventBatch, hurry: bool) -> None: ...
+
+    @abc.abstractmethod
+    def advance(self, time_us: int) -> None: ...
+
+    @abc.abstractmethod
+    def reconfigure(self, changes: list[Any]) -> None:
+        """Take up changed parameters, or raise and change nothing."""
+
+    @abc.abstractmethod
+    def figures(self) -> tuple[str, dict[str, str]]:
+        """The state and the values for `/diagnostics`."""
+
+    def _report(self) -> None:
+        with self.lock:
+            state, values = self.figures()
+        values["subscribed"] = " ".join(name for name in self.publishers if self.is_wanted(name))
+        self._diagnostics.publish(state, self.frame_id, values)
+
+
+class Alone:
+    """Runs a sense in a process of its own, on the `events/filtered` topic."""
+
+    def __init__(self, kind: type[Sense], node: Node) -> None:
+        config = parameters.declare_settings(node, WorkerConfig)
+        self._sense, self._tally = kind(node), Tally(dict.fromkeys(DAMAGE, 0))
+        parameters.warn_of_unknown_parameters(node)
+        self._source = TopicSource(node, self._sense.board, self._tally, "events/filtered")
+        self._reported = Tally()
+        every(node, GRAPH_PERIOD_S, self._keep_house)
+        self._worker = EventWorker(config, self._sense.board, self._work)
+        self.close = self._worker.close
+        parameters.on_change(node, self._reconfigure)
+
+    def _work(self, is_behind: bool) -> bool:
+        batches = join_batches(list(self._source.batches()))
+        self._sense.take(batches, self._source.frame_id, is_behind)
+        return False
+
+    def _reconfigure(self, changes: list[Any]) -> None:
+        config = parameters.with_parameters(self._worker.config, changes)
+        self._sense.reconfigure(changes)
+        self._worker.config = config
+
+    def _keep_house(self) -> None:
+        self._source.input.follow_graph()
+        # A still scene sends nothing, so only a missing publisher is a fault.
+        topic, board = self._source.input.topic, self._sense.board
+        if not self._sense.node.count_publishers(topic):
+            board.mention("input", Problem(Level.ERROR, f"nothing publishes {topic}"))
+        counts = Tally({key: self._tally[key] for key in DAMAGE})
+        for index, text in enumerate(describe_damage(counts - self._reported)):
+            board.mention(f"data {index}", Problem(Level.WARN, text))
+        self._reported = counts

@@ -1,0 +1,183 @@
+"""Batches of examples: varied in shape and pace, joined end to end, and labelled at each step."""
+
+from collections import deque
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neuro_perception.gestures.focus import CROP_SHAPE
+from neuro_perception.runtime.spiking.graph import Shape
+from neuro_perception.training.spiking.examples import UNKNOWN, Example
+from neuro_perception.training.spiking.fused import SparseFrames
+
+STEPS = 136  # Enough for the slowest circle.
+_GRACE = 3  # Steps after a gesture's end in which it must still lead,
+_LINGER = 25  # and in which it may.
+_HARD_SHARE = 0.25
+_MIRRORED = {"swipe_left": "swipe_right", "swipe_right": "swipe_left"}
+Voxels = tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.float32]]  # Step, index, count.
+
+
+@dataclass(frozen=True)
+class Variation:
+    """How far an example may be changed."""
+
+    shape: Shape = CROP_SHAPE
+    turn: float = 0.1  # Standard deviations: radians, a share of the size, and pixels.
+    zoom: float = 0.08
+    shift: float = 0.8
+    mirrors: bool = False
+    degrades: bool = True  # Blur, blind patches, stray spikes, and mixed or swapped polarities.
+
+
+class Piece(NamedTuple):
+    """Some steps of an example, and for each the labels that are no mistake."""
+
+    voxels: Voxels
+    allowed: NDArray[np.bool_]  # Steps x labels. Label 0 is "none".
+    label: int
+    due: NDArray[np.bool_]  # The label has to win in one of these steps.
+
+
+def varied(
+    example: Example, first: int, end: int, mirror: bool, how: Variation, rng: np.random.Generator
+) -> Voxels:
+    """Some steps, turned, scaled, shifted and thinned, and perhaps with polarities swapped."""
+    rows, columns, channels = how.shape
+    starts = example.starts[first : end + 1]
+    step = np.repeat(np.arange(end - first, dtype=np.int32), np.diff(starts))
+    place, channel = np.divmod(example.indices[starts[0] : starts[-1]], channels)
+    angle, (stretch_x, stretch_y) = rng.normal(0, how.turn), np.exp(rng.normal(0, how.zoom, 2))
+    # Where each pixel goes, for a few positions within it.
+    harm = how.degrades * (rng.random() < 0.6) * rng.random(4)
+    y, x = np.indices((rows, columns)).reshape(2, -1, 1) + (1 - columns) / 2
+    y, x = np.array([y, x]) + (rng.random((2, len(x), 4)) - 0.5) * (1 + 2 * harm[0])
+    x = x * (-stretch_x if mirror else stretch_x)
+    new_x, new_y = (
+        np.floor(value + columns / 2 + rng.normal(0, how.shift)).astype(np.int32)
+        for value in (
+            x * np.cos(angle) - y * stretch_y * np.sin(angle),
+            x * np.sin(angle) + y * stretch_y * np.cos(angle),
+        )
+    )
+    inside = (new_x >= 0) & (new_x < columns) & (new_y >= 0) & (new_y < rows)
+    waves = np.sin(rng.normal(0, 0.2) * x + rng.normal(0, 0.2) * y + rng.uniform(0, 7))
+    inside &= rng.random(inside.shape) >= harm[1] * waves
+    strays = rng.random(inside.shape) < 0.12 * harm[2]
+    places = np.where(strays, rng.integers(len(x), size=x.shape), new_y * columns + new_x)
+    table = np.where(inside, places * channels, -channels).ravel()
+    lot, other_lot = rng.integers(256, size=(2, len(step)), dtype=np.uint8)
+    swaps = abs(256 * int(how.degrades and rng.random() < 0.5) - 110 * harm[3])
+    channel ^= (channel < 2) & (other_lot < swaps)
+    index = table.take(4 * place + (lot & 3)) + channel
+    kept = np.flatnonzero((index >= 0) & (lot >= 128 * rng.random() ** 3))
+    counts = example.counts[starts[0] : starts[-1]].take(kept).astype(np.float32)
+    return step.take(kept), index.take(kept).astype(np.int32), counts
+
+
+def piece_of(
+    example: Example, labels: tuple[str, ...], how: Variation, rng: np.random.Generator
+) -> Piece:
+    """A random stretch that holds the gesture, if there is one."""
+    mirror = how.mirrors and rng.random() < 0.5
+    label = labels.index(_MIRRORED.get(example.label, example.label) if mirror else example.label)
+    onset, clear, end = example.times
+    if not label or example.times == UNKNOWN:
+        first = int(rng.integers(max(len(example) - STEPS + 20, 1)))
+        last = min(first + STEPS, len(example))
+    elif rng.random() < 0.2 or end - clear > STEPS:  # The camera may come upon it half way.
+        first = int(rng.integers(onset, onset + max(end - clear, 0) + 1))
+        clear, last = clear + first - onset, min(end + _LINGER, len(example))
+    else:
+        first = max(onset - int(rng.exponential(25)), 0)
+        last = min(end + _GRACE + int(rng.exponential(70)), len(example))
+    last = min(last, first + 2 * STEPS)
+    step, index, counts = varied(example, first, last, mirror, how, rng)
+    # Deployed, some windows are skipped under load, and a still scene is not stepped through.
+    kept = np.arange(last - first) % 3 != 2 if rng.random() < 0.15 else np.ones(last - first, bool)
+    busy = np.flatnonzero(np.diff(example.starts[first : last + 1]))
+    if len(busy):
+        kept[: max(busy[0] - rng.integers(8), 0)] = kept[busy[-1] + 12 :] = False
+    at = first + np.flatnonzero(kept)
+    allowed, due = np.zeros((len(at), len(labels)), bool), np.zeros(len(at), bool)
+    allowed[:, 0] = True
+    if label and example.times == UNKNOWN:
+        allowed[:, label] = due[:] = True
+    elif label:
+        due = (at >= clear) & (at <= end + _GRACE)
+        allowed[due, 0], allowed[:, label] = False, (at >= onset) & (at <= end + _LINGER)
+    chosen = np.flatnonzero(kept.take(step))
+    renumbered = (kept.cumsum(dtype=np.int32) - 1).take(step.take(chosen))
+    return Piece((renumbered, index.take(chosen), counts.take(chosen)), allowed, label, due)
+
+
+def stacked(clips: list[Voxels], steps: int, shape: Shape) -> SparseFrames:
+    """The network's input."""
+    step, index, counts = (np.concatenate(part) for part in zip(*clips, strict=True))
+    offsets = np.repeat(steps * np.arange(len(clips), dtype="i4"), [len(each[0]) for each in clips])
+    return SparseFrames(len(clips), steps, shape, step + offsets, index, counts)
+
+
+class Batch(NamedTuple):
+    """`allowed` and `due` are clips x steps x labels."""
+
+    frames: SparseFrames
+    allowed: NDArray[np.bool_]
+    due: NDArray[np.bool_]
+    sources: NDArray[np.int32]  # Clips x steps: which example each step is from.
+
+
+class Batches:
+    """Each row of a batch goes on from the same row of the one before, as a stream does."""
+
+    def __init__(
+        self,
+        examples: list[Example],
+        labels: tuple[str, ...],
+        clips: int,
+        how: Variation,
+        seed: int,
+    ) -> None:
+        self._examples = [example for example in examples if len(example.indices)]
+        self._labels, self._how, self._rng = labels, how, np.random.default_rng(seed)
+        self._lingering = np.zeros((clips, len(labels)), bool)
+        self._hard: deque[int] = deque(maxlen=max(len(examples) // 10, 1))
+
+    def repeat(self, sources: list[int]) -> None:
+        """Draw these examples more often for a while: false gestures are rare, and matter most."""
+        self._hard.extend(sources)
+
+    def __next__(self) -> Batch:
+        shape = len(self._lingering), STEPS, len(self._labels)
+        allowed, due, clips = np.zeros(shape, bool), np.zeros(shape, bool), []
+        sources = np.zeros(shape[:2], np.int32)
+        for row, lingering in enumerate(self._lingering):
+            parts, used = [], 0
+            while used < STEPS:
+                sources[row, used:] = source = self._draw()
+                example = self._examples[source]
+                piece = piece_of(example, self._labels, self._how, self._rng)
+                if not (count := min(len(piece.allowed), STEPS - used)):
+                    continue
+                allowed[row, used : used + count] |= piece.allowed[:count]
+                allowed[row, used : used + _LINGER, 1:] |= lingering[1:]
+                if example.times != UNKNOWN or count == len(piece.allowed):
+                    due[row, used : used + count, piece.label] = piece.due[:count]
+                step, index, counts = piece.voxels
+                taken = np.searchsorted(step, count)
+                parts.append((step[:taken] + np.int32(used), index[:taken], counts[:taken]))
+                lingering[:], used = piece.allowed[count - 1], used + count
+                if self._rng.random() < 0.25:  # A movement that just stops is no gesture either.
+                    pause = slice(used, used := used + int(self._rng.integers(4, 14)))
+                    allowed[row, pause] = lingering
+                    allowed[row, pause, 0] = True
+            step, index, counts = (np.concatenate(part) for part in zip(*parts, strict=True))
+            clips.append((step, index, counts))
+        return Batch(stacked(clips, STEPS, self._how.shape), allowed, due, sources)
+
+    def _draw(self) -> int:
+        if self._rng.random() < _HARD_SHARE * len(self._hard) / (self._hard.maxlen or 1):
+            return self._hard[self._rng.integers(len(self._hard))]
+        return int(self._rng.integers(len(self._examples)))

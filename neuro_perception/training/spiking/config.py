@@ -1,0 +1,36 @@
+"""Settings of spiking training. Importing them needs no torch."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from neuro_perception.errors import InputError
+from neuro_perception.runtime.spiking.graph import RESETS
+from neuro_perception.settings import Settings, setting
+
+# N-MNIST is small and its clips are short, so these replace the defaults there.
+DIGIT_SETTINGS: dict[str, Any] = {"steps": 600, "quantised_steps": 50, "learning_rate": 0.01}
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpikingConfig(Settings):
+    """How a spiking network is built and trained."""
+
+    steps: int = setting(7_000, "Steps in float.", limits=(0, 10**7))
+    quantised_steps: int = setting(
+        150, "Quantisation-aware steps after; 0 quantises after training.", limits=(0, 10**7)
+    )
+    weight_bits: int = setting(8, "Bits of a weight: 8 or 4.")
+    batch: int = setting(24, "Clips in a step.", limits=(1, 1024))
+    learning_rate: float = setting(0.006, "The peak, in float.", limits=(1e-6, 1.0))
+    surrogate: str = setting("arctan", "A spike's gradient.", choices=("arctan", "sigmoid"))
+    reset: str = setting("zero", "What a spike does to its membrane.", choices=RESETS)
+    separable: bool = setting(False, "Depthwise-separable second and third convolutions.")
+    early_loss: bool = setting(True, "Score the answer at early steps, not only at the last.")
+    rate_penalty: float = setting(0.3, "Of the mean firing rate in the loss.", limits=(0.0, 1e3))
+    seed: int = setting(0, "Seed of the weights and the batches.", limits=(0, 2**31 - 1))
+    threads: int = setting(1, "Threads that torch uses.", limits=(1, 256))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.weight_bits not in (4, 8):
+            raise InputError(f"weight_bits must be 8 or 4, not {self.weight_bits}")

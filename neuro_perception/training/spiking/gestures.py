@@ -1,0 +1,94 @@
+"""Trains a gesture network."""
+
+import dataclasses
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from neuro_perception.errors import InputError
+from neuro_perception.gestures.model import NONE, PROCESSING, PROCESSING_VERSION
+from neuro_perception.gestures.vote import VOTE_STEPS
+from neuro_perception.runtime.model_file import Model, save_model
+from neuro_perception.runtime.spiking.graph import SpikingGraph
+from neuro_perception.training.spiking.batches import Batch, Batches, Variation
+from neuro_perception.training.spiking.config import SpikingConfig
+from neuro_perception.training.spiking.examples import Example
+from neuro_perception.training.spiking.fitting import fit
+from neuro_perception.training.spiking.network import SpikingNetwork, State, default_plan
+from neuro_perception.training.spiking.objective import streaming_loss, votes
+from neuro_perception.training.spiking.scoring import share_right
+
+_SAVE_STEPS = 250
+
+
+def labels_of(examples: list[Example]) -> tuple[str, ...]:
+    """That of no gesture, then the others in the order that they come."""
+    labels = tuple(dict.fromkeys([NONE, *(each.label for each in examples if len(each.indices))]))
+    if len(labels) < 2:
+        raise InputError("no recording of a gesture shows any movement")
+    return labels
+
+
+def batch_loss(logits: Tensor, rates: Tensor, batch: Batch, config: SpikingConfig) -> Tensor:
+    """The loss of the sliding vote, and the price of firing."""
+    allowed, due = (torch.from_numpy(each[:, VOTE_STEPS - 1 :]) for each in batch[1:3])
+    loss = streaming_loss(votes(logits, VOTE_STEPS), allowed, due, config.early_loss)
+    return loss + config.rate_penalty * rates.mean()
+
+
+def false_alarms(logits: Tensor, batch: Batch) -> list[int]:
+    """The examples in which a wrong gesture had a fair share of the vote."""
+    shares = votes(logits, VOTE_STEPS).softmax(dim=2).numpy()
+    wrong = (shares * ~batch.allowed[:, VOTE_STEPS - 1 :])[..., 1:].max(axis=2) > 0.35
+    return list(np.unique(batch.sources[:, VOTE_STEPS - 1 :][wrong]).tolist())
+
+
+def some_at_rest(state: State) -> State:
+    """Most clips go on from the batch before, so that the network learns to run without end."""
+    kept = (torch.rand(len(state[0][0]), 1, 1, 1) < 0.6).float()
+    return [(membranes * kept, spikes * kept) for membranes, spikes in state]
+
+
+def train_gestures(
+    examples: list[Example],
+    held_out: list[Example],
+    variation: Variation,
+    out: Path,
+    config: SpikingConfig,
+    start_from: SpikingGraph | None = None,
+) -> Model:
+    """Writes the model as it goes, so that an interrupted run can be started from again."""
+    torch.manual_seed(config.seed)
+    labels = labels_of(examples)
+    if start_from:
+        network = SpikingNetwork.of(start_from, config.surrogate)
+        network.relabel(labels)
+    else:
+        network = SpikingNetwork(default_plan(config), labels, config.surrogate)
+    batches = Batches(examples, labels, config.batch, variation, config.seed)
+    if not start_from:
+        network.calibrate(next(batches).frames)
+    state = network.rest(config.batch)
+
+    def next_loss() -> Tensor:
+        nonlocal state
+        batch = next(batches)
+        logits, rates, state = network(batch.frames, some_at_rest(state))
+        batches.repeat(false_alarms(logits.detach(), batch))
+        return batch_loss(logits, rates, batch, config)
+
+    def save(bits: int, **notes: object) -> Model:
+        notes = {"settings": dataclasses.asdict(config), "examples": len(examples), **notes}
+        model = Model(network.export(bits), PROCESSING, PROCESSING_VERSION, notes)
+        save_model(model, out)
+        return model
+
+    def after_step(step: int) -> None:
+        if step % _SAVE_STEPS == 1:
+            save(8, unfinished_at_step=step)
+
+    fit(network, config, next_loss, after_step)
+    scores = share_right(network.export(config.weight_bits), held_out)
+    return save(config.weight_bits, validation=scores)
