@@ -71,10 +71,10 @@ def _measure_gestures(args: argparse.Namespace, config: DepthConfig) -> dict[str
     from neuro_perception.recordings.notes import Notes
     from neuro_perception.simulation.gesture_clips import make_clip
     from neuro_perception.training.spiking.examples import cropped_steps
-    from neuro_perception.training.spiking.recorded import read_batches
+    from neuro_perception.training.spiking.recorded import Reader
 
     if args.recording:
-        batches = read_batches(args.recording, Notes(warn))
+        batches = Reader(Notes(warn)).batches(args.recording)
     else:
         batches = make_clip("validation", 0, "wave", "close", (128, 128)).batches()
     if not (steps := list(cropped_steps(batches).values())[:MAX_GESTURE_STEPS]):

@@ -12,6 +12,7 @@ from neuro_perception.cli.options import (
     INCOMPLETE,
     add_sensor_size,
     add_settings,
+    check_output,
     settings_from,
 )
 from neuro_perception.cli.warnings import warn
@@ -32,10 +33,23 @@ def add_command(subparsers: Any, name: str, summary: str, description: str) -> A
         "input", metavar="INPUT", type=Path, help="A bag, or an AEDAT, RAW, DAT or CSV file."
     )
     parser.add_argument("--out", required=True, type=Path, metavar="FILE", help="The CSV to write.")
+    add_reading(parser)
+    return parser
+
+
+def add_reading(parser: argparse.ArgumentParser) -> None:
+    """Add the flags that say how to read and clean a recording."""
     parser.add_argument("--stream", default="", metavar="NAME", help="If there are several.")
     add_sensor_size(parser)
     add_settings(parser.add_argument_group("ingestion"), IngestConfig)
-    return parser
+
+
+def reader_from(args: argparse.Namespace, notes: Notes) -> Any:
+    """The `Reader` that those flags ask for."""
+    from neuro_perception.training.spiking.recorded import Reader
+
+    size = args.sensor_size and tuple(args.sensor_size)
+    return Reader(notes, settings_from(args, IngestConfig), args.stream, size)
 
 
 class EventInput:
@@ -45,10 +59,7 @@ class EventInput:
         from neuro_perception.recordings.events.opening import open_events
 
         self._out, self.notes, self._tally = args.out, Notes(warn), Tally()
-        if args.out.is_dir():
-            raise InputError(f"--out names the CSV file, but {args.out} is a folder")
-        if args.out.exists() and args.input.exists() and args.out.samefile(args.input):
-            raise InputError(f"--out would overwrite the input, {args.input}")
+        check_output(args.out, args.input, getattr(args, "model", None))
         self._ingest = EventIngest(settings_from(args, IngestConfig), self._tally)
         size = args.sensor_size and tuple(args.sensor_size)
         self.stream = open_events(args.input, self.notes, args.stream, size)

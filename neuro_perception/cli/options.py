@@ -2,8 +2,11 @@
 
 import argparse
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any, TypeVar
 
+from neuro_perception.errors import InputError
+from neuro_perception.runtime.model_file import load_model
 from neuro_perception.settings import Settings
 
 INCOMPLETE = 3  # The exit status of a run that finished, though part of its input was unusable.
@@ -56,3 +59,23 @@ def add_sensor_size(parser: argparse.ArgumentParser) -> None:
         metavar=("WIDTH", "HEIGHT"),
         help="For an event file that gives none, or a wrong one.",
     )
+
+
+def check_output(out: Path, *inputs: Path | str | None) -> None:
+    """Refuse an `--out` that is a folder, an input, or one of a bag's files."""
+    if out.is_dir():
+        raise InputError(f"--out names a file, but {out} is a folder")
+    for given in (Path(each) for each in inputs if each and out.exists()):
+        is_part = given.is_dir() and out.suffix != ".csv" and out.parent.samefile(given)
+        if is_part or (given.exists() and out.samefile(given)):
+            raise InputError(f"--out would overwrite the input, {given}")
+
+
+def check_model_output(out: Path) -> None:
+    """Only a model may be replaced: a shell's wildcard easily puts a recording after `--out`."""
+    check_output(out)
+    if out.is_file() and out.stat().st_size and out.suffix != ".safetensors":
+        try:
+            load_model(out)
+        except InputError:
+            raise InputError(f"--out would overwrite {out}, which is not a model") from None

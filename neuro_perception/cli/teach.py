@@ -4,7 +4,14 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from neuro_perception.cli.options import EXIT_STATUSES, INCOMPLETE, add_settings, settings_from
+from neuro_perception.cli.event_input import add_reading, reader_from
+from neuro_perception.cli.options import (
+    EXIT_STATUSES,
+    INCOMPLETE,
+    add_settings,
+    check_model_output,
+    settings_from,
+)
 from neuro_perception.cli.warnings import warn
 from neuro_perception.errors import InputError
 from neuro_perception.gestures.config import GestureConfig
@@ -46,14 +53,14 @@ def add_parser(subparsers: Any) -> None:
         help="More to learn, in DIR/LABEL/: gestures taught before, or mistakes in DIR/none/.",
     )
     add_settings(parser, GestureConfig, ["model"])
+    add_reading(parser)
     parser.set_defaults(run=_teach)
 
 
 def _teach(args: argparse.Namespace) -> int:
     label, notes = checked_label(args.label), Notes(warn)
     graph = load_gesture_graph(settings_from(args, GestureConfig).model)
-    if args.out.is_dir():
-        raise InputError(f"--out names the model file, but {args.out} is a folder")
+    check_model_output(args.out)
 
     from neuro_perception.training.spiking import recorded, teaching
     from neuro_perception.training.spiking.scoring import outcomes
@@ -64,16 +71,16 @@ def _teach(args: argparse.Namespace) -> int:
         raise InputError(f"that is over {MAX_RECORDINGS} recordings: use `train gesture`")
     if unrehearsed := set(graph.readout.labels) - {NONE, *GESTURES, *sources}:
         notes.remark(f"{', '.join(sorted(unrehearsed))} may fade: give recordings with --also")
-    examples, originals = [], []
+    examples, originals, reader = [], [], reader_from(args, notes)
     for name, paths in sources.items():
         for path in paths:
-            paced = teaching.paced_examples(
-                name, list(recorded.read_batches(path, notes, MAX_SECONDS))
-            )
+            paced = teaching.paced_examples(name, list(reader.batches(path, MAX_SECONDS)), reader)
             if name != NONE and not len(paced[len(paced) // 2]):
                 raise InputError(f"{path} shows no movement")
             examples += paced
             originals.append(paced[len(paced) // 2])
+    if not any(map(len, examples)):
+        raise InputError("no recording shows any movement")
     taught = teaching.teach(graph, examples, teaching.rehearsal())
     right = sum(outcome.is_right for outcome in outcomes(taught, originals))
     history = {"taught": {name: len(paths) for name, paths in sources.items()}}

@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from neuro_perception.cli import train_gesture
-from neuro_perception.cli.options import add_settings, settings_from
-from neuro_perception.errors import InputError
+from neuro_perception.cli.options import add_settings, check_model_output, settings_from
 from neuro_perception.training.config import TrainingConfig
 
 
@@ -43,8 +42,7 @@ def add_parser(subparsers: Any) -> None:
 
 def _train_depth(args: argparse.Namespace) -> None:
     config = settings_from(args, TrainingConfig)
-    if args.out.is_dir():
-        raise InputError(f"--out names the model file, but {args.out} is a folder")
+    check_model_output(args.out)
 
     from neuro_perception.recordings.sweeps import read_sweeps
     from neuro_perception.training.checkpoint import checkpoint_path

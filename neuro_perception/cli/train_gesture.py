@@ -5,7 +5,14 @@ import dataclasses
 from pathlib import Path
 from typing import Any
 
-from neuro_perception.cli.options import EXIT_STATUSES, INCOMPLETE, add_settings, settings_from
+from neuro_perception.cli.event_input import add_reading, reader_from
+from neuro_perception.cli.options import (
+    EXIT_STATUSES,
+    INCOMPLETE,
+    add_settings,
+    check_model_output,
+    settings_from,
+)
 from neuro_perception.cli.warnings import warn
 from neuro_perception.errors import InputError
 from neuro_perception.gestures.model import NONE, load_gesture_graph
@@ -21,8 +28,8 @@ def add_parser(networks: Any) -> None:
     parser = networks.add_parser(
         "gesture",
         help="a spiking network, from the simulator or from labelled recordings",
-        description="Train a spiking network, and write it in integers. The file is also written "
-        "as training goes, so an interrupted run can go on with --start-from.",
+        description="Train a spiking network, and write it in integers. An interrupted run leaves "
+        "FILE.unfinished, which --start-from takes.",
         epilog=EXIT_STATUSES,
     )
     parser.add_argument(
@@ -51,13 +58,13 @@ def add_parser(networks: Any) -> None:
         "--score-test", action="store_true", help="Score a data set's test split at the end."
     )
     add_settings(parser, SpikingConfig)
+    add_reading(parser)
     parser.set_defaults(run=_train)
 
 
 def _train(args: argparse.Namespace) -> int:
     config, notes = settings_from(args, SpikingConfig), Notes(warn)
-    if args.out.is_dir():
-        raise InputError(f"--out names the model file, but {args.out} is a folder")
+    check_model_output(args.out)
     if not 20 <= args.clips <= 10**6:
         raise InputError(f"--clips must be 20 to 1,000,000, not {args.clips}")
     if args.folds and not 2 <= args.folds <= 20:
@@ -85,20 +92,25 @@ def _train_gestures(args: argparse.Namespace, config: SpikingConfig, notes: Note
     if args.folds or (args.score_test and not is_dvs128):
         raise InputError("--folds is for N-MNIST, and --score-test for it and DVS128 Gesture")
     start = None if args.start_from is None else load_gesture_graph(args.start_from)
+    if start and ("reset" in args or "separable" in args):
+        raise InputError("--start-from keeps that model's layers: drop --reset and --separable")
+    reader = reader_from(args, notes)
     if not args.input:
         examples = list(simulated.simulated_examples("train", args.clips, args.cache))
         held_out = list(simulated.simulated_examples("validation", args.clips // 20, args.cache))
     else:
         read = recorded.dvs128_examples if is_dvs128 else recorded.folder_examples
-        examples, held_out = read(args.input, notes)
+        examples, held_out = read(args.input, reader)
         if all(each.label != NONE or not len(each) for each in examples):
             examples += simulated.distractions(min(DISTRACTION_CLIPS, args.clips))
+    if start and (lost := set(start.readout.labels[1:]) - {each.label for each in examples}):
+        notes.remark(f"the new model will not know {', '.join(sorted(lost))}; `teach` keeps them")
     variation = Variation(mirrors=not args.input)  # A user's gesture may have a mirror twin.
     model = train_gestures(examples, held_out, variation, args.out, config, start)
     _show("Held out", model.notes["validation"])
     if args.score_test:
         assert isinstance(model.graph, SpikingGraph)
-        _show("Test", share_right(model.graph, recorded.dvs128_test_examples(args.input, notes)))
+        _show("Test", share_right(model.graph, recorded.dvs128_test_examples(args.input, reader)))
 
 
 def _train_digits(args: argparse.Namespace, config: SpikingConfig, notes: Notes) -> None:

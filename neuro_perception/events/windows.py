@@ -7,18 +7,24 @@ import numpy as np
 from neuro_perception.events.voxels import WINDOW_US
 from neuro_perception.sensors.events import EVENT, Events, first_at, join_events
 
+_LATE_WINDOWS = 30  # Events from further back mean that time has started again.
+
 
 class Windows:
-    """Windows are numbered from time 0. Empty ones are not given."""
+    """Windows are numbered from time 0. Empty ones are not given, and none is given twice."""
 
     def __init__(self) -> None:
-        self._number = 0
+        self._number = self._closed = 0
         self._parts: list[Events] = []
 
     def add(self, events: Events) -> Iterator[tuple[int, Events]]:
         """Take events whose times never fall, and give the windows that they close."""
         while len(events):
             number = int(events["t"][0]) // WINDOW_US
+            if number < self._closed - _LATE_WINDOWS:
+                yield from self.flush()
+                self._closed = number
+            number = max(number, self._closed)  # Late events join the first window that is open.
             if number != self._number:
                 yield from self.flush()
             count = max(first_at(events, (number + 1) * WINDOW_US), 1)
@@ -31,9 +37,11 @@ class Windows:
         """Close the open window."""
         if self._parts:
             parts, self._parts = self._parts, []
+            self._closed = max(self._closed, self._number + 1)
             yield self._number, join_events(parts)
 
     def close_before(self, number: int) -> Iterator[tuple[int, Events]]:
-        """Close the open window if it comes before that one."""
+        """Close every window before that one."""
+        self._closed = max(self._closed, number)
         if self._number < number:
             yield from self.flush()

@@ -19,6 +19,8 @@ def nir_graph(graph: SpikingGraph) -> Any:
     chain: dict[str, Any] = {"input": nir.Input(np.array([channels, rows, columns]))}
     loops: dict[str, tuple[str, Any]] = {}
     for op, given, neurons in zip(graph.layers, graph.inputs, graph.neurons, strict=False):
+        if op.output in ("input", "output"):
+            raise InputError(f"NIR keeps the name {op.output} for itself")
         if op.reset != "zero":
             raise InputError(f"NIR's neurons reset to a value, but {op.output}'s subtract")
         # With a resistance of 1, which every engine has, a step takes in this share of the current.

@@ -28,4 +28,4 @@ def checked_label(label: str) -> str:
     label = unicodedata.normalize("NFC", label.strip())  # macOS spells folder names otherwise.
     if not (0 < len(label) <= MAX_LABEL and label.isprintable()):
         raise InputError(f"a label is 1 to {MAX_LABEL} printable characters, unlike {label[:80]!r}")
-    return label
+    return NONE if label.lower() == NONE else label

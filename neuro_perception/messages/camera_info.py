@@ -8,10 +8,11 @@ from neuro_perception.sensors.camera import Camera
 from neuro_perception.sensors.readout import read_out
 
 
-def camera_from_info(msg: Any) -> Camera:
+def camera_from_info(msg: Any, as_pinhole: bool = False) -> Camera:
     """The camera of the images that go with `msg`: its ROI and binning are applied."""
     k, d, r, p = (getattr(msg, name) for name in _matrix_names(msg))
-    camera = Camera(msg.width, msg.height, k, d, msg.distortion_model, r, p, msg.header.frame_id)
+    d, model, r, p = ((), "plumb_bob", (), ()) if as_pinhole else (d, msg.distortion_model, r, p)
+    camera = Camera(msg.width, msg.height, k, d, model, r, p, msg.header.frame_id)
     roi = msg.roi.x_offset, msg.roi.y_offset, msg.roi.width, msg.roi.height
     return read_out(camera, roi, (msg.binning_x, msg.binning_y))
 

@@ -62,6 +62,13 @@ class MotionDetector:
         """The end of the last step."""
         return (self._window + 1) * WINDOW_US
 
+    @property
+    def has_wrong_camera(self) -> bool:
+        """There is a calibration, but of another size than the events."""
+        return bool(
+            self.camera and self.size not in (None, (self.camera.width, self.camera.height))
+        )
+
     def reconfigure(self, config: MotionConfig) -> list[Sighting]:
         """Forgets what is in view, but never uses an id again."""
         found, self._config = self._rest(), config
@@ -135,7 +142,7 @@ class MotionDetector:
     def lens(self, shrink: int = 1) -> Lens:
         """The calibration if it fits the events, or else what the field of view gives."""
         assert self.size is not None
-        if self.camera and (self.camera.width, self.camera.height) == self.size:
+        if self.camera and not self.has_wrong_camera:
             fx, _, cx, _, fy, cy = self.camera.k[:6]
         else:
             fx = fy = self.size[0] / 2 / math.tan(math.radians(self._config.field_of_view_deg / 2))

@@ -65,6 +65,8 @@ class EgoMotion:
 
     def __init__(self, nearest_m: float) -> None:
         self.gyro = Readings("angular velocity", 100.0, 50_000)
+        self.odometry_turn = Readings("angular velocity", 100.0, 50_000)  # Where no gyro tells.
+        self.steps_with_gyro = 0
         self.velocity = Readings("velocity", 1000.0, 300_000)
         self.source, self.nearest_m = "still", nearest_m
         self._turn, self._zoom = np.zeros(3), 0.0
@@ -77,6 +79,8 @@ class EgoMotion:
     def step(self, field: Field, lens: Lens, window: int, events: Events) -> Ego:
         """What the camera did in a window."""
         gyro, velocity = self.gyro.during(window), self.velocity.during(window)
+        gyro = self.odometry_turn.during(window) if gyro is None else gyro
+        self.steps_with_gyro += gyro is not None
         trusted = gyro is not None and not self.doubts_gyro
         if gyro is not None and trusted:
             self._turn, self.source = gyro * STEP_S, "imu"

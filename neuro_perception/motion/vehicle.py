@@ -6,16 +6,13 @@ from neuro_perception.messages.ego import Velocities
 from neuro_perception.motion.ego import EgoMotion
 from neuro_perception.sensors.transforms import Matrix, TransformTree
 
-_IMU_LASTS_US = 100_000
-
 
 class Vehicle:
-    """Odometry's turn is used only while no IMU's comes. Call `forget` when `tree` changes."""
+    """Call `forget` when `tree` changes."""
 
     def __init__(self) -> None:
         self.tree = TransformTree()
         self._poses: dict[tuple[str, str], Matrix] = {}
-        self._imu_us: int | None = None
 
     def forget(self) -> None:
         """Look the mountings up again."""
@@ -36,7 +33,4 @@ class Vehicle:
             if reading.linear is not None:
                 linear = rotation @ reading.linear - np.cross(angular, origin)
                 ego.velocity.add(time_us, linear.tolist())
-        has_imu = self._imu_us is not None and abs(time_us - self._imu_us) < _IMU_LASTS_US
-        if reading.linear is None or not has_imu:
-            ego.gyro.add(time_us, angular.tolist())
-        self._imu_us = time_us if reading.linear is None else self._imu_us
+        (ego.gyro if reading.linear is None else ego.odometry_turn).add(time_us, angular.tolist())

@@ -1,5 +1,6 @@
 """Settings of the nodes, beside those of their pipelines. Each field is a ROS parameter."""
 
+import array
 from dataclasses import dataclass
 
 from neuro_perception.errors import InputError
@@ -38,6 +39,10 @@ class WorkerConfig(_Versioned):
     )
 
     def __post_init__(self) -> None:
+        given: object = self.cores
+        if isinstance(given, int | list | array.array):  # ROS reads 3 and [2, 3] as numbers.
+            cores = [given] if isinstance(given, int) else given
+            object.__setattr__(self, "cores", ",".join(map(str, cores)))
         super().__post_init__()
         chosen_cores(self.cores)
 

@@ -42,7 +42,7 @@ class EventDriver:
         events, origin_us = clip.events.copy(), self.now_us
         events["t"] += origin_us
         parts = np.split(events, np.flatnonzero(np.diff(events["t"] // self._packet_us)) + 1)
-        packets = [(*part["t"][[0, -1]].tolist(), evt3_words(part).tobytes()) for part in parts]
+        packets = [(int(p["t"][0]), int(p["t"][-1]), evt3_words(p).tobytes()) for p in parts]
         self.started_at = time.monotonic()
         for first_us, last_us, data in packets:
             self._rig.spin_for(self.started_at + (last_us - origin_us) / 1e6 - time.monotonic())

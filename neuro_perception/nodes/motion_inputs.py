@@ -20,7 +20,7 @@ from neuro_perception.nodes.problems import Level, Problem, ProblemBoard
 from neuro_perception.nodes.tf_listener import listen_to_tf
 
 _SILENCE_S = 0.5
-_MAX_SKEW_S = 0.25
+_MAX_SKEW_S = 0.08
 _FALLBACK = "the camera's motion is taken from the events"
 
 
@@ -74,11 +74,10 @@ class MotionInputs:
         for data, _ in self._info.take():
             info: Any = deserialize_message(data, CameraInfo)
             try:
-                detector.camera = camera_from_info(info) if info.k[0] else None
+                detector.camera = camera_from_info(info, as_pinhole=True) if info.k[0] else None
             except InputError as error:
                 self._warn("camera_info", f"unusable CameraInfo: {error}")
-        camera = detector.camera
-        if camera and detector.size not in (None, (camera.width, camera.height)):
+        if detector.has_wrong_camera:
             self._warn("camera_info", "CameraInfo is not of the events' size, and is not used")
 
     def _follow_graph(self) -> None:

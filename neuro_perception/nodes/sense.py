@@ -23,7 +23,8 @@ from neuro_perception.sensors.events import (
     join_batches,
 )
 
-_PATIENCE_S = 0.015  # For late packets, before a silence is taken for a still scene.
+# A silence is taken for a still scene once it outlasts the recent batches, within these bounds.
+_PATIENCE_S = 0.015, 0.15
 _FLUSH_S = 1.0  # By when every pipeline has come to rest.
 
 
@@ -34,7 +35,7 @@ class Sense(abc.ABC):
         self.node, self.board, self.frame_id = node, ProblemBoard(), ""
         self.lock, self.publishers = threading.Lock(), dict[str, Any]()
         self._diagnostics = Diagnostics(node, self.board)
-        self._last_us, self._heard_at = 0, -math.inf
+        self._last_us, self._heard_at, self._span_s = 0, -math.inf, 0.0
         every(node, REPORT_PERIOD_S, self._report)
 
     def take(self, batches: Sequence[EventBatch], frame_id: str, is_behind: bool) -> None:
@@ -46,10 +47,13 @@ class Sense(abc.ABC):
                 self.listen()
                 for batch in batches:
                     self._last_us, self._heard_at = int(batch.events["t"][-1]), now
+                    span_s = (self._last_us - int(batch.events["t"][0])) / 1e6
+                    self._span_s = max(0.9 * self._span_s, min(span_s, _PATIENCE_S[1]))
                     self.process(batch, is_behind)
-                if _PATIENCE_S < (silence_s := now - self._heard_at) < math.inf:
+                patience_s = min(max(1.5 * self._span_s, _PATIENCE_S[0]), _PATIENCE_S[1])
+                if patience_s < (silence_s := now - self._heard_at) < math.inf:
                     self._heard_at = self._heard_at if silence_s < _FLUSH_S else -math.inf
-                    self.advance(self._last_us + round(1e6 * (silence_s - _PATIENCE_S)))
+                    self.advance(self._last_us + round(1e6 * min(silence_s - patience_s, _FLUSH_S)))
         except Exception as error:  # It must not stop the other nodes of its process.
             self.board.mention(
                 "batch", Problem(Level.ERROR, f"events were dropped: {cause_of(error)}")

@@ -11,10 +11,12 @@ from neuro_perception.cli.main import main
 from neuro_perception.gestures.model import load_gesture_graph
 from neuro_perception.recordings.notes import Notes
 from neuro_perception.runtime.model_file import load_model
+from neuro_perception.runtime.spiking.graph import NO_SPIKES
 from neuro_perception.sensors.events import EventBatch, join_events
 from neuro_perception.simulation.gesture_clips import GESTURES
 from neuro_perception.training.spiking import recorded, simulated, teaching
 from neuro_perception.training.spiking.batches import Batches, Variation
+from neuro_perception.training.spiking.examples import UNKNOWN, Example
 from neuro_perception.training.spiking.scoring import share_right
 
 QUICK = "--steps", "2", "--quantised-steps", "1", "--batch", "2"
@@ -51,6 +53,7 @@ def test_a_folder_of_labels_trains_a_model_that_the_command_runs(tmp_path, capsy
     for name, action in (("Grüß dich", "wave"), ("left", "swipe_left"), ("None", "walkers")):
         for number in range(5 if name == "left" else 1):
             write_raw(tmp_path / "set" / name / f"{number}.raw", filmed(action, 3 + number % 2)[1])
+    (tmp_path / "set/left/notes.txt").write_text("Recorded in the hall.")
     (tmp_path / "set/left/._0.raw").write_bytes(b"macOS")
     assert train(tmp_path / "set", tmp_path / "m", *QUICK, "--weight-bits", "4") == 0
     graph = load_gesture_graph(str(tmp_path / "m"))
@@ -74,7 +77,7 @@ def dvs128(tmp_path):
 
 
 def test_dvs128_gesture_holds_a_subject_out_and_scores_its_test_only_when_asked(dvs128, capsys):
-    examples, held_out = recorded.dvs128_examples(dvs128, Notes())
+    examples, held_out = recorded.dvs128_examples(dvs128, recorded.Reader(Notes()))
     assert [(each.label, len(each)) for each in examples] == [
         ("right_hand_wave", 191),
         ("none", 191),
@@ -89,10 +92,12 @@ def test_dvs128_gesture_holds_a_subject_out_and_scores_its_test_only_when_asked(
 def test_dvs128_labels_as_a_spreadsheet_saves_them_and_a_bad_row(dvs128):
     table = dvs128 / "user01_led_labels.csv"
     table.write_text('"class";"start";"end"\n"2";"100000";"2000000";\n;;\n', encoding="utf-16")
-    assert [len(each) for each in recorded.dvs128_examples(dvs128, Notes())[0]] == [191]
+    assert [
+        len(each) for each in recorded.dvs128_examples(dvs128, recorded.Reader(Notes()))[0]
+    ] == [191]
     table.write_text("class,startTime_usec,endTime_usec\n0,1,2\n")
     with pytest.raises(InputError, match=r"'0,1,2' is not a class of 1 to 11"):
-        recorded.dvs128_examples(dvs128, Notes())
+        recorded.dvs128_examples(dvs128, recorded.Reader(Notes()))
 
 
 def test_nmnists_layout_is_learnt_and_scored(tmp_path):
@@ -136,6 +141,8 @@ def test_what_cannot_be_learnt_is_named(tmp_path, capsys):
     still = write_raw(tmp_path / "still.raw", EventBatch(filmed("wave")[1].events[:3], (128, 128)))
     for command, fault in [
         (["teach", "pat", still], "shows no movement"),
+        (["teach", "None", still], "no recording shows any movement"),
+        (["train", "gesture", "--start-from", "", "--separable"], "keeps that model's layers"),
         (["teach", " ", still], "a label is 1 to 64"),
         (["train", "gesture", str(tmp_path)], "holds no gesture"),
         (["train", "gesture", "--folds", "5"], "--folds is for N-MNIST"),
@@ -144,3 +151,13 @@ def test_what_cannot_be_learnt_is_named(tmp_path, capsys):
         assert main([*command, "--out", str(tmp_path / "m")]) == 1
         assert fault in capsys.readouterr().err
     assert not (tmp_path / "m").exists()
+    assert main(["teach", "pat", still, "--out", still]) == 1
+    assert "which is not a model" in capsys.readouterr().err
+
+
+def test_a_long_recording_is_learnt_where_it_moves():
+    circle = example("circle", 3)
+    steps = [circle.spikes(step) for step in range(len(circle))]
+    long = Example.of("circle", UNKNOWN, [*steps[90:96], *[NO_SPIKES] * 900, *steps])
+    batch = next(Batches([long], ("none", "circle"), 20, Variation(), seed=0))
+    assert np.bincount(batch.frames.frames // batch.frames.steps, minlength=20).min() > 2000

@@ -24,6 +24,8 @@ from neuro_perception.motion.config import MotionConfig
 from neuro_perception.motion.detector import MotionDetector
 from neuro_perception.motion.ego import EgoMotion
 from neuro_perception.motion.vehicle import Vehicle
+from neuro_perception.recordings.events.vehicle import BagVehicle
+from neuro_perception.recordings.notes import Notes
 from neuro_perception.sensors.events import EventBatch, join_batches
 from neuro_perception.sensors.transforms import transform_matrix
 from neuro_perception.simulation.event_camera import Pixels
@@ -141,9 +143,9 @@ def test_odometry_is_moved_to_the_camera_and_nonsense_is_refused():
         "base", "optical", transform_matrix((2, 0, 0), (-0.5, 0.5, -0.5, 0.5)), 0, True
     )
     vehicle.tell(ego, Velocities(0, "base", (0, 0, 1), (5, 0, 0)), "optical")
-    assert ego.gyro.during(0) == pytest.approx([0, -1, 0])
+    assert ego.odometry_turn.during(0) == pytest.approx([0, -1, 0])
     assert ego.velocity.during(0) == pytest.approx([-2, 0, 5])
-    assert ego.gyro.during(20) is None
+    assert ego.odometry_turn.during(20) is None and ego.gyro.during(0) is None
     with pytest.raises(InputError, match="not within"):
         vehicle.tell(ego, Velocities(0, "base", (0, math.nan, 1)), "optical")
 
@@ -174,3 +176,35 @@ def test_the_command_uses_a_bags_imu_through_its_transform(tmp_path, capsys):
     last = rows["imu"][-15]
     box = clip.boxes[round((float(last["time_s"]) - START_NS / 1e9) / 0.002), 0]
     assert last["label"] == "moving" and box[0] < float(last["x"]) < box[2]
+
+
+def test_late_events_join_the_next_window_so_that_no_step_runs_twice():
+    (batch,), detector, times = prepared(turning_clip, 3)[1], MotionDetector(CONFIG), []
+    for part in np.array_split(batch.events, 12):
+        found = detector.process(EventBatch(part, SIZE))
+        times += [each.time_us for each in found + detector.advance(int(part["t"][-1]) + 20_000)]
+    assert len(times) > 10 and times == sorted(set(times))
+
+
+def test_a_bags_imu_outlives_a_wild_stamp_and_a_clock_that_starts_again(tmp_path):
+    builder, detector = Builder(), MotionDetector(CONFIG)
+    for rate, stamps in enumerate([[*range(10), 36_000, *range(10, 30)], range(30)]):
+        for stamp in stamps:
+            imu(builder, stamp, (rate, 0, 0))
+    builder.records = [
+        (topic, kind, START_NS + i, data)
+        for i, (topic, kind, _, data) in enumerate(builder.records)
+    ]
+    feed = BagVehicle(
+        builder.write(tmp_path), detector, "lidar", "/events", None, None, None, notes=Notes()
+    )
+    for rate in (0, 1):
+        for stamp in range(30):
+            feed.until(time_us := START_NS // 1000 + 100_000 * stamp)
+            assert detector.ego.gyro.during(time_us // 10_000)[0] == rate
+
+
+def test_a_bags_own_file_is_not_overwritten(tmp_path, capsys):
+    bag = imu(Builder(), 0, (0, 0, 0)).write(tmp_path)
+    assert main(["motion", str(bag), "--out", str(next(bag.glob("*.db3")))]) == 1
+    assert "would overwrite the input" in capsys.readouterr().err

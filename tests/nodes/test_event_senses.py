@@ -62,7 +62,7 @@ def check_a_swipe(rig, heard, driver):
 
 def test_in_one_process(event_rig):
     rig, core = event_rig, min(os.sched_getaffinity(0))
-    process = rig.start_node("-p", f"cores:='{core}'", "-p", "priority:=-3", name="event_pipeline")
+    process = rig.start_node("-p", f"cores:={core}", "-p", "priority:=-3", name="event_pipeline")
     heard, driver = listen(rig), EventDriver(rig, packet_us=20_000)
     driver.connect()
     check_a_swipe(rig, heard, driver)

@@ -1,6 +1,6 @@
 """A bag's IMU, odometry, calibration and mountings, for the motion detector."""
 
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from pathlib import Path
 
 from neuro_perception.errors import InputError
@@ -20,9 +20,10 @@ from neuro_perception.recordings.bags.topics import (
     tf_topics,
 )
 from neuro_perception.recordings.notes import Notes
+from neuro_perception.sensors.events import MAX_TIME_US
 
 _AHEAD_US = 50_000  # Topics are recorded a little out of step.
-_MAX_SKEW_US = 1_000_000
+_LEAP_US = 1_000_000
 
 
 class BagVehicle:
@@ -41,27 +42,40 @@ class BagVehicle:
         notes: Notes,
     ) -> None:
         self._detector, self._notes, self._vehicle = detector, notes, Vehicle()
-        self._frame, self._events, self._told = camera_frame, events, 0
-        self._readings = self._read(path, imu, odometry, camera_info)
+        self._frame, self._events = camera_frame, events
+        self._told_us = self._events_us = -MAX_TIME_US
+        self._source = self._read(path, imu, odometry, camera_info)
+        self._readings = _without_strays(self._source)
         self._next = next(self._readings, None)
 
     def until(self, time_us: int) -> None:
         """Pass on the readings up to a time of the events."""
-        while self._next and (stamp_us := self._next.stamp_ns // 1000) <= time_us + _AHEAD_US:
+        if time_us < self._events_us - _LEAP_US:  # The clock has started again, for all topics.
+            while self._next and self._next.stamp_ns // 1000 >= self._told_us - _LEAP_US:
+                self._next = next(self._readings, None)
+            self._told_us = -MAX_TIME_US
+        self._events_us = time_us
+        while self._next:
+            stamp_us = self._next.stamp_ns // 1000
+            if not self._told_us - _LEAP_US <= stamp_us <= time_us + _AHEAD_US:
+                break
             try:
                 self._vehicle.tell(self._detector.ego, self._next, self._frame)
             except InputError as error:
                 self._notes.remark(f"an IMU or odometry is not used: {error}")
-            self._told += time_us - stamp_us < _MAX_SKEW_US
-            self._next = next(self._readings, None)
+            self._told_us, self._next = stamp_us, next(self._readings, None)
         if self._detector.ego.doubts_gyro:
             self._notes.remark("the gyro disagrees with the image, so the events alone are used")
 
     def close(self) -> None:
         """After the last events."""
-        if self._has_sensors and not self._told:
-            self._notes.remark("the IMU's and the odometry's stamps are far from the events' times")
-        self._readings.close()
+        detector = self._detector
+        if self._has_sensors and detector.ego.steps_with_gyro < 0.8 * detector.steps:
+            share = 1 - detector.ego.steps_with_gyro / detector.steps
+            self._notes.remark(f"{share:.0%} of the steps had no IMU or odometry of their time")
+        if detector.has_wrong_camera:
+            self._notes.remark("CameraInfo is not of the filtered events' size, and is not used")
+        self._source.close()
 
     def _read(
         self, path: Path, imu: str | None, odometry: str | None, camera_info: str | None
@@ -87,7 +101,9 @@ class BagVehicle:
                 if record.topic in statics:
                     add_transforms(self._vehicle.tree, decode(record), static=True)
                 elif record.topic in info:
-                    self._detector.camera = camera_from_info(decode(record))
+                    camera = camera_from_info(decode(record), as_pinhole=True)
+                    if wanted or self._is_beside(record.topic) or camera.frame_id == self._frame:
+                        self._detector.camera = camera
                 elif not self._frame:
                     self._frame = Fields(serialised(record), record.encoding == "ros1").header()[1]
             except InputError as error:
@@ -104,9 +120,23 @@ class BagVehicle:
                 else {choose_topic(topics, kind, wanted, flag, f"drop {flag}")}
             )
         found = {name for name, topic in topics.items() if topic.type == kind}
-        beside = {name for name in found if name.startswith(self._events.rpartition("/")[0] + "/")}
+        beside = set(filter(self._is_beside, found))
         if len(found := beside or found) > 1:
             self._notes.remark(
                 f"choose one with {flag}, or none is used: {', '.join(sorted(found))}"
             )
         return found if len(found) == 1 else set()
+
+    def _is_beside(self, topic: str) -> bool:
+        return topic.rpartition("/")[0] == self._events.rpartition("/")[0]
+
+
+def _without_strays(readings: Iterator[Velocities]) -> Iterator[Velocities]:
+    """One wild stamp must not hold up all that come after it."""
+    before, held = None, next(readings, None)
+    while held:
+        after = next(readings, None)
+        gaps = [abs(held.stamp_ns - each.stamp_ns) for each in (before, after) if each]
+        if min(gaps, default=0) <= 1000 * _LEAP_US:
+            yield (before := held)
+        held = after

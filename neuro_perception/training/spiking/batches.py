@@ -84,7 +84,12 @@ def piece_of(
     mirror = how.mirrors and rng.random() < 0.5
     label = labels.index(_MIRRORED.get(example.label, example.label) if mirror else example.label)
     onset, clear, end = example.times
-    if not label or example.times == UNKNOWN:
+    if label and example.times == UNKNOWN:  # The gesture is in one of the busiest stretches.
+        starts = np.pad(example.starts, (0, STEPS), mode="edge")
+        spikes = starts[STEPS:-1] - starts[: -STEPS - 1]
+        first = int(rng.choice(np.flatnonzero(spikes >= 0.85 * spikes.max())))
+        last = min(first + STEPS, len(example))
+    elif not label:
         first = int(rng.integers(max(len(example) - STEPS + 20, 1)))
         last = min(first + STEPS, len(example))
     elif rng.random() < 0.2 or end - clear > STEPS:  # The camera may come upon it half way.

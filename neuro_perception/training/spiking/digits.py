@@ -24,7 +24,7 @@ from neuro_perception.training.spiking.fitting import fit
 from neuro_perception.training.spiking.fused import SparseFrames
 from neuro_perception.training.spiking.network import SpikingNetwork, default_plan
 from neuro_perception.training.spiking.objective import final_loss
-from neuro_perception.training.spiking.recorded import read_batches
+from neuro_perception.training.spiking.recorded import Reader
 
 PROCESSING, PROCESSING_VERSION = "n-mnist-voxels", 1
 LABELS = tuple("0123456789")
@@ -48,7 +48,7 @@ def read_digits(folder: Path, notes: Notes, steps: int = STEPS) -> list[Example]
 
 def _voxels(path: Path, notes: Notes, steps: int) -> list[Spikes]:
     events, size = (
-        join_events([batch.events for batch in read_batches(path, notes)]),
+        join_events([batch.events for batch in Reader(notes).batches(path)]),
         (_SIDE, _SIDE),
     )
     x, y = (events[axis].astype(int) - 1 for axis in "xy")

@@ -43,9 +43,11 @@ class Example:
         return self.indices[part].astype(np.uint32), self.counts[part]
 
 
-def cropped_steps(batches: Iterable[EventBatch]) -> dict[int, Spikes]:
+def cropped_steps(
+    batches: Iterable[EventBatch], config: IngestConfig | None = None
+) -> dict[int, Spikes]:
     """A camera's events through the filter and the crop, as deployed, by window number."""
-    ingest, windows, focus = EventIngest(IngestConfig(), Tally()), Windows(), None
+    ingest, windows, focus = EventIngest(config or IngestConfig(), Tally()), Windows(), None
     steps: dict[int, Spikes] = {}
 
     def crop(focus: Focus, closed: Iterable[tuple[int, Events]]) -> None:
@@ -55,8 +57,9 @@ def cropped_steps(batches: Iterable[EventBatch]) -> dict[int, Spikes]:
                 steps[number] = indices.copy(), counts.copy()
 
     for batch in batches:
-        focus = focus or Focus(batch.size)
-        crop(focus, windows.add(ingest.process(batch).events))
+        clean = ingest.process(batch)
+        focus = focus or Focus(clean.size)
+        crop(focus, windows.add(clean.events))
     if focus:
         crop(focus, windows.flush())
     return steps

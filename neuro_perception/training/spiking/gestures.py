@@ -59,7 +59,7 @@ def train_gestures(
     config: SpikingConfig,
     start_from: SpikingGraph | None = None,
 ) -> Model:
-    """Writes the model as it goes, so that an interrupted run can be started from again."""
+    """Keeps a copy beside `out` as it goes, from which an interrupted run can go on."""
     torch.manual_seed(config.seed)
     labels = labels_of(examples)
     if start_from:
@@ -79,16 +79,20 @@ def train_gestures(
         batches.repeat(false_alarms(logits.detach(), batch))
         return batch_loss(logits, rates, batch, config)
 
-    def save(bits: int, **notes: object) -> Model:
+    unfinished = out.with_name(out.name + ".unfinished")
+
+    def save(path: Path, bits: int, **notes: object) -> Model:
         notes = {"settings": dataclasses.asdict(config), "examples": len(examples), **notes}
         model = Model(network.export(bits), PROCESSING, PROCESSING_VERSION, notes)
-        save_model(model, out)
+        save_model(model, path)
         return model
 
     def after_step(step: int) -> None:
         if step % _SAVE_STEPS == 1:
-            save(8, unfinished_at_step=step)
+            save(unfinished, 8, unfinished_at_step=step)
 
     fit(network, config, next_loss, after_step)
     scores = share_right(network.export(config.weight_bits), held_out)
-    return save(config.weight_bits, validation=scores)
+    model = save(out, config.weight_bits, validation=scores)
+    unfinished.unlink(missing_ok=True)
+    return model

@@ -1,12 +1,14 @@
 """Examples from recordings: a user's folder of labels, and DVS128 Gesture as distributed."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from tqdm import tqdm
 
 from neuro_perception.errors import InputError
+from neuro_perception.events.config import IngestConfig
 from neuro_perception.events.voxels import WINDOW_US
 from neuro_perception.gestures.model import NONE, checked_label
 from neuro_perception.recordings.bags.files import is_bag
@@ -14,7 +16,7 @@ from neuro_perception.recordings.events.files import is_event_file
 from neuro_perception.recordings.events.opening import open_events
 from neuro_perception.recordings.folders import counting_order
 from neuro_perception.recordings.notes import Notes
-from neuro_perception.sensors.events import EventBatch, Tally, describe_damage
+from neuro_perception.sensors.events import EventBatch, Size, Tally, describe_damage
 from neuro_perception.training.spiking.examples import UNKNOWN, Example, between, cropped_steps
 
 MAX_SECONDS = 600  # Of a recording.
@@ -27,30 +29,41 @@ _DVS128_CLEAR_STEPS = 70  # Its gestures repeat for seconds.
 _MAX_LIST_BYTES = 1 << 20
 
 
-def read_batches(path: Path, notes: Notes, max_seconds: int = MAX_SECONDS) -> Iterator[EventBatch]:
-    """A recording's events, with any damage noted."""
-    tally, first = Tally(), None
-    for batch in open_events(path, notes).batches(tally):
-        if len(batch.events):
-            first = int(batch.events["t"][0]) if first is None else first
-            if abs(int(batch.events["t"][-1]) - first) > max_seconds * 10**6:
-                raise InputError(f"{path} is longer than the limit of {max_seconds} s")
-            yield batch
-    for damage in describe_damage(tally):
-        notes.loss(f"{path}: {damage}")
+@dataclass(frozen=True)
+class Reader:
+    """How recordings are read and cleaned. It should be as the node will have them."""
 
+    notes: Notes
+    ingest: IngestConfig = field(default_factory=IngestConfig)
+    stream: str = ""
+    size: Size | None = None
 
-def whole_example(label: str, batches: Iterator[EventBatch]) -> Example:
-    """The gesture is somewhere in the recording."""
-    steps = cropped_steps(batches)
-    span = (min(steps), max(steps) + 1) if steps else (0, 0)
-    return Example.of(label, UNKNOWN, between(steps, *span))
+    def batches(self, path: Path, max_seconds: int = MAX_SECONDS) -> Iterator[EventBatch]:
+        """A recording's raw events, with any damage noted."""
+        tally, first = Tally(), None
+        for batch in open_events(path, self.notes, self.stream, self.size).batches(tally):
+            if len(batch.events):
+                first = int(batch.events["t"][0]) if first is None else first
+                if abs(int(batch.events["t"][-1]) - first) > max_seconds * 10**6:
+                    raise InputError(f"{path} is longer than the limit of {max_seconds} s")
+                yield batch
+        for damage in describe_damage(tally):
+            self.notes.loss(f"{path}: {damage}")
+
+    def example(self, label: str, batches: Iterable[EventBatch]) -> Example:
+        """The gesture is somewhere in the recording."""
+        steps = cropped_steps(batches, self.ingest)
+        span = (min(steps), max(steps) + 1) if steps else (0, 0)
+        return Example.of(label, UNKNOWN, between(steps, *span))
 
 
 def recordings_in(folder: Path) -> list[Path]:
-    """Event files and bags, in counting order."""
+    """Event files and bags, in counting order. Text files are taken for notes, unless alone."""
+    if (folder / "metadata.yaml").is_file():
+        return [folder]
     paths = sorted((p for p in folder.iterdir() if p.name[0] not in "._"), key=counting_order)
-    return [path for path in paths if is_event_file(path) or is_bag(path)]
+    found = [path for path in paths if is_event_file(path) or is_bag(path)]
+    return [path for path in found if path.suffix.lower() != ".txt"] or found
 
 
 def labelled_recordings(folder: Path) -> dict[str, list[Path]]:
@@ -61,21 +74,20 @@ def labelled_recordings(folder: Path) -> dict[str, list[Path]]:
     found: dict[str, list[Path]] = {}
     for each in folders:
         if paths := recordings_in(each):
-            label = NONE if each.name.lower() == NONE else checked_label(each.name)
-            found.setdefault(label, []).extend(paths)
-    if not found.keys() - {NONE}:
+            found.setdefault(checked_label(each.name), []).extend(paths)
+    if not found:
         raise InputError(f"{folder} holds no gesture: put recordings in {folder}/LABEL/")
     return found
 
 
-def folder_examples(folder: Path, notes: Notes) -> tuple[list[Example], list[Example]]:
+def folder_examples(folder: Path, reader: Reader) -> tuple[list[Example], list[Example]]:
     """For training, and held out: every fifth recording of each label."""
     parts: tuple[list[Example], list[Example]] = [], []
     for label, paths in labelled_recordings(folder).items():
         for index, path in enumerate(tqdm(paths, desc=label, disable=None)):
-            example = whole_example(label, read_batches(path, notes))
+            example = reader.example(label, reader.batches(path))
             if label != NONE and not len(example):
-                notes.loss(f"{path} shows no movement, and is left out")
+                reader.notes.loss(f"{path} shows no movement, and is left out")
             else:
                 parts[index % 5 == 4].append(example)
     return parts
@@ -86,21 +98,21 @@ def is_dvs128(folder: Path) -> bool:
     return (folder / "trials_to_train.txt").is_file()
 
 
-def dvs128_examples(folder: Path, notes: Notes) -> tuple[list[Example], list[Example]]:
+def dvs128_examples(folder: Path, reader: Reader) -> tuple[list[Example], list[Example]]:
     """For training, and held out: the last sixth of the training subjects."""
     trials = _trials(folder / "trials_to_train.txt")
     subjects = sorted({trial.name.partition("_")[0] for trial in trials})
     held_out = subjects[len(subjects) - max(len(subjects) // 6, len(subjects) > 1) :]
     parts: tuple[list[Example], list[Example]] = [], []
     for trial in tqdm(trials, desc="reading trials", disable=None):
-        parts[trial.name.partition("_")[0] in held_out].extend(_trial_examples(trial, notes))
+        parts[trial.name.partition("_")[0] in held_out].extend(_trial_examples(trial, reader))
     return parts
 
 
-def dvs128_test_examples(folder: Path, notes: Notes) -> list[Example]:
+def dvs128_test_examples(folder: Path, reader: Reader) -> list[Example]:
     """Those of `trials_to_test.txt`."""
     trials = _trials(folder / "trials_to_test.txt")
-    return [example for trial in trials for example in _trial_examples(trial, notes)]
+    return [example for trial in trials for example in _trial_examples(trial, reader)]
 
 
 def _lines(path: Path) -> list[str]:
@@ -116,10 +128,10 @@ def _trials(listing: Path) -> list[Path]:
     return [listing.with_name(Path(line.strip('"')).name) for line in _lines(listing)]
 
 
-def _trial_examples(trial: Path, notes: Notes) -> Iterator[Example]:
+def _trial_examples(trial: Path, reader: Reader) -> Iterator[Example]:
     table = trial.with_name(f"{trial.stem}_labels.csv")
     rows = [line for line in _lines(table) if not re.match(r"\W*(class|sep=|#)", line.lower())]
-    steps = cropped_steps(read_batches(trial, notes))
+    steps = cropped_steps(reader.batches(trial), reader.ingest)
     for line in rows:
         cells = re.split(r'[\s,;"]+', line.strip(' ,;"'))
         is_whole = len(cells) == 3 and all(re.fullmatch(r"\d{1,15}", cell) for cell in cells)

@@ -18,7 +18,7 @@ from neuro_perception.training.spiking.examples import Example
 from neuro_perception.training.spiking.fitting import fit
 from neuro_perception.training.spiking.network import SpikingNetwork
 from neuro_perception.training.spiking.objective import streaming_loss, votes
-from neuro_perception.training.spiking.recorded import whole_example
+from neuro_perception.training.spiking.recorded import Reader
 from neuro_perception.training.spiking.simulated import example_of
 
 PACES = 0.75, 0.87, 1.0, 1.15, 1.33
@@ -28,7 +28,7 @@ _NEW_IN_BATCH, _OLD_IN_BATCH = 6, 16
 CONFIG = SpikingConfig(steps=200, quantised_steps=0, learning_rate=0.003)
 
 
-def paced_examples(label: str, batches: list[EventBatch]) -> list[Example]:
+def paced_examples(label: str, batches: list[EventBatch], reader: Reader) -> list[Example]:
     """One recording at several speeds. The middle one is as recorded."""
 
     def at(pace: float) -> Iterator[EventBatch]:
@@ -37,7 +37,7 @@ def paced_examples(label: str, batches: list[EventBatch]) -> list[Example]:
             events["t"] = (events["t"] - batches[0].events["t"][0]) / pace
             yield EventBatch(events, batch.size)
 
-    return [whole_example(label, at(pace)) for pace in PACES]
+    return [reader.example(label, at(pace)) for pace in PACES]
 
 
 def rehearsal() -> list[Example]:
