@@ -25,7 +25,8 @@ demo: setup
 
 # A distribution's own pytest plugins do not load in a current pytest.
 test: lint
-	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(BIN)/python -m pytest
+	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 OMP_NUM_THREADS=1 \
+	    $(BIN)/python -m pytest -p xdist.plugin -n 2 --dist loadfile
 
 lint: setup-test
 	$(BIN)/ruff check .

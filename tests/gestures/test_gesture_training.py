@@ -95,9 +95,10 @@ def test_dvs128_labels_as_a_spreadsheet_saves_them_and_a_bad_row(dvs128):
     assert [
         len(each) for each in recorded.dvs128_examples(dvs128, recorded.Reader(Notes()))[0]
     ] == [191]
-    table.write_text("class,startTime_usec,endTime_usec\n0,1,2\n")
-    with pytest.raises(InputError, match=r"'0,1,2' is not a class of 1 to 11"):
-        recorded.dvs128_examples(dvs128, recorded.Reader(Notes()))
+    for rows, fault in (("0,1,2", "not a class of 1"), ("#REF!,1,2", "REF"), ("", "no gesture")):
+        table.write_text(f"class,startTime_usec,endTime_usec\n{rows}\n")
+        with pytest.raises(InputError, match=fault):
+            recorded.dvs128_examples(dvs128, recorded.Reader(Notes()))
 
 
 def test_nmnists_layout_is_learnt_and_scored(tmp_path):

@@ -12,6 +12,13 @@ def votes(logits: Tensor, steps: int) -> Tensor:
     return functional.avg_pool1d(logits.transpose(1, 2), steps, 1).transpose(1, 2)
 
 
+def sustained_loss(vote: Tensor, due: Tensor, steps: int) -> Tensor:
+    """A gesture has to win in so many of the steps in which it is due, whichever they are."""
+    log_p = functional.log_softmax(vote, dim=2)
+    best = log_p.masked_fill(~due, -1e4).topk(steps, dim=1).values.mean(dim=1)
+    return -(best * (due.sum(dim=1) >= steps)).sum() / len(vote)
+
+
 def streaming_loss(vote: Tensor, allowed: Tensor, due: Tensor, early: bool) -> Tensor:
     """Wrong answers cost at every step and most at the worst; a gesture has to win at some step.
 
@@ -22,8 +29,7 @@ def streaming_loss(vote: Tensor, allowed: Tensor, due: Tensor, early: bool) -> T
     harmless[..., 0] = True
     wrong = -log_p.masked_fill(~harmless, -1e4).logsumexp(dim=2)
     loss = wrong.mean() + 0.5 * wrong.topk(_TELLING, dim=1).values.mean()
-    best = log_p.masked_fill(~due, -1e4).topk(_TELLING, dim=1).values.mean(dim=1)
-    loss = loss - 0.3 * (best * (due.sum(dim=1) >= _TELLING)).sum() / len(vote)
+    loss = loss + 0.3 * sustained_loss(vote, due, _TELLING)
     if early:
         certain = due & ~allowed[..., :1]
         mean = (log_p * certain).sum(dim=1) / certain.sum(dim=1).clamp(min=8)

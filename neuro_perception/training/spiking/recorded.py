@@ -130,7 +130,9 @@ def _trials(listing: Path) -> list[Path]:
 
 def _trial_examples(trial: Path, reader: Reader) -> Iterator[Example]:
     table = trial.with_name(f"{trial.stem}_labels.csv")
-    rows = [line for line in _lines(table) if not re.match(r"\W*(class|sep=|#)", line.lower())]
+    rows = [line for line in _lines(table) if not re.match(r"\W*(class|sep=|# )", line.lower())]
+    if not rows:
+        raise InputError(f"{table} lists no gesture")
     steps = cropped_steps(reader.batches(trial), reader.ingest)
     for line in rows:
         cells = re.split(r'[\s,;"]+', line.strip(' ,;"'))
