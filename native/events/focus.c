@@ -17,16 +17,19 @@ enum {
   MEMORY = 32,   // windows
   SPIKES = 120,  // in the busiest windows, whatever the sensor's size and gain
   ECHO_THINNING = 3,
+  SURROUND_SPIKES = 36,
+  SURROUND_ZOOM = 4,
+  SURROUND_REACH = NP_CROP / 2 - 2,  // what lies farther out is drawn here
 };
 // What is left of each memory after a window.
 static const float KEEP_FAST = 0.6f, KEEP_USUAL = 0.975f, KEEP_TRAIL = 0.93f, KEEP_PEAK = 0.97f;
 // Earlier spikes, drawn where they were on the sensor, show the path that the crop has followed.
 static const int ECHO_AGES[NP_ECHOES] = {3, 7, 13, 22};
-static const float MIN_ENERGY = 3, SIDE_IN_SIGMAS = 7.2f;
+static const float MIN_ENERGY = 3, SIDE_IN_SIGMAS = 7.6f;
 // A cell is expected to hold GAIN times its usual share, or BESIDE that of a neighbour. In units of
 // the clutter, that is FLOOR more, and CAP at most: so a fixed camera's wave is never explained
 // away.
-static const float GAIN = 2.2f, BESIDE = 0.6f, FLOOR = 0.1f, CAP = 4;
+static const float GAIN = 2.2f, BESIDE = 0.6f, FLOOR = 0.1f, CAP = 6;
 // The crop follows the trail within REACH sides and over CUT of its peak, or leaves for a peak that
 // is JUMP times higher.
 static const float REACH = 0.85f, CUT = 0.15f, JUMP = 1.5f;
@@ -40,7 +43,7 @@ struct np_focus {
   np_focus_report *report;
   int width, height, cell, across, down, is_locked;
   int64_t window, age;
-  float x, y, side, peak_energy, owed;
+  float x, y, side, peak_energy, owed, owed_around;
   float now[CELLS], fast[CELLS], usual[CELLS], expected[CELLS], share[CELLS], trail[CELLS];
   uint16_t column_of[2048], row_of[2048];
   np_echo echoes[MEMORY];
@@ -126,7 +129,7 @@ static void weigh_cells(np_focus *f) {
   for (int i = 0; i < CELLS; i++) {
     f->share[i] = greater(f->fast[i] - f->expected[i], 0) / (f->fast[i] + 1e-6f);
     // Favouring busy cells picks a quick hand out of a body that drifts with the camera.
-    const float salient = f->share[i] * f->now[i] * __builtin_sqrtf(f->share[i] * f->fast[i]);
+    const float salient = f->share[i] * f->now[i] * f->share[i] * f->fast[i];
     f->trail[i] = flushed(KEEP_TRAIL * f->trail[i] + salient);
     f->usual[i] = flushed(f->usual[i] + learn * (lesser(f->fast[i], limit) - f->usual[i]));
   }
@@ -174,7 +177,11 @@ static void follow(np_focus *f) {
     for (int i = 0; i < 4; i++) f->side = shift_to_mean(f, CUT * best);
   } else {
     const float wanted = shift_to_mean(f, CUT * inside);
-    f->side += (wanted > f->side ? 0.3f : 0.04f) * (wanted - f->side);
+    // It shrinks slowly as a wave turns, but quickly from a whole body to its hand.
+    f->side += (wanted > f->side          ? 0.3f
+                : wanted < 0.6f * f->side ? 0.2f
+                                          : 0.04f) *
+               (wanted - f->side);
   }
 }
 
@@ -191,8 +198,10 @@ NP_INLINE int64_t add_spike(np_focus *f, int voxel, uint32_t *indices, int64_t f
   return found;
 }
 
-NP_INLINE float salience(const np_focus *f, float scale, const np_event e) {
-  const int counts = e.x < f->width && e.y < f->height && voxel_of(f, scale, e.x, e.y) >= 0;
+// An event's salience, if it is on that side of the crop's edge.
+NP_INLINE float salience(const np_focus *f, float scale, const np_event e, int inside) {
+  const int counts =
+      e.x < f->width && e.y < f->height && (voxel_of(f, scale, e.x, e.y) >= 0) == inside;
   return counts ? f->share[f->row_of[e.y] + f->column_of[e.x]] : 0;
 }
 
@@ -205,7 +214,7 @@ static int64_t crop(np_focus *f, const np_event *events, int64_t count, float ra
   int64_t found = 0;
   for (int64_t i = 0; i < count && kept->count < SPIKES + 2; i++) {
     const np_event e = events[i];
-    if ((f->owed += rate * salience(f, scale, e)) < 1) continue;
+    if ((f->owed += rate * salience(f, scale, e, 1)) < 1) continue;
     f->owed = lesser(f->owed - 1, 0.999f);
     found = add_spike(f, voxel_of(f, scale, e.x, e.y) + (e.on & 1), indices, found);
     kept->x[kept->count] = e.x, kept->y[kept->count++] = e.y;
@@ -217,6 +226,26 @@ static int64_t crop(np_focus *f, const np_event *events, int64_t count, float ra
       const int voxel = voxel_of(f, scale, old->x[i], old->y[i]);
       if (voxel >= 0) found = add_spike(f, voxel + 2 + echo, indices, found);
     }
+  }
+  return found;
+}
+
+NP_INLINE int surround_place(float offset) {
+  return (int)(NP_CROP / 2 + lesser(greater(offset, -SURROUND_REACH), SURROUND_REACH));
+}
+
+// What is salient outside the crop, drawn small. It tells a hand from a limb of a walker, and from
+// one edge of many that pass a turning camera.
+static int64_t add_surround(np_focus *f, const np_event *events, int64_t count, float rate,
+                            uint32_t *indices, int64_t found) {
+  const float scale = NP_CROP / f->side;
+  for (int64_t i = 0; i < count; i++) {
+    const np_event e = events[i];
+    if ((f->owed_around += rate * salience(f, scale, e, 0)) < 1) continue;
+    f->owed_around = lesser(f->owed_around - 1, 0.999f);
+    const int x = surround_place((e.x - f->x) * scale / SURROUND_ZOOM);
+    const int y = surround_place((e.y - f->y) * scale / SURROUND_ZOOM);
+    found = add_spike(f, (y * NP_CROP + x) * NP_CROP_CHANNELS + NP_SURROUND, indices, found);
   }
   return found;
 }
@@ -235,12 +264,19 @@ int64_t np_focus_step(np_focus *f, int64_t window, const np_event *events, int64
   weigh_cells(f);
   follow(f);
   const float scale = NP_CROP / f->side;
-  float energy = 0;
-  for (int64_t i = 0; i < count; i++) energy += salience(f, scale, events[i]);
+  float energy = 0, around = 0;
+  for (int64_t i = 0; i < count; i++) {
+    energy += salience(f, scale, events[i], 1), around += salience(f, scale, events[i], 0);
+  }
   f->peak_energy = greater(flushed(KEEP_PEAK * f->peak_energy), energy);
   f->report->x = f->x, f->report->y = f->y, f->report->side = f->side, f->report->energy = energy;
   if (energy < MIN_ENERGY) return 0;
-  const int64_t found = crop(f, events, count, lesser(1, SPIKES / f->peak_energy), indices);
+  const float rate = lesser(1, SPIKES / f->peak_energy);
+  int64_t found = crop(f, events, count, rate, indices);
+  if (around > 0) {
+    const float thinner = lesser(rate / SURROUND_ZOOM, SURROUND_SPIKES / around);
+    found = add_surround(f, events, count, thinner, indices, found);
+  }
   for (int64_t i = 0; i < found; i++) counts[i] = f->voxels[indices[i]], f->voxels[indices[i]] = 0;
   return found;
 }

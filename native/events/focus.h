@@ -4,7 +4,7 @@
 #include "events.h"
 
 // The crop's channels are this window's two polarities, then echoes of earlier windows.
-enum { NP_CROP = 32, NP_ECHOES = 4, NP_CROP_CHANNELS = 2 + NP_ECHOES };
+enum { NP_CROP = 32, NP_ECHOES = 4, NP_SURROUND = 2 + NP_ECHOES, NP_CROP_CHANNELS };
 
 typedef struct {
   double x, y, side;           // the crop's centre and size, in pixels

@@ -158,9 +158,10 @@ static void veto(np_motion *m, const np_ego *ego) {
   for (int age = 1; age <= VETO_STEPS; age++) {
     draw(m, m->maps[0], frame_of(m, age), frame_of(m, age)->count);
   }
-  // What has just come into view has no past to explain it.
-  const np_ego back = {
-      ego->fx, ego->fy, ego->cx, ego->cy, {-ego->turn[0], -ego->turn[1], -ego->turn[2]}, {0}};
+  // What has just come into view has no past to explain it. A busy background needs a longer one,
+  // as each step then holds only a part of its spikes.
+  np_ego back = *ego;
+  for (int i = 0; i < 3; i++) back.turn[i] *= -1 - 2.0 * now->count / MAX_SPIKES;
   np_frame_spikes *from = &m->scratch;
   memcpy(from->x, now->x, now->count * sizeof *now->x);
   memcpy(from->y, now->y, now->count * sizeof *now->y);

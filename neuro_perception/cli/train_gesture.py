@@ -48,7 +48,7 @@ def add_parser(networks: Any) -> None:
         help='A gesture model to go on from; "" for the shipped one.',
     )
     parser.add_argument(
-        "--clips", type=int, default=14_400, metavar="N", help="To simulate. Default: 14400."
+        "--clips", type=int, default=20_000, metavar="N", help="To simulate. Default: 20000."
     )
     parser.add_argument("--cache", type=Path, metavar="DIR", help="Keeps the simulated clips.")
     parser.add_argument(

@@ -9,7 +9,8 @@ from neuro_perception.runtime.native import address, library, owned
 from neuro_perception.runtime.spiking.graph import Spikes
 from neuro_perception.sensors.events import EVENT, Events, Size, check_sensor_size
 
-CROP_SHAPE = 32, 32, 6  # Rows, columns; two polarities, and four echoes of earlier windows.
+CROP_SHAPE = 32, 32, 7  # Rows, columns; two polarities, four echoes, and the surround.
+SURROUND = 6
 
 
 class Crop(ctypes.Structure):

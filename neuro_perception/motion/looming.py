@@ -8,7 +8,7 @@ from neuro_perception.motion.ego import STEP_S
 from neuro_perception.motion.tracks import Shift, Track
 
 _LEAK = 0.87  # Of a threat's membrane, in a step.
-_THRESHOLD = 1.0
+_THRESHOLD = 0.9
 _REST = 0.15
 
 
@@ -19,6 +19,13 @@ class _Threat:
     seconds: float
     membrane: float = 0.0
     number: int = 0  # Given when it fires.
+
+    def takes(self, centre: Shift, radius: float) -> bool:
+        """Until it fires, only a ring of the foreseen place and size: chance makes the others."""
+        apart = math.dist(self.centre, centre)
+        if self.number:
+            return apart < self.radius
+        return apart < max(0.3 * self.radius, 4) and abs(math.log(radius / self.radius)) < 0.12
 
 
 class Looming:
@@ -36,10 +43,10 @@ class Looming:
             threat.radius *= 1 + STEP_S / max(threat.seconds, 0.1)
             threat.seconds = max(threat.seconds - STEP_S, 0.0)
         for x, y, radius, steps, drive in looms:
-            near = [t for t in self.threats if math.dist(t.centre, (x, y)) < max(t.radius, 6)]
+            near = [t for t in self.threats if t.takes((x, y), radius)]
             if not near:
                 self.threats.append(_Threat((x, y), radius, steps * STEP_S))
-            threat = near[0] if near else self.threats[-1]
+            threat = max(near, key=lambda t: t.number) if near else self.threats[-1]
             threat.membrane += drive
             threat.seconds += drive / threat.membrane * (steps * STEP_S - threat.seconds)
             threat.centre, threat.radius = (x, y), radius

@@ -11,6 +11,7 @@ MAX_TRACKS = 64
 _COAST_STEPS = 3  # For which a lost object is still reported,
 _MEMORY_STEPS = 15  # and for which it keeps its id.
 _SURE_DRIVE = 1.6  # A weaker group has to fire twice.
+_OWN_DRIVE = 4.5  # So strong a group leaves a track that it shares with a stranger.
 _SLACK = 4.0  # Pixels.
 
 
@@ -53,14 +54,15 @@ def _union(a: Box, b: Box) -> Box:
     return [min(a[0], b[0]), min(a[1], b[1]), max(a[2], b[2]), max(a[3], b[3])]
 
 
-def _move_alike(a: Track, b: Track) -> bool:
+def _move_alike(a: Track, b: Track, leeway: float = 1.0) -> bool:
     speed = max(math.hypot(*a.shift), math.hypot(*b.shift))
-    return math.dist(a.shift, b.shift) <= 1.5 + 0.4 * speed
+    return math.dist(a.shift, b.shift) <= leeway * (1.5 + 0.4 * speed)
 
 
 def _belong_together(a: Track, b: Track) -> bool:
     """A plain object shows only its leading and its trailing edge."""
-    return _gap(a.box, b.box) <= _SLACK + max(_side(a.box), _side(b.box)) and _move_alike(a, b)
+    is_near = _gap(a.box, b.box) <= _SLACK + max(_side(a.box), _side(b.box))
+    return is_near and _move_alike(a, b, leeway=0.5)
 
 
 def _may_continue(track: Track, part: Track) -> bool:
@@ -101,6 +103,8 @@ class Tracker:
         for part in _joined([Track(0, row[:4], (row[4], row[5]), row[6]) for row in blobs]):
             near = [t for t in self.tracks if _gap(t.box, part.box) <= _SLACK + t.missed]
             near = [t for t in near if _may_continue(t, part)]
+            if part.drive >= _OWN_DRIVE:
+                near = [t for t in near if _belong_together(found.get(t.number, part), part)]
             if near:
                 track = max(near, key=lambda t: (_move_alike(t, part), t.missed == 1, t.seen))
                 first = found.setdefault(track.number, part)

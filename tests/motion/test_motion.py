@@ -53,6 +53,17 @@ def test_objects_are_followed_while_the_camera_turns(with_imu):
     assert figures["median_velocity_error"] < 60
 
 
+def test_a_busy_background_that_comes_into_view_is_no_object():
+    clip = turning_clip("train", 106)  # Over four million events a second, and nothing moves.
+    assert sum(len(each.objects) for each in sightings(clip, filtered(clip), CONFIG, True)) < 15
+
+
+def test_two_objects_that_part_are_two():
+    clip, batches = prepared(turning_clip, 77)
+    late = [each for each in sightings(clip, batches, CONFIG, True) if each.time_us > 400_000]
+    assert np.median([len(each.objects) for each in late]) == 2
+
+
 @pytest.mark.parametrize("with_imu", [True, False])
 def test_a_ball_is_flagged_in_time_and_poles_are_not(with_imu):
     for number in (2, 19):

@@ -6,6 +6,7 @@ import snntorch
 import torch
 from torch.nn import functional
 
+from neuro_perception.gestures.focus import CROP_SHAPE
 from neuro_perception.runtime.native import Processor
 from neuro_perception.runtime.spiking.cpu import SpikingSession
 from neuro_perception.training.spiking.config import SpikingConfig
@@ -14,14 +15,14 @@ from neuro_perception.training.spiking.network import SpikingNetwork, default_pl
 from neuro_perception.training.spiking.neurons import lif_step
 from neuro_perception.training.spiking.objective import final_loss, streaming_loss
 
-SHAPE, CLIPS, STEPS = (32, 32, 6), 2, 12
+CLIPS, STEPS, VOXELS = 2, 12, int(np.prod(CROP_SHAPE))
 
 
 def frames():
     rng = np.random.default_rng(0)
-    voxels = np.sort(rng.choice(CLIPS * STEPS * 6144, 6000, replace=False)).astype(np.int32)
+    voxels = np.sort(rng.choice(CLIPS * STEPS * VOXELS, 6000, replace=False)).astype(np.int32)
     counts = rng.integers(1, 4, len(voxels)).astype(np.float32)
-    return SparseFrames(CLIPS, STEPS, SHAPE, voxels // 6144, voxels % 6144, counts)
+    return SparseFrames(CLIPS, STEPS, CROP_SHAPE, voxels // VOXELS, voxels % VOXELS, counts)
 
 
 def network_of(**settings):
@@ -54,7 +55,7 @@ def test_surrogate_gradients(surrogate, slopes):
 
 
 def test_the_sparse_convolution_and_its_gradient_equal_torchs():
-    weights, given = torch.randn(6, 4, 4, 6, requires_grad=True), frames()
+    weights, given = torch.randn(6, 4, 4, CROP_SHAPE[2], requires_grad=True), frames()
     dense = given.dense().flatten(0, 1).permute(0, 3, 1, 2)
     expected = functional.conv2d(dense, weights.permute(0, 3, 1, 2), stride=2, padding=1)
     found = sparse_convolution(given, weights, 2, 1).flatten(0, 1).permute(0, 3, 1, 2)
@@ -101,7 +102,9 @@ def test_the_integer_graph_fires_as_the_rounded_network_does(bits, settings):
         logits, rates, _ = each(given, each.rest(CLIPS))
         fired = session.fired() / np.prod(graph.neurons, axis=1) / (CLIPS * STEPS)
         np.testing.assert_allclose(fired, rates.detach(), rtol=0.05)
-        assert np.corrcoef(np.ravel(sums), logits.detach().ravel())[0, 1] > 0.9
+        # The leak's rounding moves some spikes by a step, so whole clips are compared.
+        whole = np.reshape(sums, logits.shape).mean(axis=1), logits.detach().numpy().mean(axis=1)
+        assert np.corrcoef(np.ravel(whole[0]), np.ravel(whole[1]))[0, 1] > 0.95
 
 
 def test_the_early_losses_prefer_an_early_answer():

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from neuro_perception.gestures.focus import CROP_SHAPE
+from neuro_perception.gestures.focus import CROP_SHAPE, SURROUND
 from neuro_perception.runtime.spiking.graph import Shape
 from neuro_perception.training.spiking.examples import UNKNOWN, Example
 from neuro_perception.training.spiking.fused import SparseFrames
@@ -29,7 +29,7 @@ class Variation:
     zoom: float = 0.08
     shift: float = 0.8
     mirrors: bool = False
-    degrades: bool = True  # Blur, blind patches, stray spikes, and mixed or swapped polarities.
+    degrades: bool = True  # Blur, blind patches, stray spikes, mixed polarities, bystanders.
 
 
 class Piece(NamedTuple):
@@ -77,6 +77,19 @@ def varied(
     return step.take(kept), index.take(kept).astype(np.int32), counts
 
 
+def with_bystander(voxels: Voxels, steps: int, rng: np.random.Generator) -> Voxels:
+    """Something else moves in the surround, which must not stop a gesture from counting."""
+    rows, columns, channels = CROP_SHAPE
+    step = rng.integers(steps, size=int(steps * rng.uniform(3, 25)), dtype=np.int32)
+    centre = rng.uniform(7, 16) * np.exp(2j * np.pi * rng.random()) + rng.normal(0, 0.04) * step
+    spread = rng.normal(0, rng.uniform(0.5, [2, 4]), (len(step), 2))
+    x, y = (np.clip(np.add(spread.T, [centre.real, centre.imag]), -14, 14) + rows / 2).astype(np.int32)
+    added = step, (y * columns + x) * channels + SURROUND, np.ones(len(step), np.float32)
+    joined = [np.concatenate(part) for part in zip(voxels, added, strict=True)]
+    step, index, counts = (part[np.argsort(joined[0], kind="stable")] for part in joined)
+    return step, index, counts
+
+
 def piece_of(
     example: Example, labels: tuple[str, ...], how: Variation, rng: np.random.Generator
 ) -> Piece:
@@ -100,6 +113,8 @@ def piece_of(
         last = min(end + _GRACE + int(rng.exponential(70)), len(example))
     last = min(last, first + 2 * STEPS)
     step, index, counts = varied(example, first, last, mirror, how, rng)
+    if how.degrades and last > first and rng.random() < 0.12:
+        step, index, counts = with_bystander((step, index, counts), last - first, rng)
     # Deployed, some windows are skipped under load, and a still scene is not stepped through.
     kept = np.arange(last - first) % 3 != 2 if rng.random() < 0.15 else np.ones(last - first, bool)
     busy = np.flatnonzero(np.diff(example.starts[first : last + 1]))

@@ -15,13 +15,13 @@ DIGIT_SETTINGS: dict[str, Any] = {"steps": 600, "quantised_steps": 50, "learning
 class SpikingConfig(Settings):
     """How a spiking network is built and trained."""
 
-    steps: int = setting(7_000, "Steps in float.", limits=(0, 10**7))
+    steps: int = setting(13_000, "Steps in float.", limits=(0, 10**7))
     quantised_steps: int = setting(
         150, "Quantisation-aware steps after; 0 quantises after training.", limits=(0, 10**7)
     )
     weight_bits: int = setting(8, "Bits of a weight: 8 or 4.")
     batch: int = setting(24, "Clips in a step.", limits=(1, 1024))
-    learning_rate: float = setting(0.006, "The peak, in float.", limits=(1e-6, 1.0))
+    learning_rate: float = setting(0.005, "The peak, in float.", limits=(1e-6, 1.0))
     surrogate: str = setting("arctan", "A spike's gradient.", choices=("arctan", "sigmoid"))
     reset: str = setting("zero", "What a spike does to its membrane.", choices=RESETS)
     separable: bool = setting(False, "Depthwise-separable second and third convolutions.")

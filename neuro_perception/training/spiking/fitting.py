@@ -24,7 +24,7 @@ def fit(
     torch.set_num_threads(config.threads)
     torch.set_flush_denormal(True)  # Fading gradients would be slow.
     # Muon for the hidden weights learns in fewer steps than Adam, which keeps the rest.
-    hidden = [layer.synapses.rows for layer in network.layers if layer.synapses.rows.requires_grad]
+    hidden = [layer.synapses.rows for layer in network.layers]
     others = [p for p in network.parameters() if all(p is not rows for rows in hidden)]
     adam = torch.optim.Adam([p for p in others if p.requires_grad])
     momenta = [torch.zeros_like(rows) for rows in hidden]

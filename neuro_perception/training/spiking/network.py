@@ -39,15 +39,15 @@ class LayerPlan(NamedTuple):
     reset: str = "zero"
 
 
-def default_plan(config: SpikingConfig) -> list[LayerPlan]:
-    """Three convolutions, two poolings and a recurrent layer."""
+def default_plan(config: SpikingConfig, recurrent: int = 224) -> list[LayerPlan]:
+    """Three convolutions, two poolings and so many recurrent neurons."""
     plan = [LayerPlan("conv1", 16, 4, stride=2, padding=1, pool=2)]
     for name, channels, pool in (("conv2", 32, 2), ("conv3", 48, 1)):
         if config.separable:
             plan.append(LayerPlan(f"{name}_depthwise", plan[-1].channels, 3, 1, 1, depthwise=True))
         kernel = 1 if config.separable else 3
         plan.append(LayerPlan(name, channels, kernel, padding=kernel // 2, pool=pool))
-    plan.append(LayerPlan("recurrent", 160, 4, recurrent=True))
+    plan.append(LayerPlan("recurrent", recurrent, 4, recurrent=True))
     return [layer._replace(reset=config.reset) for layer in plan]
 
 
@@ -223,12 +223,10 @@ class SpikingNetwork(nn.Module):
         shapes = [(clips, *layer.neurons) for layer in self.layers]
         return [(torch.zeros(shape), torch.zeros(shape)) for shape in shapes]
 
-    def forward(
-        self, given: Tensor | SparseFrames, state: State, first_layer: int = 0
-    ) -> tuple[Tensor, Tensor, State]:
+    def forward(self, given: Tensor | SparseFrames, state: State) -> tuple[Tensor, Tensor, State]:
         """Logits as clips x steps x labels, each layer's firing rate, and the last state."""
-        rates, after = [], state[:first_layer]
-        for layer, held in zip(self.layers[first_layer:], state[first_layer:], strict=True):
+        rates, after = [], []
+        for layer, held in zip(self.layers, state, strict=True):
             given, held = layer(given, held, self.bits)
             assert isinstance(given, Tensor)
             rates.append(given.sum() / (given.numel() * layer.plan.pool**2))

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from neuro_perception.errors import InputError
@@ -17,17 +18,28 @@ from neuro_perception.training.spiking.batches import Batches, Variation
 from neuro_perception.training.spiking.config import SpikingConfig
 from neuro_perception.training.spiking.examples import Example
 from neuro_perception.training.spiking.fitting import fit
-from neuro_perception.training.spiking.network import SpikingNetwork
+from neuro_perception.training.spiking.network import LayerPlan, SpikingNetwork
 from neuro_perception.training.spiking.objective import streaming_loss, sustained_loss, votes
 from neuro_perception.training.spiking.recorded import Reader
 from neuro_perception.training.spiking.simulated import example_of
 
 PACES = 0.75, 0.87, 1.0, 1.15, 1.33
-REHEARSED_CLIPS = 160
+REHEARSED_CLIPS = 360
 NEW_NEURONS = 32
-NEW_ROWS, OLD_ROWS = 192, 480  # Stretches of input, whose convolutions are run once.
+NEW_ROWS, OLD_ROWS = 192, 720  # Stretches of input, on which the old network is run once.
+CONFIG = SpikingConfig(steps=300, quantised_steps=0, learning_rate=0.02)
 _NEW_IN_BATCH, _OLD_IN_BATCH = 6, 16
-CONFIG = SpikingConfig(steps=200, quantised_steps=0, learning_rate=0.003)
+_SUSTAINED_STEPS = 12  # For which a new gesture has to win.
+_LEARNING, _KEEPING = 1.5, 8.0  # The weights of that, and of the old answers, in the loss.
+
+
+class _Rows(NamedTuple):
+    """What the old network made of some input. All are rows x steps x something."""
+
+    heard: Tensor  # Its last layer's input, then that layer's spikes of the step before.
+    spikes: Tensor
+    allowed: Tensor
+    due: Tensor
 
 
 def paced_examples(label: str, batches: list[EventBatch], reader: Reader) -> list[Example]:
@@ -54,56 +66,70 @@ def rehearsal() -> list[Example]:
 
 
 def teach(graph: SpikingGraph, new: list[Example], old: list[Example]) -> SpikingGraph:
-    """Labels of `new` that the model lacks are added."""
+    """Labels of `new` that the model lacks are added. Its own neurons stay as they are."""
     torch.manual_seed(CONFIG.seed)
     torch.set_num_threads(CONFIG.threads)
-    network = SpikingNetwork.of(_widened(graph))
-    last = len(network.layers) - 1
-    known, labels = network.labels, tuple(dict.fromkeys([*network.labels, *(e.label for e in new)]))
+    whole, base = SpikingNetwork.of(_widened(graph)), SpikingNetwork.of(graph)
+    known, labels = base.labels, tuple(dict.fromkeys([*base.labels, *(e.label for e in new)]))
     old_labels = tuple(dict.fromkeys([known[0], *(each.label for each in old)]))
-    old_inputs = _features(network, old, old_labels, OLD_ROWS, Variation(mirrors=True))[0]
-    new_inputs, allowed, due = _features(
-        network, new, labels, NEW_ROWS, Variation(turn=0.15, zoom=0.15, mirrors=MIRROR)
-    )
-
-    def vote(inputs: Tensor) -> Tensor:
-        return votes(network(inputs.float(), network.rest(len(inputs)), last)[0], VOTE_STEPS)
-
+    familiar = _rows(base, old, old_labels, OLD_ROWS, Variation(mirrors=True))
+    fresh = _rows(base, new, labels, NEW_ROWS, Variation(turn=0.15, zoom=0.15))
+    whole.relabel(labels)
+    addition = _Addition(whole, len(known))
     with torch.no_grad():
-        before = torch.cat([vote(part).softmax(dim=2) for part in torch.split(old_inputs, 48)])
+        before = addition.old_vote(familiar.spikes)[..., : len(known)].softmax(dim=2)
     before = functional.pad(before, (0, len(labels) - len(known)))
-    network.relabel(labels)
-    for layer in network.layers[:last]:
-        layer.requires_grad_(False)
 
     def next_loss() -> Tensor:
-        fresh = torch.randint(len(new_inputs), (_NEW_IN_BATCH,))
-        familiar = torch.randint(len(old_inputs), (_OLD_IN_BATCH,))
-        both = vote(torch.cat([new_inputs[fresh], old_inputs[familiar]]))
-        learning = streaming_loss(both[:_NEW_IN_BATCH], allowed[fresh], due[fresh], early=False)
-        learning = learning + W * sustained_loss(both[:_NEW_IN_BATCH], due[fresh], K)
-        log_p = both[_NEW_IN_BATCH:].log_softmax(dim=2)
-        change = functional.kl_div(log_p, before[familiar], reduction="none").sum(dim=2)
-        return learning + KEEP * (change.mean() + change.topk(4, dim=1).values.mean())
+        a, b = torch.randint(NEW_ROWS, (_NEW_IN_BATCH,)), torch.randint(OLD_ROWS, (_OLD_IN_BATCH,))
+        heard = torch.cat([fresh.heard[a], familiar.heard[b]])
+        vote = addition.vote(heard, torch.cat([fresh.spikes[a], familiar.spikes[b]]))
+        on_new, on_old = vote[:_NEW_IN_BATCH], vote[_NEW_IN_BATCH:].log_softmax(dim=2)
+        loss = streaming_loss(on_new, fresh.allowed[a], fresh.due[a], early=False)
+        loss = loss + _LEARNING * sustained_loss(on_new, fresh.due[a], _SUSTAINED_STEPS)
+        change = functional.kl_div(on_old, before[b], reduction="none").sum(dim=2)
+        return loss + _KEEPING * (change.mean() + change.topk(4, dim=1).values.mean())
 
-    grown, width = network.layers[last], len(graph.layers[last].weights)
-    parts = [each.data[:width] for each in grown.parameters()]
-    parts += [network.readout.rows.data[: len(known), :width], network.readout.bias.data[: len(known)]]
-    saved = [part.clone() for part in parts]
-
-    def keep_what_was_known(_: int) -> None:
-        for part, values in zip(parts, saved, strict=True):
-            part.copy_(values)
-
-    grown.synapses.rows.register_hook(lambda g: g * (torch.arange(len(g)) >= width)[:, None])
-    fit(network, CONFIG, next_loss, keep_what_was_known)
-    return network.export(8)
+    fit(addition, CONFIG, next_loss)
+    addition.copy_into(whole)
+    return whole.export(8)
 
 
-KEEP = 2.0
-W = 1.0
-K = 24
-MIRROR = False
+class _Addition(SpikingNetwork):
+    """The new neurons of a widened network, and the new labels' weights, on their own."""
+
+    def __init__(self, whole: SpikingNetwork, known: int) -> None:
+        last, readout = whole.layers[-1], whole.readout
+        given = 1, 1, last.synapses.rows.shape[1] - NEW_NEURONS
+        plan = LayerPlan("added", NEW_NEURONS, 1, recurrent=True, reset=last.plan.reset)
+        super().__init__([plan], whole.labels, CONFIG.surrogate, given)
+        for own, theirs in zip(self.layers[0].parameters(), last.parameters(), strict=True):
+            own.data = theirs.data[-NEW_NEURONS:].clone()
+        self.readout.rows.data.zero_()
+        self.readout.bias.requires_grad_(False)
+        # From the old neurons to each label, with the bias last.
+        direct = torch.cat([readout.rows.data[:, :-NEW_NEURONS], readout.bias.data[:, None]], dim=1)
+        self._to_old, self._to_new = direct[:known], nn.Parameter(direct[known:].clone())
+
+    def old_vote(self, spikes: Tensor) -> Tensor:
+        """The old neurons' part of the vote."""
+        direct = torch.cat([self._to_old, self._to_new])
+        return votes(functional.linear(spikes.float(), direct[:, :-1], direct[:, -1]), VOTE_STEPS)
+
+    def vote(self, heard: Tensor, spikes: Tensor) -> Tensor:
+        """The whole network's."""
+        logits = self(heard.float(), self.rest(len(heard)))[0]
+        return votes(logits, VOTE_STEPS) + self.old_vote(spikes)
+
+    @torch.no_grad()
+    def copy_into(self, whole: SpikingNetwork) -> None:
+        """Give back what has been learnt."""
+        layers = self.layers[0], whole.layers[-1]
+        for own, theirs in zip(*(layer.parameters() for layer in layers), strict=True):
+            theirs[-NEW_NEURONS:] = own
+        direct = torch.cat([self._to_old, self._to_new])
+        whole.readout.rows[:] = torch.cat([direct[:, :-1], self.readout.rows], dim=1)
+        whole.readout.bias[:] = direct[:, -1]
 
 
 def _widened(graph: SpikingGraph) -> SpikingGraph:
@@ -113,30 +139,32 @@ def _widened(graph: SpikingGraph) -> SpikingGraph:
         raise InputError("only a model that ends in a recurrent layer can be taught")
     rows = np.r_[: len(last.weights), np.arange(NEW_NEURONS) % len(last.weights)]
     arrays = {name: getattr(last, name)[rows] for name in ("weights", "gain", "bias", "leak")}
-    wider = replace(last, feedback=np.pad(last.feedback[rows], ((0, 0), (0, NEW_NEURONS))), **arrays)
+    wider = replace(
+        last, feedback=np.pad(last.feedback[rows], ((0, 0), (0, NEW_NEURONS))), **arrays
+    )
     weights = np.pad(graph.readout.weights, [(0, 0)] * 3 + [(0, NEW_NEURONS)])
-    return SpikingGraph(graph.input_shape, (*others, wider), replace(graph.readout, weights=weights))
+    return SpikingGraph(
+        graph.input_shape, (*others, wider), replace(graph.readout, weights=weights)
+    )
 
 
 @torch.no_grad()
-def _features(
+def _rows(
     network: SpikingNetwork,
     examples: list[Example],
     labels: tuple[str, ...],
     rows: int,
     variation: Variation,
-) -> tuple[Tensor, Tensor, Tensor]:
-    """The last layer's input, and the labels allowed and due at each vote."""
+) -> _Rows:
     clips, parts = 8, []
     batches = Batches(examples, labels, clips, variation, seed=0)
     for _ in range(rows // clips):
-        given, allowed, due, _ = next(batches)
-        for layer, state in zip(network.layers[:-1], network.rest(clips), strict=False):
-            given = layer(given, state, None)[0]
-        parts.append(
-            (np.asarray(given, np.uint8), allowed[:, VOTE_STEPS - 1 :], due[:, VOTE_STEPS - 1 :])
-        )
-    spikes, allowed_all, due_all = (
-        torch.from_numpy(np.concatenate(p)) for p in zip(*parts, strict=True)
-    )
-    return spikes, allowed_all, due_all
+        frames, allowed, due, _ = next(batches)
+        outputs: list[Tensor] = []
+        for layer, state in zip(network.layers, network.rest(clips), strict=True):
+            outputs.append(layer(outputs[-1] if outputs else frames, state, None)[0])
+        given, spikes = (each.flatten(2).to(torch.uint8) for each in outputs[-2:])
+        heard = torch.cat([given, functional.pad(spikes, (0, 0, 1, -1))], dim=2)
+        targets = (torch.from_numpy(each[:, VOTE_STEPS - 1 :]) for each in (allowed, due))
+        parts.append((heard, spikes, *targets))
+    return _Rows(*map(torch.cat, zip(*parts, strict=True)))
