@@ -48,7 +48,7 @@
     # Kernels to run.
     backend: "auto"
     # A gesture is reported once its vote reaches this.
-    min_confidence: 0.9
+    min_confidence: 0.8
 /**/motion:
   ros__parameters:
     # Across the image; used where there is no CameraInfo.

@@ -13,5 +13,5 @@ class GestureConfig(Settings):
     model: str = setting("", "Gesture model file; empty for the shipped one.")
     backend: str = setting("auto", "Kernels to run.", choices=("auto", "cpu", *INSTRUCTION_SETS))
     min_confidence: float = setting(
-        0.9, "A gesture is reported once its vote reaches this.", limits=(0.5, 1.0)
+        0.8, "A gesture is reported once its vote reaches this.", limits=(0.5, 1.0)
     )

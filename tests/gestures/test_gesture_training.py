@@ -123,17 +123,17 @@ def test_nmnists_layout_is_learnt_and_scored(tmp_path):
 
 
 def test_teach_adds_a_gesture_and_keeps_the_old_ones(tmp_path, monkeypatch):
-    shorter = dataclasses.replace(teaching.CONFIG, steps=80)
+    shorter = dataclasses.replace(teaching.CONFIG, steps=200)
     for name, value in (
-        ("REHEARSED_CLIPS", 40),
-        ("OLD_ROWS", 96),
-        ("NEW_ROWS", 48),
+        ("REHEARSED_CLIPS", 100),
+        ("OLD_ROWS", 192),
+        ("NEW_ROWS", 160),
         ("CONFIG", shorter),
     ):
         monkeypatch.setattr(teaching, name, value)
     paths = [write_raw(tmp_path / f"{n}.raw", filmed("pat", n)[1]) for n in range(5)]
     assert main(["teach", "pat", *paths, "--out", str(tmp_path / "m")]) == 0
-    unseen = [example("pat", n) for n in range(10, 16)] + [example(label, 3) for label in GESTURES]
+    unseen = [example("pat", n) for n in range(10, 30)] + [example(label, 3) for label in GESTURES]
     scores = share_right(load_gesture_graph(str(tmp_path / "m")), unseen)
     assert scores.pop("pat") >= 0.6 and np.mean([scores[label] for label in GESTURES]) >= 0.8
 

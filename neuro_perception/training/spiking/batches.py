@@ -83,7 +83,9 @@ def with_bystander(voxels: Voxels, steps: int, rng: np.random.Generator) -> Voxe
     step = rng.integers(steps, size=int(steps * rng.uniform(3, 25)), dtype=np.int32)
     centre = rng.uniform(7, 16) * np.exp(2j * np.pi * rng.random()) + rng.normal(0, 0.04) * step
     spread = rng.normal(0, rng.uniform(0.5, [2, 4]), (len(step), 2))
-    x, y = (np.clip(np.add(spread.T, [centre.real, centre.imag]), -14, 14) + rows / 2).astype(np.int32)
+    x, y = (np.clip(np.add(spread.T, [centre.real, centre.imag]), -14, 14) + rows / 2).astype(
+        np.int32
+    )
     added = step, (y * columns + x) * channels + SURROUND, np.ones(len(step), np.float32)
     joined = [np.concatenate(part) for part in zip(voxels, added, strict=True)]
     step, index, counts = (part[np.argsort(joined[0], kind="stable")] for part in joined)

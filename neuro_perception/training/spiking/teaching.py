@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from neuro_perception.errors import InputError
+from neuro_perception.gestures.config import GestureConfig
 from neuro_perception.gestures.vote import VOTE_STEPS
 from neuro_perception.runtime.spiking.graph import SpikingGraph
 from neuro_perception.sensors.events import EventBatch
@@ -24,13 +25,17 @@ from neuro_perception.training.spiking.recorded import Reader
 from neuro_perception.training.spiking.simulated import example_of
 
 PACES = 0.75, 0.87, 1.0, 1.15, 1.33
-REHEARSED_CLIPS = 360
+REHEARSED_CLIPS = 480
 NEW_NEURONS = 32
-NEW_ROWS, OLD_ROWS = 192, 720  # Stretches of input, on which the old network is run once.
-CONFIG = SpikingConfig(steps=300, quantised_steps=0, learning_rate=0.02)
+NEW_ROWS, OLD_ROWS = 320, 960  # Stretches of input, on which the old network is run once.
+CONFIG = SpikingConfig(steps=300, quantised_steps=0, learning_rate=0.012)
+_VARIATION = Variation(turn=0.2, zoom=0.25, shift=1.5, degrades=False)
+_OLD_VARIATION = Variation(mirrors=True, degrades=False)
 _NEW_IN_BATCH, _OLD_IN_BATCH = 6, 16
-_SUSTAINED_STEPS = 12  # For which a new gesture has to win.
+_SUSTAINED_STEPS = 20  # For which a new gesture has to win.
 _LEARNING, _KEEPING = 1.5, 8.0  # The weights of that, and of the old answers, in the loss.
+_LEAST_HARM = 0.05
+_FALSE_SHARE = 0.01  # Of held-out rows, in which a new gesture may be reported.
 
 
 class _Rows(NamedTuple):
@@ -71,26 +76,32 @@ def teach(graph: SpikingGraph, new: list[Example], old: list[Example]) -> Spikin
     torch.set_num_threads(CONFIG.threads)
     whole, base = SpikingNetwork.of(_widened(graph)), SpikingNetwork.of(graph)
     known, labels = base.labels, tuple(dict.fromkeys([*base.labels, *(e.label for e in new)]))
-    old_labels = tuple(dict.fromkeys([known[0], *(each.label for each in old)]))
-    familiar = _rows(base, old, old_labels, OLD_ROWS, Variation(mirrors=True))
-    fresh = _rows(base, new, labels, NEW_ROWS, Variation(turn=0.15, zoom=0.15))
+    # Without labels, all parts of a clip are drawn alike: raising the hand matters too.
+    unlabelled = [replace(each, label=known[0]) for each in old]
+    first = len(old) // 3
+    familiar = _rows(base, unlabelled[first:], known[:1], OLD_ROWS, _OLD_VARIATION)
+    held_out = _rows(base, unlabelled[:first], known[:1], OLD_ROWS // 2, _OLD_VARIATION)
+    fresh = _rows(base, new, labels, NEW_ROWS, _VARIATION)
     whole.relabel(labels)
     addition = _Addition(whole, len(known))
     with torch.no_grad():
         before = addition.old_vote(familiar.spikes)[..., : len(known)].softmax(dim=2)
     before = functional.pad(before, (0, len(labels) - len(known)))
+    harm = torch.ones(OLD_ROWS)  # Rows whose answers have changed are drawn more often.
 
     def next_loss() -> Tensor:
-        a, b = torch.randint(NEW_ROWS, (_NEW_IN_BATCH,)), torch.randint(OLD_ROWS, (_OLD_IN_BATCH,))
+        a, b = torch.randint(NEW_ROWS, (_NEW_IN_BATCH,)), harm.multinomial(_OLD_IN_BATCH)
         heard = torch.cat([fresh.heard[a], familiar.heard[b]])
         vote = addition.vote(heard, torch.cat([fresh.spikes[a], familiar.spikes[b]]))
         on_new, on_old = vote[:_NEW_IN_BATCH], vote[_NEW_IN_BATCH:].log_softmax(dim=2)
         loss = streaming_loss(on_new, fresh.allowed[a], fresh.due[a], early=False)
         loss = loss + _LEARNING * sustained_loss(on_new, fresh.due[a], _SUSTAINED_STEPS)
         change = functional.kl_div(on_old, before[b], reduction="none").sum(dim=2)
+        harm[b] = change.detach().amax(dim=1).clamp(_LEAST_HARM, 1)
         return loss + _KEEPING * (change.mean() + change.topk(4, dim=1).values.mean())
 
     fit(addition, CONFIG, next_loss)
+    addition.restrain(held_out)
     addition.copy_into(whole)
     return whole.export(8)
 
@@ -120,6 +131,15 @@ class _Addition(SpikingNetwork):
         """The whole network's."""
         logits = self(heard.float(), self.rest(len(heard)))[0]
         return votes(logits, VOTE_STEPS) + self.old_vote(spikes)
+
+    @torch.no_grad()
+    def restrain(self, rows: _Rows) -> None:
+        """Lower each new label until it is seldom reported in rows that it has not learnt from."""
+        parts = zip(rows.heard.split(32), rows.spikes.split(32), strict=True)
+        shares = torch.cat([self.vote(*part).softmax(dim=2).amax(dim=1) for part in parts])
+        high = shares[:, len(self._to_old) :].logit(1e-6).quantile(1 - _FALSE_SHARE, dim=0)
+        limit = torch.tensor(GestureConfig().min_confidence).logit()
+        self._to_new[:, -1] -= (high - limit).clamp(min=0)
 
     @torch.no_grad()
     def copy_into(self, whole: SpikingNetwork) -> None:
