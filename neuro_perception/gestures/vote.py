@@ -89,7 +89,7 @@ class Vote:
         if current and label == current.label:
             current.end_us, self._led = max(current.end_us, (self._stirred + 1) * WINDOW_US), window
         elif current and window - self._led >= _RELEASE_STEPS:
-            self.current = None
+            self.current, self._start = None, max(self._start, current.end_us // WINDOW_US)
         if self.current or not winner or confidence < self._min_confidence:
             return []
         start = max(self._start, window - _LONGEST_STEPS) * WINDOW_US

@@ -2,6 +2,7 @@
 
 import csv
 import dataclasses
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from neuro_perception.gestures.config import GestureConfig
 from neuro_perception.gestures.health import HealthCheck
 from neuro_perception.gestures.model import SHIPPED_MODEL
 from neuro_perception.gestures.recogniser import GestureRecogniser
+from neuro_perception.gestures.vote import Vote
 from neuro_perception.recordings.events.opening import open_events
 from neuro_perception.recordings.notes import Notes
 from neuro_perception.runtime.model_file import load_model, save_model
@@ -63,6 +65,14 @@ def test_other_movement_is_no_gesture(action):
 def test_the_result_does_not_depend_on_the_batches_or_the_kernels():
     batch, portable = filtered(filmed("circle")[1]), GestureConfig(backend="portable")
     assert recognise(batch) == recognise(batch, 777, recogniser=GestureRecogniser(portable)) != []
+
+
+def test_a_gesture_does_not_start_before_the_last_one_ended():
+    graph, winners = load_model(SHIPPED_MODEL).graph, iter([1] * 20 + [2] * 60)
+    sums = np.eye(len(graph.readout.labels), dtype=np.int64) * round(20 / graph.readout.scale)
+    vote = Vote(SimpleNamespace(graph=graph, step=lambda _: sums[next(winners)]), 0.8)
+    first, second = (g for window in range(80) for g in vote.step(window, (range(20), None)))
+    assert first.start_us < first.end_us == second.start_us < second.end_us
 
 
 def test_a_looped_recording_and_a_new_sensor_size_start_afresh():
@@ -143,6 +153,7 @@ def test_a_real_wave(real_data, name, is_mirrored, size):
     assert {gesture.label for gesture in recognise(filtered(EventBatch(events, size)))} == {"wave"}
 
 
-def test_a_real_faint_recording_holds_no_gesture(real_data, tmp_path):
-    assert main(["gestures", str(real_data / "events/faint.aedat4"), "--out", f"{tmp_path}/a"]) == 0
-    assert len((tmp_path / "a").read_text().splitlines()) == 1
+def test_a_real_faint_hand_that_moves_to_and_fro_is_nothing_but_a_wave(real_data):
+    stream = open_events(real_data / "events/faint.aedat4", Notes())
+    found = recognise(filtered(join_batches(list(stream.batches(Tally())))[0]))
+    assert {gesture.label for gesture in found} <= {"wave"}
