@@ -2,7 +2,7 @@
 
 from collections import deque
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -87,7 +87,7 @@ def with_bystander(voxels: Voxels, steps: int, rng: np.random.Generator) -> Voxe
         np.int32
     )
     added = step, (y * columns + x) * channels + SURROUND, np.ones(len(step), np.float32)
-    joined = [np.concatenate(part) for part in zip(voxels, added, strict=True)]
+    joined: list[NDArray[Any]] = [np.concatenate(part) for part in zip(voxels, added, strict=True)]
     step, index, counts = (part[np.argsort(joined[0], kind="stable")] for part in joined)
     return step, index, counts
 
