@@ -9,15 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from neuro_perception.depth.config import DepthConfig
-from neuro_perception.depth.cpu_stages import CpuStages
-from neuro_perception.depth.model import load_depth_graph
-from neuro_perception.depth.reference.stages import ReferenceStages
-from neuro_perception.depth.stages import Image, Stages, network_size
+from neuro_perception.depth.stages import Image
 from neuro_perception.depth.view import View
+from neuro_perception.depth.workspace import DepthRunner, Workspace
 from neuro_perception.errors import InputError
-from neuro_perception.runtime.cpu import CpuSession
-from neuro_perception.runtime.native import Processor
-from neuro_perception.runtime.reference import ReferenceSession
 from neuro_perception.sensors.camera import Camera
 from neuro_perception.sensors.sweep import check_point_count
 from neuro_perception.sensors.transforms import checked_transform
@@ -41,31 +36,19 @@ class DepthImage:
         return self._cloud()
 
 
-@dataclass(frozen=True)
-class _Workspace:
-    """Memory for one output size."""
-
-    size: tuple[int, int]
-    stages: Stages
-    session: CpuSession | ReferenceSession
-
-
 class DepthCompleter:
     """Turns sweeps into dense depth images. Calls from several threads take turns."""
 
     def __init__(self, config: DepthConfig | None = None) -> None:
         self._config = config = config or DepthConfig()
-        self._graph = load_depth_graph(config.model)
-        on_cpu = config.backend != "reference"
-        self._processor = Processor(config.backend, config.threads) if on_cpu else None
+        self._runner = DepthRunner(config)
         self._lock = threading.Lock()
         self._last_view: tuple[Camera, View] | None = None
-        self._workspace: _Workspace | None = None
 
     @property
     def backend(self) -> str:
         """The kernels in use, such as `avx2`."""
-        return self._processor.name if self._processor else "reference"
+        return self._runner.backend
 
     def complete(self, points: ArrayLike, camera: Camera, lidar_to_camera: ArrayLike) -> DepthImage:
         """Complete a sweep.
@@ -102,11 +85,9 @@ class DepthCompleter:
             return self._densify(sparse, _NO_PARALLAX, view, workspace, 0)
 
     def _densify(
-        self, sparse: Image, epipole: Image, view: View, work: _Workspace, turns: int
+        self, sparse: Image, epipole: Image, view: View, work: Workspace, turns: int
     ) -> DepthImage:
-        report = work.stages.prepare(sparse, epipole, view.max_gap, work.session.inputs["features"])
-        work.session.run(report.head_rows)
-        images = work.stages.blend(work.session.outputs["head"])
+        report, *images = work.densify(sparse, epipole, view.max_gap)
         depth, confidence = (_turned(image, -turns) for image in images)
         limits = self._config.cloud_min_confidence, self._config.cloud_step
         cloud = partial(work.stages.cloud, view, depth, confidence, *limits)
@@ -117,23 +98,9 @@ class DepthCompleter:
             self._last_view = camera, View(camera, self._config)
         return self._last_view[1]
 
-    def _workspace_for(self, view: View, turns: int) -> _Workspace:
+    def _workspace_for(self, view: View, turns: int) -> Workspace:
         height, width = view.camera.height, view.camera.width
-        size = (width, height) if turns else (height, width)
-        if self._workspace is None or self._workspace.size != size:
-            self._workspace = None  # Frees the old size first.
-            try:
-                self._workspace = self._new_workspace(size)
-            except MemoryError as error:
-                raise InputError(f"out of memory for a {size[1]}x{size[0]} image") from error
-        return self._workspace
-
-    def _new_workspace(self, size: tuple[int, int]) -> _Workspace:
-        cells = network_size(*size)
-        if self._processor is None:
-            return _Workspace(size, ReferenceStages(*size), ReferenceSession(self._graph, *cells))
-        session = CpuSession(self._graph, *cells, self._processor)
-        return _Workspace(size, CpuStages(*size, self._processor), session)
+        return self._runner.workspace((width, height) if turns else (height, width))
 
 
 def _turned(image: Image, quarter_turns: int) -> Image:
