@@ -6,6 +6,7 @@ python=${PYTHON:-python3}
 
 has_command() { command -v "$1"; }
 has_header() { echo "#include <$2>" | "$1" -E -; }
+has_library() { "$python" -c "import ctypes; ctypes.CDLL('$1')"; }
 has_python_headers() {
     test -f "$("$python" -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h"
 }
@@ -27,6 +28,10 @@ if [ "$1" = test ]; then
     if [ "$(uname -m)" != aarch64 ]; then
         need libc6-dev-arm64-cross test -f /usr/aarch64-linux-gnu/include/stdio.h
     fi
+    # Open3D links these, though its ray casting uses none of them.
+    need libgl1 has_library libGL.so.1
+    need libegl1 has_library libEGL.so.1
+    need libusb-1.0-0 has_library libusb-1.0.so.0
     need qemu-user has_command qemu-aarch64
     need libsimde-dev has_header cc simde/simde-common.h
 fi

@@ -26,7 +26,7 @@ COMMANDS: tuple[ModuleType, ...] = (
 )
 _EXTRAS = {
     "bags": ("rosbags", "mcap", "lz4", "zstandard"),
-    "train": ("torch",),
+    "train": ("torch", "open3d"),
     "export": ("onnx", "nir"),
     "bench": ("onnxruntime", "openvino", "evt3", "faery", "snntorch"),
 }

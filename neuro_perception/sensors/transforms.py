@@ -44,6 +44,20 @@ def transform_matrix(translation: Any, quaternion_xyzw: Any) -> Matrix:
     )
 
 
+def turn_matrix(degrees: Any, translation: Any = (0.0, 0.0, 0.0)) -> Matrix:
+    """The 4x4 matrix that turns about an axis by its length in degrees, then translates."""
+    half = np.radians(degrees) / 2
+    angle = np.linalg.norm(half)
+    return transform_matrix(translation, np.append(half * np.sinc(angle / np.pi), np.cos(angle)))
+
+
+def optical_mount(heading: float, position: Any) -> Matrix:
+    """From a frame with z up to a level camera's, at `position` in the heading's own axes."""
+    cos, sin = np.cos(heading), np.sin(heading)
+    ahead, left, up = position
+    return np.array([[sin, -cos, 0, left], [0, 0, -1, up], [cos, sin, 0, -ahead], [0, 0, 0, 1]])
+
+
 def checked_transform(matrix_like: Any) -> Matrix:
     """A 4x4 copy of a 3x4 or 4x4 rigid transform."""
     given = _finite("matrix", matrix_like)

@@ -1,0 +1,117 @@
+"""LiDARs: where their beams point, and what comes back."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from neuro_perception.sensors.sweep import Sweep
+from neuro_perception.sensors.transforms import Matrix
+from neuro_perception.simulation.scenes.mesh import Surface
+from neuro_perception.simulation.scenes.scene import Scene
+
+_GOLDEN = (5**0.5 - 1) / 2
+
+
+class Beams(NamedTuple):
+    """The shots of one sweep, in the LiDAR's frame."""
+
+    directions: NDArray[np.float32]
+    laser: NDArray[np.int32]
+
+
+@dataclass(frozen=True)
+class Lidar:
+    """A spinning LiDAR with rings, or a non-repeating one whose lasers also nod up and down."""
+
+    lasers: int = 64
+    columns: int = 2000  # Shots of each laser in a sweep.
+    elevations_deg: tuple[float, float] = (-24.8, 2.0)
+    crowding: float = 0.0  # From 0 to 1: how much closer the rings lie towards the horizon.
+    is_repeating: bool = True
+    max_range_m: float = 120.0
+    noise_m: float = 0.015
+    laser_bias_m: float = 0.01  # The spread of each laser's own range error.
+    laser_error: float = 0.1  # The spread of each laser's elevation, in ring gaps.
+    drop_out: float = 0.02
+
+    def beams(self, rng: Generator, heading: float = 0.0, half_angle: float = np.pi) -> Beams:
+        """Those within `half_angle` of a heading, in radians. Lasers count from the lowest up."""
+        step, (low, high) = 2 * np.pi / self.columns, np.radians(self.elevations_deg)
+        shots = np.arange(round(2 * half_angle / step))
+        azimuth = heading - half_angle + step * (shots + rng.random((self.lasers, 1)))
+        if self.is_repeating:
+            even = np.linspace(low, high, self.lasers)
+            even += rng.normal(0, self.laser_error * (even[1] - even[0]), self.lasers)
+            crowded = even * (1 - 0.6 * self.crowding * (1 - np.abs(even) / max(-low, high)))
+            elevation = np.sort(crowded)[:, None]
+        else:
+            # Ten turns a sweep, in which the lasers nod at a rate that never falls into step.
+            turns = 10
+            azimuth += step * rng.random()
+            nod = (azimuth / (2 * np.pi) + shots % turns) * (3 + _GOLDEN) + rng.random()
+            share = 0.9 * np.abs(2 * (nod % 1) - 1) + np.linspace(0, 0.1, self.lasers)[:, None]
+            elevation = low + (high - low) * share
+        level = np.cos(elevation)
+        axes = level * np.cos(azimuth), level * np.sin(azimuth), np.sin(elevation)
+        directions = np.stack(np.broadcast_arrays(*axes), axis=-1).reshape(-1, 3)
+        laser = np.repeat(np.arange(self.lasers, dtype=np.int32), len(shots))
+        return Beams(directions.astype(np.float32), laser)
+
+    def sweep(
+        self, scene: Scene, pose: Matrix, rng: Generator, beams: Beams | None = None
+    ) -> Sweep:
+        """The returns of a whole sweep, or of some beams, from a LiDAR at rest at `pose`."""
+        directions, laser = beams or self.beams(rng)
+        ranges = self._ranges(scene, pose[:3, 3], directions @ pose[:3, :3].T, rng)
+        ranges += rng.normal(0, self.laser_bias_m, self.lasers)[laser]
+        kept = np.isfinite(ranges)
+        points = (directions[kept] * ranges[kept, None]).astype(np.float32)
+        return Sweep(points, frame_id="lidar", ring=laser[kept] if self.is_repeating else None)
+
+    def _ranges(
+        self, scene: Scene, origin: NDArray[Any], rays: NDArray[Any], rng: Generator
+    ) -> NDArray[Any]:
+        hits = scene.cast(origin, rays)
+        ranges = hits.reach.astype(np.float64)
+        slant = np.abs(np.einsum("ij,ij->i", hits.normal, rays))
+        on_leaf, on_glass = scene.is_of(hits, Surface.LEAF), scene.is_of(hits, Surface.GLASS)
+        # An echo fades with range and slant, and dark paint mirrors most of it away.
+        shine = np.where(scene.is_of(hits, Surface.GLOSS), 0.25 * slant, 1.0)
+        limit = self.max_range_m * (shine * np.where(on_leaf, 0.5, slant)) ** 0.25
+        is_lost = ranges > limit * rng.uniform(0.6, 1.3, len(rays))
+        is_lost |= rng.random(len(rays)) < np.where(on_glass, 0.45, self.drop_out)
+        through = np.flatnonzero(on_glass & (rng.random(len(rays)) < 0.7))
+        for _ in range(2):  # In at one window and out at another.
+            ranges[through] += 0.01
+            behind = scene.cast(origin + rays[through] * ranges[through, None], rays[through])
+            ranges[through] += behind.reach
+            through = through[scene.is_of(behind, Surface.GLASS)]
+        ranges += rng.normal(0, self.noise_m, len(rays)) + on_leaf * rng.normal(0, 0.03, len(rays))
+        return np.where(is_lost | (ranges > self.max_range_m) | (ranges < 0.1), np.nan, ranges)
+
+
+HDL_64 = Lidar(crowding=0.4)
+VLP_16 = Lidar(16, 1800, (-15.0, 15.0), max_range_m=100.0, laser_error=0.01)
+OS1_128 = Lidar(128, 1024, (-22.5, 22.5), laser_bias_m=0.003, laser_error=0.02)
+MID_360 = Lidar(4, 5000, (-7.0, 52.0), is_repeating=False, max_range_m=60.0, laser_bias_m=0.003)
+
+
+def random_lidar(rng: Generator) -> Lidar:
+    """A spinning one of 16 to 128 beams, or one in twelve times a non-repeating one."""
+    noise, bias, error, lost = rng.uniform((0.004, 0, 0, 0), (0.025, 0.025, 0.15, 0.08)).tolist()
+    if rng.random() < 1 / 12:
+        columns = int(5000 * 2 ** rng.uniform(0, 3))  # Up to eight sweeps, accumulated.
+        return Lidar(4, columns, (-30.0, 30.0), 0.0, False, 70.0, noise, bias / 4, 0.0, lost)
+    lasers = int(rng.choice([16, 32, 64, 128], p=[0.2, 0.4, 0.3, 0.1]))
+    span = rng.uniform(24, 32) if rng.random() < 0.55 else rng.uniform(32, min(3 * lasers, 70))
+    top = rng.uniform(2, 5) if rng.random() < 0.45 else span * rng.uniform(0.3, 0.5)
+    columns, reach = (
+        int(rng.choice([1024, 2048, 2048]) * rng.uniform(0.85, 1.1)),
+        rng.uniform(80, 160),
+    )
+    return Lidar(
+        lasers, columns, (top - span, top), rng.random(), True, reach, noise, bias, error, lost
+    )
