@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from neuro_perception.depth.config import DepthConfig
+from neuro_perception.depth.guidance.picture import Picture, checked_image, cloud_colours, fitted
 from neuro_perception.depth.stages import Image
 from neuro_perception.depth.view import View
 from neuro_perception.depth.workspace import DepthRunner, Workspace
@@ -30,10 +31,15 @@ class DepthImage:
     returns: int  # Pixels with a return that was used
     hidden: int  # Pixels whose return was dropped, as the camera cannot see it
     _cloud: Callable[[], Image] = field(repr=False)
+    _colours: Callable[[], NDArray[np.uint8]] | None = field(default=None, repr=False)
 
     def cloud(self) -> Image:
         """(N, 4): x, y, z in the camera's frame and confidence, without points smeared at edges."""
         return self._cloud()
+
+    def colours(self) -> NDArray[np.uint8] | None:
+        """(N, 3): red, green and blue of the points of `cloud()`; None without an image."""
+        return self._colours() if self._colours else None
 
 
 class DepthCompleter:
@@ -50,23 +56,33 @@ class DepthCompleter:
         """The kernels in use, such as `avx2`."""
         return self._runner.backend
 
-    def complete(self, points: ArrayLike, camera: Camera, lidar_to_camera: ArrayLike) -> DepthImage:
+    def complete(
+        self,
+        points: ArrayLike,
+        camera: Camera,
+        lidar_to_camera: ArrayLike,
+        image: ArrayLike | None = None,
+    ) -> DepthImage:
         """Complete a sweep.
 
         `points` has x, y, z first along its last axis, in metres and any order; NaN, infinite and
         all-zero points are ignored. `lidar_to_camera` (4x4) takes them to the optical frame.
+        `image` is uint8, mono or RGB, of the camera's full size: the one that the config names.
         """
         xyz, pose = _checked_points(points), checked_transform(lidar_to_camera)
         with self._lock:
             view = self._view_of(camera)
+            picture = self._picture_of(image, camera, view)
             projection = view.projection(pose)
             turns = projection.quarter_turns
             workspace = self._workspace_for(view, turns)
             sparse = _turned(workspace.stages.project(xyz, projection), turns)
             epipole = projection.turned_epipole if self._config.remove_hidden else _NO_PARALLAX
-            return self._densify(sparse, epipole, view, workspace, turns)
+            return self._densify(sparse, epipole, view, workspace, turns, picture)
 
-    def complete_sparse(self, sparse_depth: ArrayLike, camera: Camera) -> DepthImage:
+    def complete_sparse(
+        self, sparse_depth: ArrayLike, camera: Camera, image: ArrayLike | None = None
+    ) -> DepthImage:
         """Complete a sweep that is already projected: metres, 0 or NaN where there is no return.
 
         The LiDAR's position is unknown here, so no return is dropped as hidden, and its rings
@@ -80,18 +96,38 @@ class DepthCompleter:
             )
         with self._lock:
             view = self._view_of(camera)
+            picture = self._picture_of(image, camera, view)
             workspace = self._workspace_for(view, 0)
             sparse = _resampled(depth, self._config, workspace.size)
-            return self._densify(sparse, _NO_PARALLAX, view, workspace, 0)
+            return self._densify(sparse, _NO_PARALLAX, view, workspace, 0, picture)
 
     def _densify(
-        self, sparse: Image, epipole: Image, view: View, work: Workspace, turns: int
+        self,
+        sparse: Image,
+        epipole: Image,
+        view: View,
+        work: Workspace,
+        turns: int,
+        picture: Picture | None,
     ) -> DepthImage:
         report, *images = work.densify(sparse, epipole, view.max_gap)
         depth, confidence = (_turned(image, -turns) for image in images)
-        limits = self._config.cloud_min_confidence, self._config.cloud_step
-        cloud = partial(work.stages.cloud, view, depth, confidence, *limits)
-        return DepthImage(depth, confidence, view.camera, report.returns, report.hidden, cloud)
+        minimum, step = self._config.cloud_min_confidence, self._config.cloud_step
+        cloud_of = partial(work.stages.cloud, view, depth, step=step)
+        cloud = partial(cloud_of, confidence, minimum)
+        colours = (
+            None
+            if picture is None
+            else partial(cloud_colours, picture, confidence, minimum, cloud_of)
+        )
+        return DepthImage(
+            depth, confidence, view.camera, report.returns, report.hidden, cloud, colours
+        )
+
+    def _picture_of(self, image: ArrayLike | None, camera: Camera, view: View) -> Picture | None:
+        if image is None:
+            return None
+        return fitted(checked_image(image, camera), self._config.crop, view.camera)
 
     def _view_of(self, camera: Camera) -> View:
         if self._last_view is None or self._last_view[0] != camera:

@@ -34,6 +34,7 @@ class DepthConfig(Settings):
         5.0, "Widest gap between two rings that is filled (degrees).", limits=(0.1, 30.0)
     )
     remove_hidden: bool = setting(True, "Drop returns that the camera cannot see.")
+    guided: bool = setting(False, "With an image, depth edges follow its edges.")
     cloud_min_confidence: float = setting(
         0.9, "The cloud leaves out pixels of lower confidence.", limits=(0.0, 1.0)
     )

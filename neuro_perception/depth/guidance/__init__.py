@@ -1,0 +1,1 @@
+"""The camera's image in the depth pipeline: it moves depth edges, and colours the cloud."""
