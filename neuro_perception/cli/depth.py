@@ -2,21 +2,17 @@
 
 import argparse
 import dataclasses
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from neuro_perception import __version__
+from neuro_perception.cli.depth_input import add_input, choices_from
 from neuro_perception.cli.options import INCOMPLETE, add_settings, settings_from
 from neuro_perception.cli.warnings import warn
 from neuro_perception.depth.config import DepthConfig
 from neuro_perception.errors import InputError
-from neuro_perception.recordings.frames import Choices, Frame, Recording, SparseFrame
+from neuro_perception.recordings.frames import Frame, Recording, SparseFrame
 from neuro_perception.recordings.notes import Notes
-from neuro_perception.sensors.calibration_files import load_camera
-from neuro_perception.sensors.transforms import Matrix, checked_transform, transform_matrix
 
 if TYPE_CHECKING:
     from neuro_perception.depth.completer import DepthCompleter, DepthImage
@@ -51,52 +47,14 @@ def add_parser(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]"
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.set_defaults(run=run)
-    # Before Python 3.14, argparse takes a number such as -7.5e-03 for a flag.
-    parser._negative_number_matcher = re.compile(r"-\.?\d")
-    parser.add_argument(
-        "input",
-        metavar="INPUT",
-        type=Path,
-        help="A ROS 1 bag; a rosbag2 folder, .mcap or .db3; a KITTI raw, object or "
-        "depth-completion folder; or .bin, .npy or .npz sweeps.",
-    )
     parser.add_argument("--out", metavar="DIR", type=Path, required=True, help="Where to write.")
     parser.add_argument(
         "--overwrite", action="store_true", help="Remove PNGs of another input from DIR's folders."
     )
     parser.add_argument("--quiet", action="store_true", help="Print only warnings and errors.")
-    _add_input_flags(parser)
+    add_input(parser)
     names = [name for name in DepthConfig.describe() if not name.startswith("cloud_")]
     add_settings(parser.add_argument_group("pipeline"), DepthConfig, names)
-
-
-def _add_input_flags(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("calibration, in place of the recording's")
-    group.add_argument("--camera", metavar="YAML", help="A ROS or OpenCV camera calibration.")
-    group.add_argument(
-        "--lidar-to-camera",
-        metavar="N",
-        nargs="+",
-        help="The transform of LiDAR points into the camera's optical frame: x y z qx qy qz qw, "
-        "or a 3x4 or 4x4 matrix row by row. In metres.",
-    )
-    group = parser.add_argument_group("choices within a recording")
-    group.add_argument(
-        "--points-topic", metavar="TOPIC", help="The PointCloud2 topic, if there are several."
-    )
-    group.add_argument(
-        "--camera-info-topic", metavar="TOPIC", help="The CameraInfo topic, if there are several."
-    )
-    group.add_argument(
-        "--camera-frame", metavar="FRAME", help="The camera's optical frame, if not CameraInfo's."
-    )
-    group.add_argument(
-        "--kitti-camera",
-        type=int,
-        choices=range(4),
-        default=Choices.kitti_camera,
-        help="0 and 1 are left and right grey, 2 and 3 left and right colour. Default: 2.",
-    )
 
 
 def run(args: argparse.Namespace) -> int:
@@ -106,7 +64,7 @@ def run(args: argparse.Namespace) -> int:
     from neuro_perception.recordings.depth_folder import DepthFolder
     from neuro_perception.recordings.recording import open_recording
 
-    config, choices = settings_from(args, DepthConfig), _choices(args)
+    config, choices = settings_from(args, DepthConfig), choices_from(args)
     completer = DepthCompleter(config)
     notes = Notes(warn)
     recording = open_recording(args.input, choices, notes)
@@ -131,33 +89,6 @@ def run(args: argparse.Namespace) -> int:
         plural = "" if len(written) == 1 else "s"
         print(f"Wrote {len(written):,} depth image{plural} to {args.out} ({completer.backend}).")
     return INCOMPLETE if notes.incomplete else 0
-
-
-def _choices(args: argparse.Namespace) -> Choices:
-    return Choices(
-        camera=load_camera(args.camera) if args.camera else None,
-        lidar_to_camera=_transform(args.lidar_to_camera) if args.lidar_to_camera else None,
-        points_topic=args.points_topic,
-        camera_info_topic=args.camera_info_topic,
-        camera_frame=args.camera_frame,
-        kitti_camera=args.kitti_camera,
-    )
-
-
-def _transform(words: list[str]) -> Matrix:
-    """Commas and brackets are ignored, so that a list can be pasted."""
-    try:
-        values = [float(word) for word in re.findall(r"[^\s,;\[\]()]+", " ".join(words))]
-        if len(values) == 7:
-            return transform_matrix(values[:3], values[3:])
-        if len(values) in (12, 16):
-            return checked_transform(np.reshape(values, (-1, 4)))
-    except ValueError as error:
-        raise InputError(f"--lidar-to-camera: {error}") from error
-    raise InputError(
-        "--lidar-to-camera takes 7 numbers (x y z qx qy qz qw), "
-        f"or 12 or 16 (a matrix row by row), not {len(values)}"
-    )
 
 
 def _convert(

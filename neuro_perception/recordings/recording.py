@@ -21,7 +21,8 @@ def open_recording(path: Path, choices: Choices, notes: Notes) -> Recording:
         from neuro_perception.recordings.bags.frames import bag_recording
 
         return bag_recording(path, choices, notes)
-    if choices.points_topic or choices.camera_info_topic or choices.camera_frame:
+    topics = choices.points_topic, choices.camera_info_topic, choices.image_topic
+    if any(topics) or choices.camera_frame:
         notes.remark(f"{path} is not a bag, so the topic and frame options have no effect")
     if sequences := find_sequences(path, camera=choices.kitti_camera):
         return kitti_recording(sequences, choices, notes)

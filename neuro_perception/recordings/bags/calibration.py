@@ -25,14 +25,14 @@ class BagCalibration:
     def __init__(self, bag: Bag, points_topic: str, choices: Choices, notes: Notes) -> None:
         self._choices, self._notes = choices, notes
         self._tree = TransformTree()
-        self._info_topic: str | None = None
+        self.info_topic: str | None = None
         uses_tf = choices.lidar_to_camera is None
         self.topics = tf_topics(bag.topics, points_topic) if uses_tf else set()  # To follow.
         self._load_static(bag)
         if choices.camera is None:
-            self._info_topic = camera_info_topic(bag.topics, choices.camera_info_topic)
-            self.topics.add(self._info_topic)
-            self.camera = _first_camera(bag, self._info_topic)
+            self.info_topic = camera_info_topic(bag.topics, choices.camera_info_topic)
+            self.topics.add(self.info_topic)
+            self.camera = _first_camera(bag, self.info_topic)
         elif uses_tf and not (choices.camera_frame or choices.camera.frame_id):
             self.camera = replace(choices.camera, frame_id=_camera_frame(bag, choices))
         else:
@@ -49,7 +49,7 @@ class BagCalibration:
     def update(self, topic: str, message: Any) -> None:
         """Take in a message. After an unusable one, the last usable calibration holds."""
         try:
-            if topic != self._info_topic:
+            if topic != self.info_topic:
                 add_transforms(self._tree, message, is_static(topic))
             elif (camera := camera_from_info(message)) != self.camera:
                 self._notes.remark(f"the calibration on {topic} changes; later frames follow it")

@@ -3,17 +3,19 @@
 import collections
 import contextlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from neuro_perception.depth.rig.pictures import Pictures
 from neuro_perception.errors import InputError
 from neuro_perception.messages.header import stamp_ns
+from neuro_perception.messages.picture import parse_picture
 from neuro_perception.recordings.bags.bag import Bag
 from neuro_perception.recordings.bags.calibration import BagCalibration
-from neuro_perception.recordings.bags.decoding import decode_sweep
-from neuro_perception.recordings.bags.topics import is_static, points_topic
-from neuro_perception.recordings.frames import Choices, Frame, Recording, SweepFrame
+from neuro_perception.recordings.bags.decoding import decode_sweep, serialised
+from neuro_perception.recordings.bags.topics import image_topic, is_static, points_topic
+from neuro_perception.recordings.frames import Choices, Frame, Recording, SweepFrame, image_loader
 from neuro_perception.recordings.notes import Notes
 from neuro_perception.sensors.camera import Camera
 from neuro_perception.sensors.sweep import Sweep
@@ -32,9 +34,12 @@ def bag_recording(path: Path, choices: Choices, notes: Notes) -> Recording:
         bag = cleanup.enter_context(Bag(path, notes))
         topic = points_topic(bag.topics, choices.points_topic)
         calibration = BagCalibration(bag, topic, choices, notes)
+        images = image_topic(
+            bag.topics, calibration.info_topic or choices.camera_info_topic, choices, notes
+        )
         cleanup.pop_all()  # From here on the frames own the bag.
     names = [_name(index) for index in range(bag.topics[topic].messages)]
-    frames = enumerate(_frames(bag, topic, calibration))
+    frames = enumerate(_frames(bag, topic, calibration, images, choices, notes))
     return Recording(names, ((_name(index), frame) for index, frame in frames))
 
 
@@ -94,16 +99,33 @@ def _stamps(topic: str, item: Any) -> dict[str, int]:
     return {each.child_frame_id: stamp_ns(each.header.stamp) for each in moving}
 
 
-def _frames(bag: Bag, topic: str, calibration: BagCalibration) -> Iterator[Frame | InputError]:
+def _frames(
+    bag: Bag,
+    topic: str,
+    calibration: BagCalibration,
+    images: str | None,
+    choices: Choices,
+    notes: Notes,
+) -> Iterator[Frame | InputError]:
+    pictures = Pictures()
     waiting: collections.deque[_Waiting] = collections.deque()
     clocks, attempted_ns = _Clocks(), 0
 
     def release(count: int) -> Iterator[Frame | InputError]:
         for _ in range(count):
-            yield waiting.popleft().attempt(calibration)
+            frame = waiting.popleft().attempt(calibration)
+            if isinstance(frame, SweepFrame) and (shot := pictures.nearest(frame.sweep.stamp_ns)):
+                load = image_loader(shot, f"on {images}", frame.camera, choices, notes)
+                frame = replace(frame, load_image=load)
+            yield frame
+
+    def is_paired(front: _Waiting, now: int) -> bool:
+        if not images or isinstance(front.sweep, InputError):
+            return True
+        return pictures.has_reached(front.sweep.stamp_ns) or abs(now - front.time_ns) > _JUMP_NS
 
     with bag:
-        for record in bag.records({topic, *calibration.topics}):
+        for record in bag.records({topic, images or topic, *calibration.topics}):
             now = record.time_ns
             # Converters give a sweep and its calibration one time, so wait until time moves on.
             is_fresh = bool(waiting) and waiting[-1].result is None and now != waiting[-1].time_ns
@@ -111,8 +133,15 @@ def _frames(bag: Bag, topic: str, calibration: BagCalibration) -> Iterator[Frame
                 attempted_ns = now
                 for each in waiting:
                     each.attempt(calibration)
-            while waiting and _front_is_due(waiting, now):
+            while waiting and _front_is_due(waiting, now) and is_paired(waiting[0], now):
                 yield from release(1)
+            if record.topic == images:
+                try:
+                    data, ros1 = serialised(record), record.encoding == "ros1"
+                    pictures.add(parse_picture(data, record.type, record.topic, ros1=ros1))
+                except InputError as error:
+                    notes.remark(f"ignored a message on {images}: {error}")
+                continue
             is_sweep = record.topic == topic
             item: Any = decode_sweep(record) if is_sweep else calibration.decode(record)
             if clocks.jumped_back(_stamps(record.topic, item)):

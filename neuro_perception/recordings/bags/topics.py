@@ -3,7 +3,10 @@
 from collections.abc import Mapping
 
 from neuro_perception.errors import InputError
+from neuro_perception.messages.picture import IMAGE_TYPE, PICTURE_TYPES, geometry_of
 from neuro_perception.recordings.bags.storage import Topic
+from neuro_perception.recordings.frames import Choices
+from neuro_perception.recordings.notes import Notes
 
 CLOUD_TYPE = "sensor_msgs/msg/PointCloud2"
 CAMERA_INFO_TYPE = "sensor_msgs/msg/CameraInfo"
@@ -22,6 +25,33 @@ def camera_info_topic(topics: Mapping[str, Topic], wanted: str | None) -> str:
     return choose_topic(topics, CAMERA_INFO_TYPE, wanted, "--camera-info-topic", advice)
 
 
+def image_topic(
+    topics: Mapping[str, Topic], info: str | None, choices: Choices, notes: Notes
+) -> str | None:
+    """The topic of the camera's pictures: the one beside its `info`, or the only camera's."""
+    if choices.image_topic:
+        return choose_topic(topics, PICTURE_TYPES, choices.image_topic, "", "--image-topic")
+    found = [name for name, topic in topics.items() if topic.type in PICTURE_TYPES]
+    found = [name for name in found if "depth" not in name.lower()]
+    cameras = {name: _namespace(name.removesuffix("/compressed")) for name in found}
+    own = [name for name in found if info and cameras[name] == _namespace(info)]
+    infos = sum(topic.type == CAMERA_INFO_TYPE for topic in topics.values())
+    if not own and infos <= 1 and len(set(cameras.values())) == 1:
+        own = found
+    if found and not own:
+        notes.remark(f"using no image; choose one with --image-topic: {', '.join(sorted(found))}")
+
+    def rank(name: str) -> tuple[bool, bool, bool, str]:
+        is_compressed = topics[name].type != IMAGE_TYPE
+        return geometry_of(name) != choices.image, "color" not in name, is_compressed, name
+
+    return min(own, key=rank, default=None)
+
+
+def _namespace(topic: str) -> str:
+    return topic.rpartition("/")[0]
+
+
 def tf_topics(topics: Mapping[str, Topic], points: str) -> set[str]:
     """The topics of transforms. Robots with a namespace each share frame names: keep to one."""
     found = {name for name, topic in topics.items() if topic.type in TF_TYPES}
@@ -36,11 +66,16 @@ def is_static(topic: str) -> bool:
 
 
 def choose_topic(
-    topics: Mapping[str, Topic], kind: str, wanted: str | None, flag: str, advice: str
+    topics: Mapping[str, Topic],
+    kind: str | tuple[str, ...],
+    wanted: str | None,
+    flag: str,
+    advice: str,
 ) -> str:
     """The topic of a type that is `wanted`, or its only one."""
-    candidates = sorted(name for name, topic in topics.items() if topic.type == kind)
-    short, listed = kind.rpartition("/")[2], ", ".join(candidates)
+    kinds = (kind,) if isinstance(kind, str) else kind
+    candidates = sorted(name for name, topic in topics.items() if topic.type in kinds)
+    short, listed = kinds[0].rpartition("/")[2], ", ".join(candidates)
     if not candidates:
         present = [f"{name} ({topics[name].type})" for name in sorted(topics)]
         listed = ", ".join(present[:20]) + (", ..." if len(present) > 20 else "")

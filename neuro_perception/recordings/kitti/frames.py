@@ -12,9 +12,11 @@ from neuro_perception.errors import InputError
 from neuro_perception.recordings.frames import (
     Choices,
     Frame,
+    ImageLoader,
     Recording,
     SparseFrame,
     SweepFrame,
+    image_loader,
     recording_of,
 )
 from neuro_perception.recordings.kitti.calibration import CalibrationFile, load_intrinsics
@@ -23,6 +25,7 @@ from neuro_perception.recordings.kitti.layout import Layout, Sequence
 from neuro_perception.recordings.notes import Notes
 from neuro_perception.recordings.sweep_files import load_sweep
 from neuro_perception.sensors.camera import Camera
+from neuro_perception.sensors.picture import Picture, unpack_picture
 from neuro_perception.sensors.transforms import Matrix
 
 _CAMERAS_FILE, _LIDAR_FILE = "calib_cam_to_cam.txt", "calib_velo_to_cam.txt"
@@ -46,7 +49,8 @@ def _raw_frame(drive: Sequence, choices: Choices, notes: Notes, file: Path) -> F
     transform = (
         _raw_transform(drive) if choices.lidar_to_camera is None else choices.lidar_to_camera
     )
-    return SweepFrame(load_sweep(file), camera, transform)
+    image = _image(drive.root / f"image_0{drive.camera}/data", file.stem, camera, choices, notes)
+    return SweepFrame(load_sweep(file), camera, transform, load_image=image)
 
 
 def _raw_camera(drive: Sequence, notes: Notes, file: Path) -> Camera:
@@ -76,7 +80,8 @@ def _object_frame(split: Sequence, choices: Choices, notes: Notes, file: Path) -
         if transform is None:
             to_camera_0 = calibration.matrix("Tr_velo_to_cam", 3, 4)
             transform = calibration.lidar_to_camera(projection, "R0_rect", to_camera_0)
-    return SweepFrame(load_sweep(file), camera, transform)
+    image = _image(split.root / f"image_{split.camera}", file.stem, camera, choices, notes)
+    return SweepFrame(load_sweep(file), camera, transform, load_image=image)
 
 
 def _sparse_frame(sequence: Sequence, choices: Choices, notes: Notes, file: Path) -> Frame:
@@ -89,7 +94,28 @@ def _sparse_frame(sequence: Sequence, choices: Choices, notes: Notes, file: Path
         raise InputError(
             f"{file} is {width}x{height}, but the camera is {camera.width}x{camera.height}"
         )
-    return SparseFrame(depth, camera)
+    image = _image(*_sparse_image_place(sequence, file), camera, choices, notes)
+    return SparseFrame(depth, camera, load_image=image)
+
+
+def _sparse_image_place(sequence: Sequence, file: Path) -> tuple[Path, str]:
+    if sequence.layout is Layout.SELECTION:
+        return sequence.root / "image", file.stem.replace("velodyne_raw", "image")
+    # These pictures come with the raw set, whose drives lie beside their day's calibration.
+    pictures, day = f"image_0{sequence.camera}/data", _find_day_file(sequence, _CAMERAS_FILE)
+    if day and not (sequence.root / pictures).is_dir():
+        return day.parent / sequence.root.name / pictures, file.stem
+    return sequence.root / pictures, file.stem
+
+
+def _image(
+    folder: Path, stem: str, camera: Camera, choices: Choices, notes: Notes
+) -> ImageLoader | None:
+    if not folder.is_dir():
+        return None
+    paths = [folder / f"{stem}{suffix}" for suffix in (".png", ".jpg")]
+    path = next(filter(os.path.exists, paths), paths[0])
+    return image_loader(Picture(partial(unpack_picture, path)), str(path), camera, choices, notes)
 
 
 def _sparse_camera(sequence: Sequence, notes: Notes, file: Path, size: tuple[int, int]) -> Camera:

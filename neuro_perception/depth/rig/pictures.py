@@ -1,0 +1,35 @@
+"""The latest pictures, from which each sweep takes the nearest in time."""
+
+import collections
+
+from neuro_perception.sensors.picture import Picture
+
+MAX_GAP_NS = 60_000_000  # A camera at 10 Hz is never further from a sweep, unless it drops one.
+MAX_PICTURES = 64
+MAX_BYTES = 256 << 20
+_HISTORY_NS = 1_000_000_000
+
+
+class Pictures:
+    """Holds a second of pictures, within a limit on their number and size."""
+
+    def __init__(self) -> None:
+        self._held: collections.deque[Picture] = collections.deque(maxlen=MAX_PICTURES)
+
+    def add(self, picture: Picture) -> None:
+        held = self._held
+        held.append(picture)
+        while len(held) > 1 and (
+            abs(picture.stamp_ns - held[0].stamp_ns) > _HISTORY_NS
+            or sum(each.size for each in held) > MAX_BYTES
+        ):
+            held.popleft()
+
+    def has_reached(self, stamp_ns: int) -> bool:
+        """Whether no later picture can be nearer to the stamp."""
+        return bool(self._held) and self._held[-1].stamp_ns >= stamp_ns
+
+    def nearest(self, stamp_ns: int) -> Picture | None:
+        """The picture nearest to a stamp, if one is near enough."""
+        best = min(self._held, key=lambda each: abs(each.stamp_ns - stamp_ns), default=None)
+        return best if best and abs(best.stamp_ns - stamp_ns) <= MAX_GAP_NS else None
