@@ -1,0 +1,1 @@
+"""The calibration check: do depth edges and image edges line up?"""

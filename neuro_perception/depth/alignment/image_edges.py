@@ -1,0 +1,63 @@
+"""How much each pixel of an image stands out as an edge, by direction and at several blurs."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[Any]
+
+DIRECTIONS = 4
+LEVELS = 4  # Each is half the size of the last.
+_NOISE = 0.03  # A step in log brightness that means nothing.
+_BLACK = 20.0  # Added before the logarithm, so that noise in shadows stays small.
+
+
+def binned(image: NDArray[Any], factor: int) -> Floats:
+    """Means of square blocks of the last two axes. A remainder is cut off."""
+    height, width = (side // factor * factor for side in image.shape[-2:])
+    rows = sum(image[..., i:height:factor, :width].astype(np.float32) for i in range(factor))
+    means: Floats = sum(np.asarray(rows)[..., i::factor] for i in range(factor)) / np.float32(
+        factor**2
+    )
+    return means
+
+
+def edge_maps(channels: Floats) -> tuple[list[NDArray[np.int8]], float]:
+    """For each level, (DIRECTIONS, height, width) with a border of 0; and the share of edge pixels.
+
+    Every neighbourhood averages 0, so that a busy part of the image attracts nothing.
+    """
+    light = _blurred(np.log(channels + np.float32(_BLACK)))
+    dx, dy = np.zeros_like(light), np.zeros_like(light)
+    dx[..., 1:-1], dy[:, 1:-1] = light[..., 2:] - light[..., :-2], light[:, 2:] - light[:, :-2]
+    xx, yy, xy = ((a * b).mean(axis=0) for a, b in ((dx, dx), (dy, dy), (dx, dy)))
+    strength = np.sqrt(xx + yy)
+    # A faint outline in a plain place says as much as a strong one among leaves.
+    scale = 1 / ((strength + 1e-6) * (strength + 2 * _surround(strength) + _NOISE))
+    upright, slanted = _blurred(np.stack([xx - yy, 2 * xy]) * scale)
+    maps = np.stack([upright, slanted, -upright, -slanted]).clip(0)
+    levels = []
+    for level in range(LEVELS):
+        if level:
+            maps = _blurred(binned(maps, 2))
+        peaks = (250 * (maps - _surround(maps))).round().clip(-127, 127).astype(np.int8)
+        levels.append(np.pad(peaks, ((0, 0), (1, 1), (1, 1))))
+    return levels, float((strength > 4 * _NOISE).mean())
+
+
+def _blurred(image: Floats) -> Floats:
+    padded = np.pad(image, [(0, 0)] * (image.ndim - 2) + [(1, 1), (1, 1)], mode="edge")
+    rows = padded[..., :-2, :] + padded[..., 2:, :] + 2 * padded[..., 1:-1, :]
+    blurred: Floats = (rows[..., :-2] + rows[..., 2:] + 2 * rows[..., 1:-1]) / 16
+    return blurred
+
+
+def _surround(image: Floats, reach: int = 7) -> Floats:
+    """The mean of the square round each pixel, by sums of runs that double in length."""
+    sums = np.pad(image, [(0, 0)] * (image.ndim - 2) + [(reach, reach)] * 2, mode="edge")
+    for run in (1, 2, 4, 7):
+        sums = sums[..., run:, :] + sums[..., :-run, :]
+        sums = sums[..., run:] + sums[..., :-run]
+    means: Floats = sums / 256
+    return means

@@ -1,0 +1,25 @@
+"""A picture by which a person can judge the calibration."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neuro_perception.depth.alignment.evidence import Evidence
+from neuro_perception.depth.alignment.verdict import Alignment
+
+_RANGES_M = 2.0, 6.0, 15.0, 50.0
+_COLOURS = (255, 40, 40), (255, 230, 0), (0, 255, 90), (0, 200, 255)
+
+
+def draw_overlay(frame: Evidence, mend: Alignment | None = None) -> NDArray[np.uint8]:
+    """The frame's image in grey under its depth edges, from red when near to blue when far."""
+    is_mended = mend is not None and mend.status == "misaligned"
+    turn = -np.array(mend.error_deg) if mend and is_mended else np.zeros(3)
+    picture = np.repeat(frame.picture[..., None], 3, axis=2)
+    points, (height, width) = frame.edges.points, frame.picture.shape
+    u, v = frame.pixels(points, turn)
+    is_inside = (u >= 0) & (u < width - 1) & (v >= 0) & (v < height - 1)
+    ranges = np.linalg.norm(points[is_inside], axis=1)
+    colours = np.stack([np.interp(ranges, _RANGES_M, c) for c in np.transpose(_COLOURS)], axis=1)
+    for down, right in np.ndindex(2, 2):
+        picture[v[is_inside].astype(int) + down, u[is_inside].astype(int) + right] = colours
+    return picture
