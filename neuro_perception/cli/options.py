@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
+from neuro_perception.cli.settings_file import read_settings
 from neuro_perception.errors import InputError
 from neuro_perception.runtime.model_file import load_model
 from neuro_perception.settings import Settings
@@ -44,9 +45,21 @@ def add_settings(
         )
 
 
+def add_settings_file(parser: argparse.ArgumentParser) -> None:
+    """Add `--config`."""
+    parser.add_argument(
+        "--config",
+        dest="settings_file",
+        type=Path,
+        metavar="FILE",
+        help="YAML with any of the settings below, as in `learning_rate: 0.002`. Flags win.",
+    )
+
+
 def settings_from(args: argparse.Namespace, settings_class: type[S]) -> S:
-    """The checked settings that the flags of `add_settings` ask for."""
-    given = vars(args)
+    """The checked settings that the flags of `add_settings` ask for, over those of `--config`."""
+    path = getattr(args, "settings_file", None)
+    given = (read_settings(path, settings_class) if path else {}) | vars(args)
     return settings_class(**{key: given[key] for key in settings_class.describe() if key in given})
 
 

@@ -6,7 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from neuro_perception.cli import train_gesture
-from neuro_perception.cli.options import add_settings, check_model_output, settings_from
+from neuro_perception.cli.options import (
+    add_settings,
+    add_settings_file,
+    check_model_output,
+    settings_from,
+)
 from neuro_perception.training.config import TrainingConfig
 
 
@@ -16,16 +21,18 @@ def add_parser(subparsers: Any) -> None:
     networks = parser.add_subparsers(title="networks", metavar="NETWORK", required=True)
     depth = networks.add_parser(
         "depth",
-        help="the depth network, from LiDAR sweeps alone",
-        description="Train the depth network by holding rings out: no labels, camera or "
-        "calibration are needed. Writes the int8 model, and its float weights beside it.",
+        help="the depth network, from simulation and LiDAR sweeps",
+        description="Train the depth network on simulated scenes, and on your sweeps by holding "
+        "rings out: no labels, camera or calibration are needed. Writes the int8 model, and its "
+        "float weights beside it.",
     )
     depth.add_argument(
         "inputs",
-        nargs="+",
+        nargs="*",
         type=Path,
         metavar="INPUT",
-        help="a bag, a KITTI folder, or a folder of .bin, .npy or .npz sweeps",
+        help="a bag, a KITTI folder, or a folder of .bin, .npy or .npz sweeps; "
+        "none for simulation alone",
     )
     depth.add_argument("--out", required=True, type=Path, metavar="FILE", help="the model to write")
     depth.add_argument("--points-topic", metavar="TOPIC", help="the clouds, if a bag has several")
@@ -35,6 +42,10 @@ def add_parser(subparsers: Any) -> None:
         metavar="FILE",
         help="float weights (*.float.safetensors) to go on from, instead of random ones",
     )
+    depth.add_argument(
+        "--resume", action="store_true", help="go on with the interrupted run that had this --out"
+    )
+    add_settings_file(depth)
     add_settings(depth, TrainingConfig)
     depth.set_defaults(run=_train_depth)
     train_gesture.add_parser(networks)
@@ -49,7 +60,9 @@ def _train_depth(args: argparse.Namespace) -> None:
     from neuro_perception.training.depth import train_depth
 
     sweeps = itertools.chain.from_iterable(read_sweeps(p, args.points_topic) for p in args.inputs)
-    model = train_depth(sweeps, args.out, config, args.start_from)
+    given = sweeps if args.inputs else None
+    if not (model := train_depth(given, args.out, config, args.start_from, args.resume)):
+        return
     print(f"{'held-out sweeps':28}{'RMSE mm':>9}{'MAE mm':>9}{'off >10%':>10}")
     for rings, methods in model.notes["validation"].items():
         for method, row in methods.items():

@@ -4,52 +4,22 @@ import os
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from neuro_perception.errors import InputError
+from neuro_perception.files import read_yaml
 from neuro_perception.sensors.camera import Camera
 from neuro_perception.sensors.readout import read_out
 
-_MAX_BYTES = 1 << 20
 _MAX_VALUES = 16  # Of any matrix in a calibration.
-
-
-class _Loader(yaml.BaseLoader):
-    """Ignores OpenCV's tags, and leaves scalars as text: to YAML 1.1, `1e-3` is no number."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        # Two cameras pasted into one file would silently become the second.
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode):
-                if key.value in seen:
-                    raise InputError(f"it has {key.value} twice (line {key.start_mark.line + 1})")
-                seen.add(key.value)
-        return super().construct_mapping(node, deep)
 
 
 def load_camera(path: str | os.PathLike[str]) -> Camera:
     """Read a camera YAML file. Of several documents in it, the first counts."""
     try:
-        return _camera(_mapping("the file", _first_document(Path(path))))
+        return _camera(_mapping("the file", read_yaml(Path(path))))
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from error
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
-
-
-def _first_document(path: Path) -> Any:
-    with path.open("rb") as file:
-        data = file.read(_MAX_BYTES + 1)
-    if len(data) > _MAX_BYTES:
-        raise InputError(f"a camera YAML has at most {_MAX_BYTES:,} bytes")
-    try:
-        # The reader finds the encoding. OpenCV's first line is not YAML, so it becomes a comment.
-        encoding = yaml.reader.Reader(data).encoding or "utf-8"
-        documents = yaml.load_all(data.decode(encoding).replace("%YAML:", "#"), _Loader)
-        return next(filter(None, documents), None)
-    except (yaml.YAMLError, UnicodeError, RecursionError) as error:
-        raise InputError(f"not valid YAML: {' '.join(str(error).split())}") from error
 
 
 def _camera(fields: dict[str, Any]) -> Camera:

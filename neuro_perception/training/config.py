@@ -6,23 +6,49 @@ from neuro_perception.settings import Settings, setting
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrainingConfig(Settings):
-    """How the depth network is trained."""
+class RunConfig(Settings):
+    """Where and how any depth network is trained."""
+
+    seed: int = setting(0, "Seed of the weights and the crops.", limits=(0, 2**31 - 1))
+    threads: int = setting(1, "Threads that torch uses.", limits=(1, 256))
+    device: str = setting(
+        "auto", "auto takes a GPU if there is one.", choices=("auto", "cpu", "cuda")
+    )
+    precision: str = setting(
+        "auto",
+        "Of the float network's products. auto is bfloat16 on a GPU that has it.",
+        choices=("auto", "float32", "bfloat16"),
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingConfig(RunConfig):
+    """How the default depth network is trained."""
 
     steps: int = setting(12_000, "Steps in float.", limits=(0, 10**7))
-    quantised_steps: int = setting(1_000, "Quantisation-aware steps after.", limits=(0, 10**7))
-    batch: int = setting(4, "Crops in a step.", limits=(1, 256))
+    quantised_steps: int = setting(300, "Quantisation-aware steps after.", limits=(0, 10**7))
+    batch: int = setting(4, "Crops in a step, in each process.", limits=(1, 256))
     learning_rate: float = setting(6e-3, "The peak, in float.", limits=(1e-6, 1.0))
     rmse_weight: float = setting(
-        0.35,
+        0.5,
         "Of RMSE beside MAE in the loss. More trades sharp edges for fewer large errors.",
         limits=(0.0, 10.0),
     )
+    simulated: float = setting(
+        0.5, "The share of crops from the simulator; all, with no input.", limits=(0.0, 1.0)
+    )
+    jitter_share: float = setting(
+        0.2, "The share of crops whose input is miscalibrated.", limits=(0.0, 1.0)
+    )
     jitter_deg: float = setting(
         0.05,
-        "Calibration jitter: the standard deviation of the input's rotation error in a fifth of "
-        "the crops (degrees). Each degree comes with 0.1 m of offset.",
+        "Their rotation error about each axis, as a standard deviation (degrees). Each degree "
+        "comes with 0.1 m along each axis.",
         limits=(0.0, 5.0),
+    )
+    jitter_px: float = setting(0.5, "Their shift in the image (pixels).", limits=(0.0, 50.0))
+    jitter_ms: float = setting(
+        2.0, "Their time offset (ms), at up to 15 m/s and 20 degrees a second.", limits=(0.0, 200.0)
     )
     validation_sweeps: int = setting(
         10, "The last sweeps, at most a fifth, are scored and not trained on.", limits=(1, 1000)
@@ -30,5 +56,3 @@ class TrainingConfig(Settings):
     max_sweeps: int = setting(
         1000, "Longer input is thinned evenly to this many sweeps (2 MB each).", limits=(2, 10**6)
     )
-    seed: int = setting(0, "Seed of the weights and the crops.", limits=(0, 2**31 - 1))
-    threads: int = setting(1, "Threads that torch uses.", limits=(1, 256))

@@ -23,6 +23,10 @@ class Batch:
     candidates: torch.Tensor  # (pixels, candidates)
     truth: torch.Tensor  # (pixels,)
 
+    def to(self, device: torch.device) -> "Batch":
+        """The same on a device."""
+        return Batch(*(tensor.to(device) for tensor in vars(self).values()))
+
 
 @functools.lru_cache(maxsize=4)
 def stages_for(height: int, width: int) -> CpuStages:
@@ -37,7 +41,8 @@ def make_example(sparse: Image, truth: Image, epipole: Image, max_gap: int) -> B
     stages.prepare(sparse, epipole, max_gap, features)
     above, below, planar, nearest = stages.planes()
     fill = Fill(above, below, planar.view(np.float32), nearest.view(np.float32))
-    y, x = np.nonzero((truth > 0) & (fill.nearest[: len(truth), : truth.shape[1]] > 0))
+    known = (truth > 0) & (fill.nearest[: len(truth), : truth.shape[1]] > 0)
+    y, x = np.divmod(np.flatnonzero(known), truth.shape[1])
     pixels = np.stack([np.zeros_like(y), y, x], axis=1)
     candidates = np.stack(candidates_at(fill, y, x), axis=1)
     return Batch(*map(torch.from_numpy, (features[None], pixels, candidates, truth[y, x])))

@@ -61,6 +61,8 @@ def u_net() -> list[Layer]:
 class DepthNetwork(nn.Module):
     """Feature codes in, the head's real values out; both are images x rows x columns x channels."""
 
+    name = "depth-u-net"
+
     def __init__(self) -> None:
         super().__init__()
         self.layers = u_net()

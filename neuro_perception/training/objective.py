@@ -30,7 +30,7 @@ def predict(head: torch.Tensor, batch: Batch) -> tuple[torch.Tensor, torch.Tenso
     cell = (image * rows + half_y // 2) * columns + half_x // 2
     index = (4 * cell + 2 * (half_y % 2) + half_x % 2).flatten()
     by_half_pixel = head.reshape(-1, channels // 4, 4).transpose(1, 2).reshape(-1, channels // 4)
-    corners = by_half_pixel.index_select(0, index).reshape(4, len(y), -1)
+    corners = by_half_pixel.index_select(0, index).reshape(4, len(y), -1).float()
     logits, factor, odds = torch.split(corners, [CANDIDATES, 1, 1], dim=-1)
     powers, odds = _power_of_two(logits), _power_of_two(odds[..., 0])
     factor = 1 + factor[..., 0] * (CODES_PER_OCTAVE / CODES_PER_UNIT_FACTOR)
@@ -42,14 +42,14 @@ def loss(head: torch.Tensor, batch: Batch, rmse_weight: float) -> torch.Tensor:
     """MAE, RMSE image by image, a relative error that keeps near things right, and confidence."""
     depth, confidence = predict(head, batch)
     error, image = (depth - batch.truth).abs(), batch.pixels[:, 0]
-    squares = torch.zeros(len(head)).index_add(0, image, error.square()) / image.bincount()
+    squares = error.new_zeros(len(head)).index_add(0, image, error.square()) / image.bincount()
     relative = error / batch.truth
     right = (relative < TOLERANCE).float()
     return (
         error.mean()
         + rmse_weight * (squares + 1e-6).sqrt().mean()
         + 5 * relative.mean()
-        + 0.5 * functional.binary_cross_entropy(confidence, right)
+        + 0.5 * functional.binary_cross_entropy(confidence.nan_to_num(), right)
     )
 
 

@@ -1,15 +1,18 @@
 """Sorts a sweep's points into rings, so that some can be held out as truth."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from tqdm import tqdm
 
+from neuro_perception.errors import InputError
 from neuro_perception.sensors.sweep import Sweep
 
 _RING_COUNTS = range(12, 257)
-_BANDS = 64
+_GROUPS = 60  # Every stride divides it.
 _MAX_RING_SPREAD = np.radians(1.0)
 _MIN_POINTS = 1000
 
@@ -23,7 +26,7 @@ class RingSweep:
 
 
 def sort_into_rings(sweep: Sweep) -> RingSweep | None:
-    """Use the driver's rings, else the turns in the point order, else bands of elevation.
+    """Use the driver's rings, else the turns in the point order, else random groups of points.
 
     Returns None for a sweep with too few returns to learn from.
     """
@@ -36,8 +39,26 @@ def sort_into_rings(sweep: Sweep) -> RingSweep | None:
     for guess in (*guesses, _turns(points), _separate_elevations(elevation)):
         if (ring := _ranked(guess, elevation)) is not None:
             return RingSweep(points, ring)
-    edges = np.linspace(elevation.min(), elevation.max(), _BANDS + 1)[1:-1]
-    return RingSweep(points, np.digitize(elevation, edges).astype(np.int16))
+    return RingSweep(
+        points, np.random.default_rng(0).integers(_GROUPS, size=len(points), dtype=np.int16)
+    )
+
+
+def split_sweeps(
+    sweeps: Iterable[Sweep], most: int, most_held: int
+) -> tuple[list[RingSweep], list[RingSweep]]:
+    """Those to train on, and the last ones, up to a fifth. Long input is thinned evenly."""
+    kept: list[RingSweep] = []
+    every = 1
+    for index, sweep in enumerate(tqdm(sweeps, "reading", unit=" sweeps", disable=None)):
+        if index % every == 0 and (rings := sort_into_rings(sweep)):
+            kept.append(rings)
+            if len(kept) > most:
+                kept, every = kept[::2], 2 * every
+    if len(kept) < 2:
+        raise InputError(f"training needs 2 sweeps of 1,000 returns or more, and found {len(kept)}")
+    held = min(most_held, max(len(kept) // 5, 1))
+    return kept[:-held], kept[-held:]
 
 
 def _turns(points: NDArray[np.float32]) -> NDArray[Any]:

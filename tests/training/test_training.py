@@ -17,13 +17,14 @@ from neuro_perception.runtime.reference import evaluate
 from neuro_perception.sensors.sweep import Sweep
 from neuro_perception.simulation.street import CAMERA, LIDAR_TO_CAMERA, Street
 from neuro_perception.training.checkpoint import checkpoint_path, load_checkpoint, save_checkpoint
-from neuro_perception.training.evaluation import compare
+from neuro_perception.training.crops import Jitter
+from neuro_perception.training.evaluation import compare, held_out_images
 from neuro_perception.training.examples import make_example, stages_for
 from neuro_perception.training.network import HEAD, DepthNetwork
 from neuro_perception.training.objective import predict
 from neuro_perception.training.quantised_network import QuantisedNetwork
 from neuro_perception.training.rings import sort_into_rings
-from neuro_perception.training.views import random_view, validation_views
+from neuro_perception.training.views import random_crop, validation_crops
 
 SWEEP = Street(3).sweep(0.0, 48, 1001)
 
@@ -34,6 +35,10 @@ def folder(tmp_path_factory):
     for index in range(4):
         np.save(path / f"{index}.npy", Street(index).sweep(0.0, 48, 1000).points)
     return path
+
+
+def shipped_weights():
+    return load_checkpoint(DepthNetwork(), checkpoint_path(SHIPPED_MODEL))
 
 
 def train(*arguments):
@@ -63,26 +68,30 @@ def test_rings_are_found(known):
     assert np.mean(found.ring == 47 - ring[np.isfinite(points[:, 0])]) > 0.995
 
 
-def test_a_cloud_without_rings_is_cut_into_bands():
+def test_a_cloud_without_rings_has_points_held_out_everywhere():
     points = np.random.default_rng(0).normal(0, [10, 10, 1], (5000, 3)).astype(np.float32)
     found = sort_into_rings(Sweep(points))
     elevation = points[:, 2] / np.linalg.norm(points, axis=1)
-    assert (np.diff(found.ring[np.argsort(elevation)]) >= 0).all() and found.ring.max() == 63
+    is_held = found.ring[np.argsort(elevation)].reshape(25, -1) % 2
+    assert np.abs(is_held.mean(axis=1) - 0.5).max() < 0.15
 
 
-def test_jitter_moves_the_input_off_the_truth():
-    def error(jitter_deg):
+@pytest.mark.parametrize("jitter", [Jitter(1, 2, 0, 0), Jitter(1, 0, 20, 0), Jitter(1, 0, 0, 100)])
+def test_each_jitter_moves_the_input_off_the_truth(jitter):
+    def error(jitter):
         rng, rings = np.random.default_rng(0), [sort_into_rings(SWEEP)]
-        views = [random_view(rings, jitter_deg, rng) for _ in range(60)]
+        views = [make_example(*random_crop(rings, jitter, rng)) for _ in range(15)]
         return np.mean([(view.candidates[:, 0] / view.truth - 1).abs().median() for view in views])
 
-    assert error(2.0) > 2 * error(0.0)
+    assert error(jitter) > 2 * error(Jitter())
 
 
 def test_the_exported_graph_computes_what_quantised_training_saw():
     torch.manual_seed(0)
-    features = next(validation_views([sort_into_rings(SWEEP)], 2)).features[:, 30:71, :99]
-    network = QuantisedNetwork(load_checkpoint(checkpoint_path(SHIPPED_MODEL)), [features])
+    features = make_example(*next(validation_crops([sort_into_rings(SWEEP)], 2))).features[
+        :, 30:71, :99
+    ]
+    network = QuantisedNetwork(shipped_weights(), [features])
     graph = network.graph()
     codes = evaluate(graph, {"features": features[0].numpy()})["head"]
     difference = codes - network(features)[0].detach().numpy() / HEAD.scale
@@ -94,8 +103,8 @@ def test_the_exported_graph_computes_what_quantised_training_saw():
 
 def test_the_shipped_int8_model_is_as_good_as_its_float_weights():
     sweeps = [sort_into_rings(Street(seed).sweep(0.0)) for seed in (7, 8)]
-    network = load_checkpoint(checkpoint_path(SHIPPED_MODEL))
-    scores = compare(network, load_depth_graph(), list(validation_views(sweeps, 2)))
+    network = shipped_weights()
+    scores = compare(network, load_depth_graph(), held_out_images(sweeps)["1 ring in 2"])
     assert scores["int8"]["rmse"] < 1.03 * scores["float"]["rmse"]
     assert scores["int8"]["mae"] < scores["planar fill"]["mae"]
 
@@ -103,6 +112,7 @@ def test_the_shipped_int8_model_is_as_good_as_its_float_weights():
 def test_the_command_learns_and_its_model_runs(folder, tmp_path, capsys):
     def errors(name, start, steps, quantised_steps):
         settings = "--steps", steps, "--quantised-steps", quantised_steps, "--batch", 2
+        settings += "--simulated", 0
         assert train(folder, "--out", tmp_path / name, "--start-from", start, *settings) == 0
         notes = load_model(tmp_path / name).notes
         assert notes["sweeps"] == {"training": 3, "validation": 1}

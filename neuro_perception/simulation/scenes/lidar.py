@@ -1,6 +1,6 @@
 """LiDARs: where their beams point, and what comes back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,6 +59,19 @@ class Lidar:
         directions = np.stack(np.broadcast_arrays(*axes), axis=-1).reshape(-1, 3)
         laser = np.repeat(np.arange(self.lasers, dtype=np.int32), len(shots))
         return Beams(directions.astype(np.float32), laser)
+
+    def sample(self, count: int, rng: Generator) -> Beams:
+        """A few shots, anywhere in the field of view."""
+        up, around = (
+            np.radians(rng.uniform(*self.elevations_deg, count)),
+            rng.uniform(0, 2 * np.pi, count),
+        )
+        directions = np.c_[np.cos(up) * np.cos(around), np.cos(up) * np.sin(around), np.sin(up)]
+        return Beams(directions.astype(np.float32), np.zeros(count, np.int32))
+
+    def denser(self, times: int) -> "Lidar":
+        """The same with more rings."""
+        return replace(self, lasers=times * self.lasers)
 
     def sweep(
         self, scene: Scene, pose: Matrix, rng: Generator, beams: Beams | None = None

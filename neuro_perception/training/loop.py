@@ -1,0 +1,147 @@
+"""The steps of gradient descent: on a CPU or a GPU, in one process or many, and resumable."""
+
+import copy
+import dataclasses
+import os
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import distributed, nn
+from torch.optim import Optimizer
+from tqdm import tqdm
+
+from neuro_perception.errors import InputError
+from neuro_perception.training.checkpoint import resume_checkpoint, save_checkpoint
+from neuro_perception.training.config import RunConfig
+
+_CHECKPOINT_EVERY = 250
+# What a run can change when it resumes.
+_FREE_SETTINGS = "threads", "device", "precision", "quantised_steps"
+
+
+class Run:
+    """One process's part in a training run. Under `torchrun`, each draws a batch of its own."""
+
+    def __init__(self, config: RunConfig) -> None:
+        self._config = config
+        self.rank, self.processes = _variable("RANK", 0), _variable("WORLD_SIZE", 1)
+        self.device = _device(config.device)
+        has_bfloat16 = self.device.type == "cuda" and torch.cuda.is_bf16_supported(False)
+        self._is_mixed = {"auto": has_bfloat16, "bfloat16": True}.get(config.precision, False)
+
+    def alone(self) -> "Run":
+        """For what the first process does after the others have left."""
+        run = copy.copy(self)
+        run.processes = 1
+        return run
+
+    def random(self, step: int) -> np.random.Generator:
+        """A step's own random numbers, so that a resumed run draws the same batches."""
+        return np.random.default_rng([self._config.seed, self.rank, step])
+
+    def mixed_precision(self) -> torch.autocast:
+        """For the network's forward pass. bfloat16 has float32's range, so no loss is scaled."""
+        return torch.autocast(self.device.type, torch.bfloat16, self._is_mixed)
+
+    def fit(
+        self,
+        network: nn.Module,
+        optimisers: Sequence[Optimizer],
+        loss_at: Callable[[int], torch.Tensor],
+        steps: int,
+        rate_at: Callable[[int], float],
+        checkpoint: Path | None = None,
+        resume: bool = False,
+        seconds: float | None = None,
+    ) -> int:
+        """Train a network that is on `device`, and return the steps taken.
+
+        `rate_at` scales each optimiser's own rate. With `seconds`, the schedule follows the clock
+        wherever that is ahead of the steps.
+        """
+        groups = [(group, group["lr"]) for each in optimisers for group in each.param_groups]
+        settings = dataclasses.asdict(self._config)
+        settings = {key: value for key, value in settings.items() if key not in _FREE_SETTINGS}
+        done = 0
+        if checkpoint and resume:
+            done = resume_checkpoint(checkpoint, network, optimisers, settings)
+
+        def keep() -> None:
+            if checkpoint and self.rank == 0:
+                unfinished = optimisers if done < steps else ()
+                save_checkpoint(network, checkpoint, done, unfinished, settings)
+
+        keep()  # Finds an unwritable folder now, not after an hour.
+        network.train()
+        began, average, hidden = time.monotonic(), None, self.rank > 0 or None
+        progress = tqdm(range(done, steps), "training", steps, initial=done, disable=hidden)
+        for step in progress:
+            place = (
+                max(step, int(steps * (time.monotonic() - began) / seconds)) if seconds else step
+            )
+            if place >= steps:
+                break
+            network.zero_grad()
+            torch.autograd.backward(loss := loss_at(step))
+            self._average_gradients(network)
+            if not torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0).isfinite():
+                raise InputError("training diverged: lower the learning rate")
+            for group, peak in groups:
+                group["lr"] = peak * rate_at(place)
+            for optimiser in optimisers:
+                optimiser.step()
+            average = loss.item() if average is None else 0.99 * average + 0.01 * loss.item()
+            progress.set_postfix(loss=f"{average:.3f}", refresh=False)
+            if (done := step + 1) % _CHECKPOINT_EVERY == 0 or done == steps:
+                keep()
+        network.eval()
+        return done
+
+    def _average_gradients(self, network: nn.Module) -> None:
+        """One exchange a step: these networks are too small for overlapping it to pay."""
+        if self.processes > 1:
+            gradients = [each.grad for each in network.parameters() if each.grad is not None]
+            joined = torch.cat([each.flatten() for each in gradients]) / self.processes
+            distributed.all_reduce(joined)
+            parts = torch.split(joined, [each.numel() for each in gradients])
+            for gradient, part in zip(gradients, parts, strict=True):
+                gradient.copy_(part.view(gradient.shape))
+
+
+@contextmanager
+def training_run(config: RunConfig) -> Iterator[Run]:
+    """Seed torch and join the other processes, if any. Only rank 0 should write files."""
+    run = Run(config)
+    torch.set_num_threads(config.threads)
+    torch.manual_seed(config.seed)  # The same first weights in every process.
+    if run.processes > 1:
+        distributed.init_process_group("nccl" if run.device.type == "cuda" else "gloo")
+    try:
+        yield run
+    finally:
+        if run.processes > 1:
+            distributed.destroy_process_group()
+
+
+def trapezium(steps: int) -> Callable[[int], float]:
+    """A short warm-up, a plateau, then a straight line down to zero."""
+    return lambda step: min((step + 1) / 50, 1, (steps - step) / (0.7 * steps))
+
+
+def _variable(name: str, default: int) -> int:
+    value = os.environ.get(name, "")
+    return int(value) if value.isdigit() and "TORCHELASTIC_RUN_ID" in os.environ else default
+
+
+def _device(name: str) -> torch.device:
+    if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
+        return torch.device("cpu")
+    index = _variable("LOCAL_RANK", 0)
+    if index >= torch.cuda.device_count():
+        raise InputError(f"torch finds no GPU number {index}: use --device cpu")
+    torch.cuda.set_device(index)
+    return torch.device("cuda", index)
