@@ -1,0 +1,1 @@
+"""Training of DepthNet and DepthNet-DS (arXiv 2007.02438)."""
