@@ -9,12 +9,13 @@ from neuro_perception.cli.main import main
 from neuro_perception.depth.model import load_depth_graph
 from neuro_perception.runtime.reference import evaluate
 from neuro_perception.simulation.street import Street
+from neuro_perception.training.examples import make_example
 from neuro_perception.training.rings import sort_into_rings
-from neuro_perception.training.views import validation_views
+from neuro_perception.training.views import validation_crops
 
 
 def test_every_set_up_of_every_peer_computes_our_network():
-    view = next(validation_views([sort_into_rings(Street().sweep(0.0))], 2))
+    view = make_example(*next(validation_crops([sort_into_rings(Street().sweep(0.0))], 2)))
     graph, features = load_depth_graph(), view.features[0, 30:63, :81].numpy()
     ours = evaluate(graph, {"features": features})["head"]
     loaded = list(peers.load_peers(graph, features, threads=1))
