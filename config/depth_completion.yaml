@@ -12,6 +12,10 @@
     camera_frame: ""
     # x, y, z (m), qx, qy, qz, qw of the LiDAR in the optical frame; all 0 to use TF.
     lidar_to_camera: [0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0]
+    # Longest that a sweep waits for its image and odometry.
+    max_wait_s: 0.05
+    # Between the calibration check's frames; 0 for no check.
+    alignment_period_s: 10.0
     # Model file; empty for the shipped model.
     model: ""
     # What computes: auto and cpu take the fastest kernels present.
@@ -32,7 +36,15 @@
     max_gap_deg: 5.0
     # Drop returns that the camera cannot see.
     remove_hidden: true
+    # With an image, depth edges follow its edges.
+    guided: false
     # The cloud leaves out pixels of lower confidence.
     cloud_min_confidence: 0.9
     # The cloud takes every n-th row and column.
     cloud_step: 1
+    # Undo the motion within a sweep, given odometry and point times.
+    deskew: true
+    # Sweeps of a Livox that odometry joins into one.
+    livox_sweeps: 5
+    # Turn the projection by the calibration check's estimate when it is misaligned.
+    correct_alignment: false

@@ -11,8 +11,10 @@ from launch_ros.actions import Node
 CONFIG = Path(__file__).absolute().parent.parent / "config"
 ARGUMENTS = {
     "namespace": ("", "Namespace of the node and of its topics."),
-    "points": ("points", "The LiDAR's PointCloud2 topic."),
+    "points": ("points", "The LiDAR's PointCloud2 or Livox CustomMsg topic."),
     "camera_info": ("camera_info", "The camera's CameraInfo topic."),
+    "image": ("image", "The camera's Image or CompressedImage topic, or none."),
+    "odom": ("odom", "The vehicle's Odometry topic, or none."),
     "params_file": (str(CONFIG / "depth_completion.yaml"), "The node's parameter file."),
     "use_sim_time": ("false", "Follow /clock, as when a bag plays."),
     "rviz": ("false", "Also start RViz."),
@@ -25,7 +27,7 @@ def generate_launch_description() -> LaunchDescription:
     clock = {"use_sim_time": value["use_sim_time"]}
     shared = {
         "namespace": value["namespace"],
-        "remappings": [("points", value["points"]), ("camera_info", value["camera_info"])],
+        "remappings": [(name, value[name]) for name in ("points", "camera_info", "image", "odom")],
     }
     node = Node(
         package="neuro_perception",

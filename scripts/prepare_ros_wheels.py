@@ -26,6 +26,12 @@ STAND_INS = {
         "Event": "uint16 x, uint16 y, builtin_interfaces/Time ts, bool polarity",
         "EventArray": f"{_SIZED}, Event[] events",
     },
+    "livox_ros_driver2": {
+        "CustomPoint": "uint32 offset_time, float32 x, float32 y, float32 z, uint8 reflectivity, "
+        "uint8 tag, uint8 line",
+        "CustomMsg": "std_msgs/Header header, uint64 timebase, uint32 point_num, uint8 lidar_id, "
+        "uint8[3] rsvd, CustomPoint[] points",
+    },
 }
 PACKAGE_XML = """<package format="3">
   <name>{name}</name>

@@ -2,6 +2,8 @@
 
 import argparse
 import dataclasses
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,11 +12,13 @@ from neuro_perception.cli.depth_input import add_input, choices_from
 from neuro_perception.cli.options import INCOMPLETE, add_settings, settings_from
 from neuro_perception.cli.warnings import warn
 from neuro_perception.depth.config import DepthConfig
+from neuro_perception.depth.rig.config import RigConfig
 from neuro_perception.errors import InputError
-from neuro_perception.recordings.frames import Frame, Recording, SparseFrame
+from neuro_perception.recordings.frames import Choices, Frame, Recording, SparseFrame, SweepFrame
 from neuro_perception.recordings.notes import Notes
 
 if TYPE_CHECKING:
+    from neuro_perception.depth.alignment.check import Alignment
     from neuro_perception.depth.completer import DepthCompleter, DepthImage
     from neuro_perception.recordings.depth_folder import DepthFolder
 
@@ -54,7 +58,9 @@ def add_parser(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]"
     parser.add_argument("--quiet", action="store_true", help="Print only warnings and errors.")
     add_input(parser)
     names = [name for name in DepthConfig.describe() if not name.startswith("cloud_")]
-    add_settings(parser.add_argument_group("pipeline"), DepthConfig, names)
+    group = parser.add_argument_group("pipeline")
+    add_settings(group, DepthConfig, names)
+    add_settings(group, RigConfig, ["correct_alignment"])
 
 
 def run(args: argparse.Namespace) -> int:
@@ -69,13 +75,18 @@ def run(args: argparse.Namespace) -> int:
     notes = Notes(warn)
     recording = open_recording(args.input, choices, notes)
     folder = DepthFolder(args.out, args.input, recording.names, args.overwrite)
-    frames = _convert(recording, completer, folder, notes, args.quiet)
+    alignment = _alignment(args.input, choices, config, notes)
+    complete = partial(_complete, completer, config.guided, alignment)
+    frames = _convert(recording, complete, folder, notes, args.quiet)
     written = [frame for frame in frames if "skipped" not in frame]
     if not written:
         reason = frames[-1]["skipped"] if frames else "none can be read"
         raise InputError(f"no usable sweep in {args.input}: {reason}")
-    report = {"version": __version__, "backend": completer.backend}
-    details = {"settings": dataclasses.asdict(config), "warnings": notes.messages, "frames": frames}
+    report: dict[str, Any] = {"version": __version__, "backend": completer.backend}
+    if alignment:
+        report["alignment"] = {"status": alignment.status, "error_deg": alignment.error_deg}
+    settings = dataclasses.asdict(config) | dataclasses.asdict(choices.rig)
+    details = {"settings": settings, "warnings": notes.messages, "frames": frames}
     folder.write_report({**report, **details})
     if not any(frame["returns"] for frame in written):
         raise InputError(
@@ -91,9 +102,31 @@ def run(args: argparse.Namespace) -> int:
     return INCOMPLETE if notes.incomplete else 0
 
 
+def _alignment(
+    path: Path, choices: Choices, config: DepthConfig, notes: Notes
+) -> "Alignment | None":
+    """Where a correction is asked for, a pass of its own finds it, so that every frame gets it."""
+    if not choices.rig.correct_alignment:
+        return None
+    from neuro_perception.depth.alignment.check import FRAMES, AlignmentCheck
+    from neuro_perception.recordings.recording import open_recording
+
+    recording, check = open_recording(path, choices, notes), AlignmentCheck(config)
+    spacing, due = max(len(recording.names) / FRAMES, 1), 0.0
+    for index, (_, frame) in enumerate(recording.frames):
+        if index >= due and isinstance(frame, SweepFrame) and frame.image is not None:
+            check.add(frame.sweep.points, frame.camera, frame.lidar_to_camera, frame.image)
+            due = max(due + spacing, index + spacing / 2)
+    alignment = check.estimate()
+    if alignment.status != "aligned":
+        action = "correcting" if alignment.status == "misaligned" else "not correcting"
+        notes.remark(f"{action} the projection: {alignment.reason}")
+    return alignment
+
+
 def _convert(
     recording: Recording,
-    completer: "DepthCompleter",
+    complete: Callable[[Frame], "DepthImage"],
     folder: "DepthFolder",
     notes: Notes,
     quiet: bool,
@@ -108,7 +141,7 @@ def _convert(
             try:
                 if isinstance(frame, InputError):
                     raise frame
-                image = _complete(completer, frame)
+                image = complete(frame)
             except InputError as error:
                 notes.loss(f"skipped frame {name}: {error}")
                 entries.append({"name": name, "skipped": str(error)})
@@ -118,13 +151,19 @@ def _convert(
             folder.write(name, image.depth, image.confidence)
             stamp_ns = None if isinstance(frame, SparseFrame) else frame.sweep.stamp_ns or None
             entries.append({"name": name, "stamp_ns": stamp_ns, "returns": int(image.returns)})
+            if not isinstance(frame, SparseFrame) and frame.deskewed_by:
+                entries[-1]["deskewed_by"] = frame.deskewed_by
     return entries
 
 
-def _complete(completer: "DepthCompleter", frame: Frame) -> "DepthImage":
+def _complete(
+    completer: "DepthCompleter", is_guided: bool, alignment: "Alignment | None", frame: Frame
+) -> "DepthImage":
+    image = frame.image if is_guided else None
     if isinstance(frame, SparseFrame):
-        return completer.complete_sparse(frame.depth, frame.camera)
-    return completer.complete(frame.sweep.points, frame.camera, frame.lidar_to_camera)
+        return completer.complete_sparse(frame.depth, frame.camera, image)
+    transform = alignment.correction @ frame.lidar_to_camera if alignment else frame.lidar_to_camera
+    return completer.complete(frame.sweep.points, frame.camera, transform, image)
 
 
 def _why_blank(frame: Frame) -> str:

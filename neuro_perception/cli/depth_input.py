@@ -6,6 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from neuro_perception.cli.options import add_settings, settings_from
+from neuro_perception.depth.rig.config import RigConfig
 from neuro_perception.errors import InputError
 from neuro_perception.recordings.frames import Choices
 from neuro_perception.sensors.calibration_files import load_camera
@@ -34,7 +36,9 @@ def add_input(parser: argparse.ArgumentParser) -> None:
     )
     group = parser.add_argument_group("choices within a recording")
     group.add_argument(
-        "--points-topic", metavar="TOPIC", help="The PointCloud2 topic, if there are several."
+        "--points-topic",
+        metavar="TOPIC",
+        help="The PointCloud2 or Livox topic, if there are several.",
     )
     group.add_argument(
         "--camera-info-topic", metavar="TOPIC", help="The CameraInfo topic, if there are several."
@@ -42,7 +46,10 @@ def add_input(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--image-topic",
         metavar="TOPIC",
-        help="The Image or CompressedImage topic, if not the one beside CameraInfo's.",
+        help="The Image or CompressedImage topic, if not the one beside CameraInfo's; or none.",
+    )
+    group.add_argument(
+        "--odom-topic", metavar="TOPIC", help="The Odometry topic, if there are several."
     )
     group.add_argument(
         "--camera-frame", metavar="FRAME", help="The camera's optical frame, if not CameraInfo's."
@@ -54,6 +61,7 @@ def add_input(parser: argparse.ArgumentParser) -> None:
         default=Choices.kitti_camera,
         help="0 and 1 are left and right grey, 2 and 3 left and right colour. Default: 2.",
     )
+    add_settings(group, RigConfig, ("deskew", "livox_sweeps"))
 
 
 def choices_from(args: argparse.Namespace) -> Choices:
@@ -64,6 +72,8 @@ def choices_from(args: argparse.Namespace) -> Choices:
         points_topic=args.points_topic,
         camera_info_topic=args.camera_info_topic,
         image_topic=args.image_topic,
+        odom_topic=args.odom_topic,
+        rig=settings_from(args, RigConfig),
         image=getattr(args, "image", Choices.image),
         camera_frame=args.camera_frame,
         kitti_camera=args.kitti_camera,

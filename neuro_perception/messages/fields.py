@@ -14,6 +14,11 @@ class Fields:
             raise InputError("a message is damaged, or not in little-endian CDR")
         self._data, self._aligned, self._at = data, not ros1, 4
 
+    @property
+    def left(self) -> int:
+        """Bytes not yet read."""
+        return len(self._data) - self._at
+
     def header(self) -> tuple[int, str]:
         """The stamp in nanoseconds, and the frame."""
         seconds, nanoseconds = self.read("iI" if self._aligned else "II")

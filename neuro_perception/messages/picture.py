@@ -9,7 +9,7 @@ from PIL import Image
 from neuro_perception.errors import InputError
 from neuro_perception.messages.fields import Fields
 from neuro_perception.sensors.camera import check_image_size
-from neuro_perception.sensors.picture import Picture, Pixels, narrowed, unpack_picture
+from neuro_perception.sensors.picture import NEAREST, Picture, Pixels, narrowed, unpack_picture
 
 IMAGE_TYPE, COMPRESSED_TYPE = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
 PICTURE_TYPES = (IMAGE_TYPE, COMPRESSED_TYPE)
@@ -94,7 +94,7 @@ def _rows(data: bytes, step: int, count: int, length: int) -> Pixels:
 
 def _from_yuv(y: Pixels, u: Pixels, v: Pixels) -> Pixels:
     planes = [Image.fromarray(np.ascontiguousarray(plane)) for plane in (y, u, v)]
-    planes = [plane.resize(planes[0].size, Image.Resampling.NEAREST) for plane in planes]
+    planes = [plane.resize(planes[0].size, NEAREST) for plane in planes]
     return np.asarray(Image.merge("RGB", planes).convert("RGB", _YUV_TO_RGB))
 
 

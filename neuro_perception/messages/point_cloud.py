@@ -1,6 +1,7 @@
 """`sensor_msgs/PointCloud2` to and from arrays."""
 
 import array
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,11 +9,13 @@ from numpy.typing import NDArray
 
 from neuro_perception.errors import InputError
 from neuro_perception.messages.header import stamp_ns
-from neuro_perception.sensors.sweep import Sweep, check_point_count
+from neuro_perception.messages.point_times import TIME_NAMES, point_times
+from neuro_perception.sensors.picture import Pixels
+from neuro_perception.sensors.sweep import PointTimes, Sweep, check_point_count
 
 _FLOAT32, _FLOAT64 = 7, 8
 _DATATYPES = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", _FLOAT32: "f4", _FLOAT64: "f8"}
-_RING_NAMES = ("ring", "channel", "line")
+_RING_NAMES = ("ring", "channel")
 
 
 class CloudFields(NamedTuple):
@@ -28,17 +31,24 @@ class CloudFields(NamedTuple):
     is_dense: bool
 
 
-def cloud_fields(points: NDArray[np.float32]) -> CloudFields:
+def cloud_fields(points: NDArray[np.float32], colours: Pixels | None = None) -> CloudFields:
     """Lay out an (N, 4) array of finite x, y, z and confidence as an unorganised cloud."""
     if points.ndim != 2 or points.shape[1] != 4:
         raise InputError(f"a cloud takes an (N, 4) array, not one of shape {points.shape}")
+    names = ["x", "y", "z", "confidence"]
+    if colours is not None:  # PCL and RViz read a float32 `rgb` whose bytes are blue, green, red.
+        names.append("rgb")
+        packed = np.zeros((len(points), 4), np.uint8)
+        for channel in range(3):
+            packed[:, 2 - channel] = colours[:, channel]
+        points = np.concatenate([points.astype("<f4", copy=False), packed.view("<f4")], axis=1)
     data = array.array("B")
     data.frombytes(np.ascontiguousarray(points, dtype="<f4").reshape(-1).view(np.uint8).data)
     fields = [
         {"name": name, "offset": 4 * index, "datatype": _FLOAT32, "count": 1}
-        for index, name in enumerate(("x", "y", "z", "confidence"))
+        for index, name in enumerate(names)
     ]
-    return CloudFields(1, len(points), fields, False, 16, len(data), data, True)
+    return CloudFields(1, len(points), fields, False, 4 * len(names), len(data), data, True)
 
 
 def sweep_from_cloud(msg: Any) -> Sweep:
@@ -52,7 +62,11 @@ def sweep_from_cloud(msg: Any) -> Sweep:
     if count == 0:
         return Sweep(np.empty((0, 3), np.float32), stamp, frame_id)
     grid = _PointGrid(msg)
-    return Sweep(_coordinates(grid), stamp, frame_id, _rings(grid))
+    points = _coordinates(grid)
+    # A Livox numbers its few lasers in `line`, but each of them wanders over the whole view.
+    is_livox = "line" in grid.fields and not grid.fields.keys() & _RING_NAMES
+    ring, times = None if is_livox else _rings(grid), partial(_times, grid, points, stamp)
+    return Sweep(points, stamp, frame_id, ring, times, is_repeating=not is_livox)
 
 
 class _PointGrid:
@@ -113,6 +127,13 @@ def _coordinates(grid: _PointGrid) -> NDArray[np.float32]:
         points = np.concatenate(columns, axis=2)
     with np.errstate(over="ignore", invalid="ignore"):
         return points.reshape(-1, 3).astype(np.float32, copy=False)
+
+
+def _times(grid: _PointGrid, points: NDArray[np.float32], stamp: int) -> PointTimes | None:
+    for name in TIME_NAMES:
+        if name in grid.fields and grid.fields[name].datatype in _DATATYPES:
+            return point_times(name, grid.values(name), points, stamp)
+    return None
 
 
 def _rings(grid: _PointGrid) -> NDArray[np.int32] | None:

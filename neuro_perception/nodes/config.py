@@ -75,6 +75,12 @@ class DepthNodeConfig(_Versioned):
         (0.0,) * 7,
         "x, y, z (m), qx, qy, qz, qw of the LiDAR in the optical frame; all 0 to use TF.",
     )
+    max_wait_s: float = setting(
+        0.05, "Longest that a sweep waits for its image and odometry.", limits=(0.0, 0.5)
+    )
+    alignment_period_s: float = setting(
+        10.0, "Between the calibration check's frames; 0 for no check.", limits=(0.0, 3600.0)
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

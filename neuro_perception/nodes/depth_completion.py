@@ -3,7 +3,7 @@
 import sys
 import time
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
@@ -11,11 +11,16 @@ from sensor_msgs.msg import CameraInfo, PointCloud2
 
 from neuro_perception.depth.completer import DepthCompleter
 from neuro_perception.depth.config import DepthConfig
+from neuro_perception.depth.rig.config import RigConfig
+from neuro_perception.depth.rig.deskew import Deskewer
+from neuro_perception.depth.rig.fitting import fitted
+from neuro_perception.depth.rig.synchroniser import Moment
 from neuro_perception.errors import InputError
 from neuro_perception.messages.header import stamp_ns
-from neuro_perception.messages.point_cloud import sweep_from_cloud
 from neuro_perception.nodes import parameters
+from neuro_perception.nodes.alignment import AlignmentWatch
 from neuro_perception.nodes.calibration import Calibration
+from neuro_perception.nodes.companions import Companions
 from neuro_perception.nodes.config import DepthNodeConfig
 from neuro_perception.nodes.diagnosis import explain_empty_image
 from neuro_perception.nodes.diagnostics import Diagnostics
@@ -24,10 +29,13 @@ from neuro_perception.nodes.outputs import DepthOutputs
 from neuro_perception.nodes.problems import Level, Problem, ProblemBoard, cause_of
 from neuro_perception.nodes.run import run_node
 from neuro_perception.nodes.statistics import Statistics
+from neuro_perception.nodes.sweep_messages import SweepMessage, livox_types, sweep_message
 from neuro_perception.nodes.tf_listener import listen_to_tf
 from neuro_perception.nodes.waiting_sweeps import WaitingSweeps
 from neuro_perception.nodes.worker import NewestJobWorker
 from neuro_perception.sensors.camera import Camera
+from neuro_perception.sensors.picture import Pixels
+from neuro_perception.sensors.sweep import Sweep
 from neuro_perception.sensors.transforms import Matrix
 
 GRAPH_PERIOD_S = 0.2
@@ -35,6 +43,12 @@ REPORT_PERIOD_S = 1.0
 SWEEP_TIMEOUT_S = 2.0
 # Deeper than 1, so that a burst reaches the node and is counted instead of vanishing in DDS.
 SWEEP_QUEUE = 5
+
+
+class _Settings(NamedTuple):
+    node: DepthNodeConfig
+    depth: DepthConfig
+    rig: RigConfig
 
 
 class DepthCompletion:
@@ -48,19 +62,34 @@ class DepthCompletion:
         self._waiting = WaitingSweeps(self._statistics)
         self._header: Any = None  # Of the last sweep.
         self._stamp_age_s = float("nan")
+        self._deskewer, self._deskewed_by = Deskewer(), ""
 
-        self._depth_config = parameters.declare_settings(node, DepthConfig)
-        self._config = parameters.declare_settings(node, DepthNodeConfig)
+        self._settings = _Settings(
+            parameters.declare_settings(node, DepthNodeConfig),
+            parameters.declare_settings(node, DepthConfig),
+            parameters.declare_settings(node, RigConfig),
+        )
         parameters.warn_of_unknown_parameters(node)
-        self._configure_or_report(self._depth_config, self._config)
+        self._configure_or_report(self._settings)
         parameters.on_change(node, self._reconfigure)
 
         self._worker = NewestJobWorker()
         self._outputs, self._diagnostics = DepthOutputs(node), Diagnostics(node, self._board)
-        self._sweeps = InputTopic(node, [PointCloud2], "points", self._on_sweep, depth=SWEEP_QUEUE)
+        self._sweeps = InputTopic(
+            node,
+            [PointCloud2],
+            "points",
+            self._on_sweep,
+            depth=SWEEP_QUEUE,
+            raw_types=livox_types(),
+        )
         self._camera_info = InputTopic(
             node, [CameraInfo], "camera_info", self._on_camera_info, depth=1, hears_latched=True
         )
+        self._companions = Companions(
+            node, self._board, lambda: (self._camera_info.topic, self._settings.depth.image)
+        )
+        self._alignment = AlignmentWatch(node, self._board)
         listen_to_tf(node, self._calibration.tree, self._board, self._dispatch)
         steady = Clock(clock_type=ClockType.STEADY_TIME)  # Simulated time stops with its bag.
         node.create_timer(GRAPH_PERIOD_S, self._follow_graph, clock=steady)
@@ -68,33 +97,34 @@ class DepthCompletion:
 
     def close(self) -> None:
         self._worker.stop()
+        self._alignment.close()
 
-    def _configure(self, depth_config: DepthConfig, config: DepthNodeConfig) -> None:
+    def _configure(self, settings: _Settings) -> None:
         """Take up all of the settings, or raise and change nothing."""
-        completer = DepthCompleter(depth_config)
-        self._calibration.configure(config)
-        self._completer, self._depth_config, self._config = completer, depth_config, config
+        completer = DepthCompleter(settings.depth)
+        self._calibration.configure(settings.node)
+        self._completer, self._settings = completer, settings
         self._board.set("files", None)
 
-    def _configure_or_report(self, depth_config: DepthConfig, config: DepthNodeConfig) -> None:
+    def _configure_or_report(self, settings: _Settings) -> None:
         """For a node that is not working yet: its faults can be mended one at a time."""
-        self._depth_config, self._config = depth_config, config
+        self._settings = settings
         try:
-            self._configure(depth_config, config)
+            self._configure(settings)
         except InputError as error:
             self._board.set("files", Problem(Level.ERROR, str(error)))
 
     def _reconfigure(self, changes: list[Any]) -> None:
-        depth_config = parameters.with_parameters(self._depth_config, changes)
-        config = parameters.with_parameters(self._config, changes)
-        if config.camera_file == self._config.camera_file:
-            self._calibration.check_fit(self._depth_config, depth_config)
+        old = self._settings
+        new = _Settings._make(parameters.with_parameters(each, changes) for each in old)
+        if new.node.camera_file == old.node.camera_file:
+            self._calibration.check_fit(old.depth, new.depth)
         configure = self._configure if self._completer else self._configure_or_report
-        configure(depth_config, config)
+        configure(new)
 
     def _follow_graph(self) -> None:
         self._sweeps.follow_graph()
-        if not self._config.camera_file:
+        if not self._settings.node.camera_file:
             self._camera_info.follow_graph()
         self._dispatch()
 
@@ -103,7 +133,12 @@ class DepthCompletion:
         self._dispatch()
 
     def _on_sweep(self, msg: Any) -> None:
-        arrival, stamp = time.monotonic(), stamp_ns(msg.header.stamp)
+        try:
+            arrival, msg = time.monotonic(), sweep_message(msg)
+        except InputError as error:
+            self._board.mention("sweep", Problem(Level.ERROR, f"no depth from a sweep: {error}"))
+            return
+        stamp = stamp_ns(msg.header.stamp)
         if self._header and stamp < stamp_ns(self._header.stamp):
             self._reset((stamp_ns(self._header.stamp) - stamp) / 1e9)
         self._header = msg.header
@@ -125,24 +160,35 @@ class DepthCompletion:
             return
         if taken := self._waiting.take(self._calibration.of_sweep, time.monotonic()):
             msg, arrival, found = taken
-            if self._worker.submit(partial(self._complete, self._completer, *found, msg, arrival)):
+            job = partial(self._work, self._completer, self._settings, *found, msg, arrival)
+            if self._worker.submit(job):
                 self._statistics.count("skipped")
 
-    def _complete(
-        self, completer: DepthCompleter, camera: Camera, transform: Matrix, msg: Any, arrival: float
+    def _work(
+        self,
+        completer: DepthCompleter,
+        settings: _Settings,
+        camera: Camera,
+        transform: Matrix,
+        msg: SweepMessage,
+        arrival: float,
     ) -> None:
         """The worker's job."""
         problem = None
         try:
-            sweep = sweep_from_cloud(msg)
-            if self._outputs.subscribed():
+            deadline = arrival + settings.node.max_wait_s
+            moment = self._companions.moment(msg.read(), settings.rig, deadline)
+            sweep, transform = self._aligned(moment, settings, camera, transform)
+            if subscribed := self._outputs.subscribed():
+                uses_image = settings.depth.guided or "points" in subscribed
+                image = self._image(moment, camera, settings) if uses_image else None
                 start = time.monotonic()
-                result = completer.complete(sweep.points, camera, transform)
+                result = completer.complete(sweep.points, camera, transform, image)
                 pipeline_ms = (time.monotonic() - start) * 1000
                 self._outputs.publish(
                     result,
-                    msg.header.stamp,
-                    encoding=self._config.encoding,
+                    sweep.stamp_ns,
+                    encoding=settings.node.encoding,
                     backend=completer.backend,
                     pipeline_ms=pipeline_ms,
                     skipped=self._statistics.counts["skipped"],
@@ -150,15 +196,38 @@ class DepthCompletion:
                 now = time.monotonic()
                 self._statistics.add_result(now, (now - arrival) * 1000, pipeline_ms)
                 if not result.returns:
-                    problem = explain_empty_image(sweep, camera.frame_id)
+                    problem = explain_empty_image(moment.sweep, camera.frame_id)
         except Exception as error:  # One sweep must never end the node.
             cause = cause_of(error)
             problem = Problem(Level.ERROR, f"no depth from a sweep: {cause}")
             self._statistics.count("unusable")
         self._board.set("sweep", problem)
 
+    def _aligned(
+        self, moment: Moment, settings: _Settings, camera: Camera, transform: Matrix
+    ) -> tuple[Sweep, Matrix]:
+        """The sweep after deskewing, and the transform after any correction."""
+        tree, period_s = self._calibration.tree, settings.node.alignment_period_s
+        sweep = self._deskewer.apply(moment, settings.rig, tree, camera.frame_id, transform)
+        self._deskewed_by = moment.deskewed_by or ""
+        for source, text in moment.problems.items():
+            self._board.mention(source, Problem(Level.WARN, text))
+        mended = self._alignment.offer(
+            sweep, moment.picture, camera, transform, settings.depth, period_s
+        )
+        return sweep, mended if settings.rig.correct_alignment else transform
+
+    def _image(self, moment: Moment, camera: Camera, settings: _Settings) -> Pixels | None:
+        try:
+            return fitted(moment.picture, camera, settings.depth.image) if moment.picture else None
+        except InputError as error:
+            text = f"going on without the image on {self._companions.images.topic}: {error}"
+            self._board.mention("image", Problem(Level.WARN, text))
+            return None
+
     def _report(self) -> None:
         now = time.monotonic()
+        self._companions.follow_graph()  # Less often than the others, since they may never come.
         for source, text in self._missing_inputs(now).items():
             self._board.mention(source, Problem(Level.ERROR, text))
         if self._statistics.falls_behind():
@@ -170,7 +239,11 @@ class DepthCompletion:
             **self._statistics.values(now),
             "stamp_age_s": f"{self._stamp_age_s:.3f}",
             "points_topic": self._sweeps.topic,
-            "camera_source": self._config.camera_file or self._camera_info.topic,
+            "camera_source": self._settings.node.camera_file or self._camera_info.topic,
+            "image_topic": self._companions.images.topic,
+            "odom_topic": self._companions.odometry.topic,
+            "deskewed_by": self._deskewed_by,
+            **self._alignment.report(self._settings.rig.correct_alignment),
             "subscribed": " ".join(subscribed),
         }
         when_well = "publishing depth" if subscribed else "idle: no output has a subscriber"

@@ -2,13 +2,14 @@
 
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
+from neuro_perception.messages.livox import LIVOX_TYPES
 from neuro_perception.nodes.topic_choice import TopicChoice
 
 
@@ -17,6 +18,8 @@ class InputTopic:
 
     With `hears_latched`, it also gets the message that a transient-local publisher has kept.
     With no `callback`, the executor never wakes for it, and `take` fetches its messages.
+    The callback gets those of `raw_types` as bytes. `narrow` picks the topics that may stand in
+    for the default, from those of the right types.
     """
 
     def __init__(
@@ -29,12 +32,15 @@ class InputTopic:
         depth: int,
         hears_latched: bool = False,
         searches: bool = True,
+        raw_types: Sequence[Any] = (),
+        narrow: Callable[[Mapping[str, str]], list[str]] = sorted,
     ) -> None:
         self._node, self._name, self._callback = node, name, callback
         self._depth, self._hears_latched = depth, hears_latched
+        self._raw_types, self._narrow = raw_types, narrow
         self._types = {
             f"{each.__module__.partition('.')[0]}/msg/{each.__name__}": each
-            for each in message_types
+            for each in (*message_types, *raw_types)
         }
         default = node.resolve_topic_name(name)
         remapped = default != node.resolve_topic_name(name, only_expand=True)
@@ -96,7 +102,9 @@ class InputTopic:
                 "large messages need a DDS profile in the driver too"
             )
         if others := self._node.get_publishers_info_by_topic(self.topic):
-            return f"{self.topic} carries {others[0].topic_type}, not {' or '.join(self._types)}"
+            kind = others[0].topic_type
+            hint = ": source the Livox driver's workspace first" if kind in LIVOX_TYPES else ""
+            return f"{self.topic} carries {kind}, not {' or '.join(self._types)}{hint}"
         if len(self._choice.candidates) > 1:
             return f"remap {self._name} to one of {', '.join(self._choice.candidates)}"
         return f"nothing publishes {self.topic}"
@@ -110,8 +118,14 @@ class InputTopic:
         with self._lock:
             if self._subscription is not None:
                 self._node.destroy_subscription(self._subscription)
+            kind = self._types[type_name]
             self._subscription = self._node.create_subscription(
-                self._types[type_name], self.topic, self._hear, qos, callback_group=self._group
+                kind,
+                self.topic,
+                self._hear,
+                qos,
+                callback_group=self._group,
+                raw=kind in self._raw_types,
             )
             self._subscribed_as = self.topic, type_name, reliable, latched
 
@@ -128,8 +142,8 @@ class InputTopic:
         """Published topics of the type in the node's namespace, but for its own and its twins'."""
         prefix = self._node.get_namespace().rstrip("/") + "/"
         own = {publisher.topic_name for publisher in self._node.publishers}
-        return sorted(
-            topic
+        found = {
+            topic: min(self._types.keys() & types)
             for topic, types in self._node.get_topic_names_and_types()
             if self._types.keys() & types
             and topic.startswith(prefix)
@@ -138,4 +152,5 @@ class InputTopic:
                 publisher.node_name != self._node.get_name()
                 for publisher in self._node.get_publishers_info_by_topic(topic)
             )
-        )
+        }
+        return self._narrow(found)

@@ -44,14 +44,14 @@ class DepthOutputs:
     def publish(
         self,
         result: DepthImage,
-        stamp: Any,
+        stamp_ns: int,
         *,
         encoding: str,
         backend: str,
         pipeline_ms: float,
         skipped: int,
     ) -> None:
-        header = Header(stamp=stamp, frame_id=result.camera.frame_id)
+        header = header_of(stamp_ns, result.camera.frame_id)
         builders = {
             "image": lambda: image_message(header, encode_depth(result.depth, encoding), encoding),
             "camera_info": lambda: _camera_info(header, result),
@@ -78,11 +78,17 @@ def header_at(time_us: int, frame_id: str) -> Any:
     return Header(stamp=time_at(time_us), frame_id=frame_id)
 
 
+def header_of(stamp_ns: int, frame_id: str) -> Any:
+    header = Header(frame_id=frame_id)
+    header.stamp.sec, header.stamp.nanosec = divmod(stamp_ns, 10**9)
+    return header
+
+
 def image_message(header: Any, pixels: NDArray[Any], encoding: str) -> Any:
-    height, width = pixels.shape
+    height, width = pixels.shape[:2]
     data = array.array("B")  # The one type that rclpy takes without a pass over each byte.
     data.frombytes(pixels.reshape(-1).view("u1").data)
-    step = width * pixels.itemsize
+    step = pixels[0].nbytes
     return Image(header=header, height=height, width=width, encoding=encoding, step=step, data=data)
 
 
@@ -93,6 +99,6 @@ def _camera_info(header: Any, result: DepthImage) -> Any:
 
 
 def _cloud(header: Any, result: DepthImage) -> Any:
-    layout = cloud_fields(result.cloud())._asdict()
+    layout = cloud_fields(result.cloud(), result.colours())._asdict()
     layout["fields"] = [PointField(**field) for field in layout["fields"]]
     return PointCloud2(header=header, **layout)

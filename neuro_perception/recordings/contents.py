@@ -6,6 +6,7 @@ from typing import Any
 from tqdm import tqdm
 
 from neuro_perception.errors import InputError
+from neuro_perception.messages.livox import LIVOX_TYPES
 from neuro_perception.recordings.bags.files import is_bag
 from neuro_perception.recordings.events.aedat import VERSION_4, version_line
 from neuro_perception.recordings.events.files import file_streams, is_event_file
@@ -66,6 +67,9 @@ def _of_bag(path: Path, notes: Notes) -> list[Row]:
             name: _row(name, _KINDS.get(kind.rpartition("/")[2], "other"), count) | {"type": kind}
             for name, (kind, count) in sorted(bag.topics.items())
         }
+    for row in rows.values():
+        if row["type"] in LIVOX_TYPES:
+            row["kind"] = "points"
     for stream in bag_streams(path, bag.topics, notes):
         rows[stream.name] |= _of_events(stream, notes)
     return list(rows.values())

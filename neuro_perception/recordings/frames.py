@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from neuro_perception.depth.rig.config import RigConfig
 from neuro_perception.depth.rig.fitting import fitted
 from neuro_perception.errors import InputError
 from neuro_perception.recordings.notes import Notes
@@ -38,6 +39,7 @@ class SweepFrame(_Pictured):
     sweep: Sweep
     camera: Camera
     lidar_to_camera: Matrix
+    deskewed_by: str | None = None  # The point times that were used.
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +70,8 @@ class Choices:
     points_topic: str | None = None
     camera_info_topic: str | None = None
     image_topic: str | None = None
+    odom_topic: str | None = None
+    rig: RigConfig = field(default_factory=RigConfig)
     image: str = "rectified"  # Or `raw`, as in `DepthConfig`.
     camera_frame: str | None = None
     kitti_camera: int = 2
@@ -82,7 +86,7 @@ def image_loader(
         try:
             return fitted(picture, camera, choices.image)
         except InputError as error:
-            notes.remark(f"going on without the image {name}: {error}")
+            notes.remark_once(f"going on without the image {name}: {error}")
             return None
 
     return load

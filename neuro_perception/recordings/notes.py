@@ -1,6 +1,7 @@
 """What a reader has to say about a recording that it can still use."""
 
 import logging
+import re
 from collections.abc import Callable
 
 _MAX_MESSAGES = 20
@@ -14,6 +15,7 @@ class Notes:
         self.messages: list[str] = []
         self.incomplete = False
         self._show = show
+        self._kinds: set[str] = set()
 
     def remark(self, message: str) -> None:
         """Say something that costs no data."""
@@ -23,6 +25,13 @@ class Notes:
             message = "further warnings are not shown"
         self.messages.append(message)
         self._show(message)
+
+    def remark_once(self, message: str) -> None:
+        """Remark, unless an earlier message differed only in its figures."""
+        kind = re.sub(r"[+-]?\d[\d.,]*", "", message)
+        if kind not in self._kinds and len(self._kinds) <= _MAX_MESSAGES:
+            self._kinds.add(kind)
+            self.remark(message)
 
     def loss(self, message: str) -> None:
         """Say that part of the recording could not be used."""

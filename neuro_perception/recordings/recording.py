@@ -22,7 +22,7 @@ def open_recording(path: Path, choices: Choices, notes: Notes) -> Recording:
 
         return bag_recording(path, choices, notes)
     topics = choices.points_topic, choices.camera_info_topic, choices.image_topic
-    if any(topics) or choices.camera_frame:
+    if any(topics) or choices.odom_topic or choices.camera_frame:
         notes.remark(f"{path} is not a bag, so the topic and frame options have no effect")
     if sequences := find_sequences(path, camera=choices.kitti_camera):
         return kitti_recording(sequences, choices, notes)

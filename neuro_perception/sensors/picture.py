@@ -8,12 +8,13 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, UnidentifiedImageError
 
 from neuro_perception.errors import InputError
 from neuro_perception.sensors.camera import check_image_size
 
 Pixels = NDArray[np.uint8]  # (height, width) grey, or (height, width, 3) RGB
+NEAREST, BILINEAR = 0, 2  # Pillow has no names for these that every release knows.
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +40,7 @@ def unpack_picture(source: Path | bytes) -> Pixels:
             if image.mode.startswith("I"):
                 return narrowed(np.asarray(image).astype(np.uint16))
             return np.asarray(image.convert("L" if image.mode in ("1", "L", "LA") else "RGB"))
-    except Image.UnidentifiedImageError as error:
+    except UnidentifiedImageError as error:
         raise InputError("it is neither a JPEG nor a PNG") from error
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise InputError(getattr(error, "strerror", None) or str(error)) from error

@@ -1,6 +1,8 @@
 """One turn of a LiDAR."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +19,18 @@ def check_point_count(count: int) -> None:
 
 
 @dataclass(frozen=True, eq=False)
+class PointTimes:
+    """When each point was measured."""
+
+    seconds: NDArray[np.float32]  # (N,), finite, after the sweep's stamp; so perhaps negative
+    meaning: str = ""  # The field, unit and origin that they were read as.
+
+    @cached_property
+    def span(self) -> tuple[float, float]:
+        return float(self.seconds.min()), float(self.seconds.max())
+
+
+@dataclass(frozen=True, eq=False)
 class Sweep:
     """Points in the LiDAR's frame, in any order. Missing returns may be NaN, infinite or zero."""
 
@@ -24,6 +38,13 @@ class Sweep:
     stamp_ns: int = 0
     frame_id: str = ""
     ring: NDArray[np.int32] | None = None  # (N,), the beam of each point, numbered in any order
+    read_times: Callable[[], PointTimes | None] | None = field(default=None, repr=False)
+    is_repeating: bool = True  # A Livox's beams never retrace an earlier sweep's.
+
+    @cached_property
+    def times(self) -> PointTimes | None:
+        """Read on first use. Raises `InputError` if they make no sense."""
+        return self.read_times() if self.read_times else None
 
     def count_returns(self) -> int:
         """How many points are real returns."""

@@ -2,6 +2,7 @@
 
 import bisect
 import itertools
+import threading
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -111,9 +112,10 @@ class _Link:
 
 
 class TransformTree:
-    """Frames, each with one parent, and the recent history of those that move."""
+    """Frames, each with one parent, and the recent history of those that move. Thread-safe."""
 
     def __init__(self) -> None:
+        self._lock = threading.Lock()
         self._links: dict[str, _Link] = {}  # By child, the least recently updated first.
 
     def add(self, parent: str, child: str, matrix: Any, stamp_ns: int, static: bool) -> None:
@@ -122,6 +124,10 @@ class TransformTree:
         if not parent or not child or parent == child:
             raise InputError(f"a transform needs two different frames, not {parent!r}, {child!r}")
         pose = checked_transform(matrix)
+        with self._lock:
+            self._insert(parent, child, pose, stamp_ns, static)
+
+    def _insert(self, parent: str, child: str, pose: Matrix, stamp_ns: int, static: bool) -> None:
         link = self._links.pop(child, None)
         if link is None:
             self._make_room(child)
@@ -145,16 +151,18 @@ class TransformTree:
         """
         target, source = target.lstrip("/"), source.lstrip("/")
         try:
-            up, down = self._paths_to_common_frame(source, target)
-            source_pose = self._chain(up, stamp_ns, tolerance_ns)
-            target_pose = self._chain(down, stamp_ns, tolerance_ns)
+            with self._lock:
+                up, down = self._paths_to_common_frame(source, target)
+                source_pose = self._chain(up, stamp_ns, tolerance_ns)
+                target_pose = self._chain(down, stamp_ns, tolerance_ns)
         except InputError as error:
             raise InputError(f"no transform from {source!r} to {target!r}: {error}") from None
         return np.asarray(np.linalg.solve(target_pose, source_pose), dtype=np.float64)
 
     def clear_dynamic(self) -> None:
         """Forget what moves, when time jumps back. Static transforms are not sent again."""
-        self._links = {child: link for child, link in self._links.items() if link.static}
+        with self._lock:
+            self._links = {child: link for child, link in self._links.items() if link.static}
 
     def _make_room(self, child: str) -> None:
         if len(self._links) < MAX_FRAMES:

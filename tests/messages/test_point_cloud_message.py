@@ -62,8 +62,10 @@ def test_every_drivers_layout(driver, layout):
     assert (sweep.stamp_ns, sweep.frame_id) == (3_000_000_004, "lidar")
     assert (sweep.points.dtype, sweep.points.strides[1]) == (np.float32, 4)
     np.testing.assert_array_equal(sweep.points, xyz(values))
-    for name in {"ring", "line", "channel"} & set(values.dtype.names):
+    for name in {"ring", "channel"} & set(values.dtype.names):
         np.testing.assert_array_equal(sweep.ring, values[name].astype(int))
+    assert sweep.is_repeating == (driver != "livox")
+    assert sweep.is_repeating or sweep.ring is None
 
 
 def test_the_usual_layout_is_not_copied():

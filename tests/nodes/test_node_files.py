@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from neuro_perception.depth.config import DepthConfig
+from neuro_perception.depth.rig.config import RigConfig
 from neuro_perception.events.config import IngestConfig
 from neuro_perception.gestures.config import GestureConfig
 from neuro_perception.motion.config import MotionConfig
@@ -17,7 +18,7 @@ from neuro_perception.nodes.config import DepthNodeConfig, EventNodeConfig
 ROOT = Path(__file__).resolve().parents[2]
 CONFIG = ROOT / "config"
 FIELDS = {
-    "depth_completion": DepthNodeConfig.describe() | DepthConfig.describe(),
+    "depth_completion": DepthNodeConfig.describe() | DepthConfig.describe() | RigConfig.describe(),
     "event_ingest": EventNodeConfig.describe() | IngestConfig.describe(),
     "gesture": GestureConfig.describe(),
     "motion": MotionConfig.describe(),
@@ -89,7 +90,7 @@ def test_rviz_and_the_manual_name_the_running_nodes_topics_and_figures(vehicle, 
     }
     documented = re.findall(r"^\| `(\S+)` \| `(sensor_msgs)/(\w+)`", manual_section("Topics"), re.M)
     named = {topic: [f"{package}/msg/{name}"] for topic, package, name in documented}
-    assert len(shown) == 4
+    assert len(shown) == 5
     assert shown.items() <= named.items()
 
     def nodes_sensor_topics():

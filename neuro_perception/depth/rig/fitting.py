@@ -9,7 +9,7 @@ from PIL import Image
 from neuro_perception.depth.lens import Lens
 from neuro_perception.errors import InputError
 from neuro_perception.sensors.camera import Camera
-from neuro_perception.sensors.picture import Picture, Pixels
+from neuro_perception.sensors.picture import BILINEAR, Picture, Pixels
 
 
 def fitted(picture: Picture, camera: Camera, geometry: str) -> Pixels:
@@ -32,7 +32,7 @@ def _resized(pixels: Pixels, camera: Camera) -> Pixels:
             "is it cropped, or another camera's?"
         )
     size = camera.width, camera.height
-    return np.asarray(Image.fromarray(pixels).resize(size, Image.Resampling.BILINEAR))
+    return np.asarray(Image.fromarray(pixels).resize(size, BILINEAR))
 
 
 def _is_warped(camera: Camera) -> bool:

@@ -1,6 +1,7 @@
 """The latest pictures, from which each sweep takes the nearest in time."""
 
 import collections
+import itertools
 
 from neuro_perception.sensors.picture import Picture
 
@@ -18,6 +19,8 @@ class Pictures:
 
     def add(self, picture: Picture) -> None:
         held = self._held
+        if held and picture.stamp_ns < held[-1].stamp_ns - 2 * MAX_GAP_NS:  # A bag has looped.
+            held.clear()
         held.append(picture)
         while len(held) > 1 and (
             abs(picture.stamp_ns - held[0].stamp_ns) > _HISTORY_NS
@@ -27,7 +30,9 @@ class Pictures:
 
     def has_reached(self, stamp_ns: int) -> bool:
         """Whether no later picture can be nearer to the stamp."""
-        return bool(self._held) and self._held[-1].stamp_ns >= stamp_ns
+        stamps = [each.stamp_ns for each in self._held]
+        period_ns = min((abs(b - a) for a, b in itertools.pairwise(stamps)), default=0)
+        return bool(stamps) and stamps[-1] + period_ns * 2 // 5 >= stamp_ns
 
     def nearest(self, stamp_ns: int) -> Picture | None:
         """The picture nearest to a stamp, if one is near enough."""

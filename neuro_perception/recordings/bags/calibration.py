@@ -22,12 +22,14 @@ from neuro_perception.sensors.transforms import Matrix, TransformTree
 class BagCalibration:
     """Starts from the first camera and static transforms, however late they were recorded."""
 
-    def __init__(self, bag: Bag, points_topic: str, choices: Choices, notes: Notes) -> None:
+    def __init__(
+        self, bag: Bag, points_topic: str, choices: Choices, notes: Notes, *, has_odometry: bool
+    ) -> None:
         self._choices, self._notes = choices, notes
-        self._tree = TransformTree()
+        self.tree = TransformTree()
         self.info_topic: str | None = None
         uses_tf = choices.lidar_to_camera is None
-        self.topics = tf_topics(bag.topics, points_topic) if uses_tf else set()  # To follow.
+        self.topics = tf_topics(bag.topics, points_topic) if uses_tf or has_odometry else set()
         self._load_static(bag)
         if choices.camera is None:
             self.info_topic = camera_info_topic(bag.topics, choices.camera_info_topic)
@@ -50,7 +52,7 @@ class BagCalibration:
         """Take in a message. After an unusable one, the last usable calibration holds."""
         try:
             if topic != self.info_topic:
-                add_transforms(self._tree, message, is_static(topic))
+                add_transforms(self.tree, message, is_static(topic))
             elif (camera := camera_from_info(message)) != self.camera:
                 self._notes.remark(f"the calibration on {topic} changes; later frames follow it")
                 self.camera = camera
@@ -60,7 +62,7 @@ class BagCalibration:
     def restart(self) -> None:
         """Forget the moving transforms, which belong to the time before a jump."""
         self._notes.remark("time jumps back in the bag; frames stay in the order of recording")
-        self._tree.clear_dynamic()
+        self.tree.clear_dynamic()
 
     def lidar_to_camera(self, sweep: Sweep, camera: Camera, tolerance_ns: int) -> Matrix:
         """The user's transform, or TF's at the sweep's stamp."""
@@ -68,7 +70,7 @@ class BagCalibration:
             return self._choices.lidar_to_camera
         target = self._choices.camera_frame or camera.frame_id
         try:
-            return self._tree.lookup(target, sweep.frame_id, sweep.stamp_ns, tolerance_ns)
+            return self.tree.lookup(target, sweep.frame_id, sweep.stamp_ns, tolerance_ns)
         except InputError as error:
             raise InputError(f"{error} (--lidar-to-camera gives one without TF)") from None
 
@@ -79,7 +81,7 @@ class BagCalibration:
             with contextlib.suppress(InputError):
                 first = [t for t in decode(record).transforms if t.child_frame_id not in seen]
                 seen.update(each.child_frame_id for each in first)
-                add_transforms(self._tree, SimpleNamespace(transforms=first), static=True)
+                add_transforms(self.tree, SimpleNamespace(transforms=first), static=True)
 
 
 def _first_camera(bag: Bag, topic: str) -> Camera:

@@ -12,6 +12,7 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 from neuro_perception.errors import InputError
+from neuro_perception.messages.livox import LIVOX_TYPES, sweep_from_livox
 from neuro_perception.messages.point_cloud import sweep_from_cloud
 from neuro_perception.recordings.bags.storage import MAX_RECORD_BYTES, ZSTD_MAGIC, Record, unpacked
 from neuro_perception.recordings.bags.topics import TF_TYPES
@@ -33,6 +34,8 @@ def decode(record: Record) -> Any:
 def decode_sweep(record: Record) -> Sweep | InputError:
     """The sweep of a record, or why it has none."""
     try:
+        if record.type in LIVOX_TYPES:
+            return sweep_from_livox(serialised(record), ros1=record.encoding == "ros1")
         message = decode(record)
         if not hasattr(message, "point_step"):
             raise InputError(f"the message is a {record.type}, not a cloud")

@@ -1,29 +1,32 @@
-"""Pairs each sweep of a bag with the calibration that held at its time."""
+"""Pairs each sweep of a bag with the calibration, the picture and the odometry of its time."""
 
 import collections
 import contextlib
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from neuro_perception.depth.rig.pictures import Pictures
+from neuro_perception.depth.rig.synchroniser import Moment
 from neuro_perception.errors import InputError
 from neuro_perception.messages.header import stamp_ns
-from neuro_perception.messages.picture import parse_picture
 from neuro_perception.recordings.bags.bag import Bag
 from neuro_perception.recordings.bags.calibration import BagCalibration
-from neuro_perception.recordings.bags.decoding import decode_sweep, serialised
-from neuro_perception.recordings.bags.topics import image_topic, is_static, points_topic
-from neuro_perception.recordings.frames import Choices, Frame, Recording, SweepFrame, image_loader
+from neuro_perception.recordings.bags.companions import BagCompanions
+from neuro_perception.recordings.bags.decoding import decode_sweep
+from neuro_perception.recordings.bags.topics import image_topic, is_static, odom_topic, points_topic
+from neuro_perception.recordings.frames import Choices, Frame, Recording, SweepFrame
 from neuro_perception.recordings.notes import Notes
 from neuro_perception.sensors.camera import Camera
+from neuro_perception.sensors.odometry import Pose
+from neuro_perception.sensors.picture import Picture
 from neuro_perception.sensors.sweep import Sweep
 from neuro_perception.sensors.transforms import MAX_FRAMES, TOLERANCE_NS
 
 LOOK_AHEAD_NS = 5_000_000_000
 MAX_WAITING_SWEEPS = 200
 MAX_WAITING_BYTES = 256 << 20
+_COMPANION_WAIT_NS = 500_000_000
 _RETRY_NS = 50_000_000
 _JUMP_NS = 500_000_000  # Less is a message out of order.
 
@@ -33,13 +36,14 @@ def bag_recording(path: Path, choices: Choices, notes: Notes) -> Recording:
     with contextlib.ExitStack() as cleanup:
         bag = cleanup.enter_context(Bag(path, notes))
         topic = points_topic(bag.topics, choices.points_topic)
-        calibration = BagCalibration(bag, topic, choices, notes)
-        images = image_topic(
-            bag.topics, calibration.info_topic or choices.camera_info_topic, choices, notes
-        )
+        odometry = odom_topic(bag.topics, choices, notes)
+        calibration = BagCalibration(bag, topic, choices, notes, has_odometry=bool(odometry))
+        info = calibration.info_topic or choices.camera_info_topic
+        images = image_topic(bag.topics, info, choices, notes)
+        companions = BagCompanions(images, odometry, choices, notes)
         cleanup.pop_all()  # From here on the frames own the bag.
     names = [_name(index) for index in range(bag.topics[topic].messages)]
-    frames = enumerate(_frames(bag, topic, calibration, images, choices, notes))
+    frames = enumerate(_frames(bag, topic, calibration, companions))
     return Recording(names, ((_name(index), frame) for index, frame in frames))
 
 
@@ -57,6 +61,14 @@ class _Waiting:
     camera: Camera | None = None
     result: Frame | InputError | None = None  # The best so far.
     is_final: bool = False
+    moment: Moment | None = None
+
+    def synchronise(self, companions: BagCompanions, now_ns: int) -> None:
+        """Take the picture and the odometry once they are here, or are not going to come."""
+        if self.moment or isinstance(self.sweep, InputError):
+            return
+        if abs(now_ns - self.time_ns) > _COMPANION_WAIT_NS or not companions.awaits(self.sweep):
+            self.moment = companions.moment(self.sweep)
 
     def attempt(self, calibration: BagCalibration) -> Frame | InputError:
         """Try for a better result, and return the best."""
@@ -93,39 +105,29 @@ class _Clocks:
 
 
 def _stamps(topic: str, item: Any) -> dict[str, int]:
-    if isinstance(item, Sweep):
+    if isinstance(item, Sweep | Picture | Pose):
         return {topic: item.stamp_ns}
     moving = () if is_static(topic) else getattr(item, "transforms", ())
     return {each.child_frame_id: stamp_ns(each.header.stamp) for each in moving}
 
 
 def _frames(
-    bag: Bag,
-    topic: str,
-    calibration: BagCalibration,
-    images: str | None,
-    choices: Choices,
-    notes: Notes,
+    bag: Bag, topic: str, calibration: BagCalibration, companions: BagCompanions
 ) -> Iterator[Frame | InputError]:
-    pictures = Pictures()
     waiting: collections.deque[_Waiting] = collections.deque()
     clocks, attempted_ns = _Clocks(), 0
 
     def release(count: int) -> Iterator[Frame | InputError]:
         for _ in range(count):
-            frame = waiting.popleft().attempt(calibration)
-            if isinstance(frame, SweepFrame) and (shot := pictures.nearest(frame.sweep.stamp_ns)):
-                load = image_loader(shot, f"on {images}", frame.camera, choices, notes)
-                frame = replace(frame, load_image=load)
+            front = waiting.popleft()
+            frame = front.attempt(calibration)
+            if isinstance(frame, SweepFrame):
+                moment = front.moment or companions.moment(frame.sweep)
+                frame = companions.finished(frame, moment, calibration.tree)
             yield frame
 
-    def is_paired(front: _Waiting, now: int) -> bool:
-        if not images or isinstance(front.sweep, InputError):
-            return True
-        return pictures.has_reached(front.sweep.stamp_ns) or abs(now - front.time_ns) > _JUMP_NS
-
     with bag:
-        for record in bag.records({topic, images or topic, *calibration.topics}):
+        for record in bag.records({topic, *calibration.topics, *companions.topics}):
             now = record.time_ns
             # Converters give a sweep and its calibration one time, so wait until time moves on.
             is_fresh = bool(waiting) and waiting[-1].result is None and now != waiting[-1].time_ns
@@ -133,30 +135,30 @@ def _frames(
                 attempted_ns = now
                 for each in waiting:
                     each.attempt(calibration)
-            while waiting and _front_is_due(waiting, now) and is_paired(waiting[0], now):
+                    each.synchronise(companions, now)
+            while waiting and _front_is_due(waiting, now):
                 yield from release(1)
-            if record.topic == images:
-                try:
-                    data, ros1 = serialised(record), record.encoding == "ros1"
-                    pictures.add(parse_picture(data, record.type, record.topic, ros1=ros1))
-                except InputError as error:
-                    notes.remark(f"ignored a message on {images}: {error}")
-                continue
             is_sweep = record.topic == topic
-            item: Any = decode_sweep(record) if is_sweep else calibration.decode(record)
+            source = companions if record.topic in companions.topics else calibration
+            item: Any = decode_sweep(record) if is_sweep else source.decode(record)
             if clocks.jumped_back(_stamps(record.topic, item)):
                 yield from release(len(waiting))
                 calibration.restart()
             if is_sweep:
                 waiting.append(_Waiting(now, len(record.data), item))
-            elif item is not None:
+            if isinstance(item, Sweep | Picture | Pose):
+                companions.add(item)
+            elif item is not None and not is_sweep:
                 calibration.update(record.topic, item)
         yield from release(len(waiting))
 
 
 def _front_is_due(waiting: collections.deque[_Waiting], now_ns: int) -> bool:
     return (
-        waiting[0].is_final
+        (
+            waiting[0].is_final
+            and bool(waiting[0].moment or isinstance(waiting[0].sweep, InputError))
+        )
         or abs(now_ns - waiting[0].time_ns) > LOOK_AHEAD_NS
         or len(waiting) > MAX_WAITING_SWEEPS
         or sum(each.size for each in waiting) > MAX_WAITING_BYTES

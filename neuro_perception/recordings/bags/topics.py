@@ -1,9 +1,13 @@
 """Finds topics by type."""
 
 from collections.abc import Mapping
+from functools import partial
 
 from neuro_perception.errors import InputError
-from neuro_perception.messages.picture import IMAGE_TYPE, PICTURE_TYPES, geometry_of
+from neuro_perception.messages.ego import ODOMETRY_TYPE
+from neuro_perception.messages.livox import LIVOX_TYPES
+from neuro_perception.messages.picture import PICTURE_TYPES
+from neuro_perception.messages.picture_topics import is_picture_topic, picture_topics
 from neuro_perception.recordings.bags.storage import Topic
 from neuro_perception.recordings.frames import Choices
 from neuro_perception.recordings.notes import Notes
@@ -15,8 +19,8 @@ TF_TYPES = ("tf2_msgs/msg/TFMessage", "tf/msg/tfMessage")
 
 def points_topic(topics: Mapping[str, Topic], wanted: str | None) -> str:
     """The topic of sweeps."""
-    advice = "raw packets and a driver's own types must go through the driver first"
-    return choose_topic(topics, CLOUD_TYPE, wanted, "--points-topic", advice)
+    advice = "raw packets must go through the driver first"
+    return choose_topic(topics, (CLOUD_TYPE, *LIVOX_TYPES), wanted, "--points-topic", advice)
 
 
 def camera_info_topic(topics: Mapping[str, Topic], wanted: str | None) -> str:
@@ -29,27 +33,29 @@ def image_topic(
     topics: Mapping[str, Topic], info: str | None, choices: Choices, notes: Notes
 ) -> str | None:
     """The topic of the camera's pictures: the one beside its `info`, or the only camera's."""
+    if choices.image_topic == "none":
+        return None
     if choices.image_topic:
-        return choose_topic(topics, PICTURE_TYPES, choices.image_topic, "", "--image-topic")
-    found = [name for name, topic in topics.items() if topic.type in PICTURE_TYPES]
-    found = [name for name in found if "depth" not in name.lower()]
-    cameras = {name: _namespace(name.removesuffix("/compressed")) for name in found}
-    own = [name for name in found if info and cameras[name] == _namespace(info)]
-    infos = sum(topic.type == CAMERA_INFO_TYPE for topic in topics.values())
-    if not own and infos <= 1 and len(set(cameras.values())) == 1:
-        own = found
-    if found and not own:
-        notes.remark(f"using no image; choose one with --image-topic: {', '.join(sorted(found))}")
-
-    def rank(name: str) -> tuple[bool, bool, bool, str]:
-        is_compressed = topics[name].type != IMAGE_TYPE
-        return geometry_of(name) != choices.image, "color" not in name, is_compressed, name
-
-    return min(own, key=rank, default=None)
+        return choose_topic(topics, PICTURE_TYPES, choices.image_topic, "", "omit --image-topic")
+    types = {name: topic.type for name, topic in topics.items()}
+    cameras = sum(kind == CAMERA_INFO_TYPE for kind in types.values())
+    found = picture_topics(types, info or "", choices.image, is_only_camera=cameras <= 1)
+    if not found and (others := sorted(filter(partial(is_picture_topic, types), types))):
+        notes.remark(f"using no image; choose one with --image-topic: {', '.join(others)}")
+    return found[0] if found else None
 
 
-def _namespace(topic: str) -> str:
-    return topic.rpartition("/")[0]
+def odom_topic(topics: Mapping[str, Topic], choices: Choices, notes: Notes) -> str | None:
+    """The topic of odometry: `/odom`, or the only one."""
+    if choices.odom_topic:
+        return choose_topic(topics, ODOMETRY_TYPE, choices.odom_topic, "", "omit --odom-topic")
+    if not choices.rig.deskew and choices.rig.livox_sweeps == 1:
+        return None
+    found = sorted(name for name, topic in topics.items() if topic.type == ODOMETRY_TYPE)
+    found = [name for name in found if name.strip("/") == "odom"] or found
+    if len(found) > 1:
+        notes.remark(f"using no odometry; choose one with --odom-topic: {', '.join(found)}")
+    return found[0] if len(found) == 1 else None
 
 
 def tf_topics(topics: Mapping[str, Topic], points: str) -> set[str]:

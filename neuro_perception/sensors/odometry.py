@@ -1,0 +1,14 @@
+"""Where a vehicle was."""
+
+from typing import NamedTuple
+
+
+class Pose(NamedTuple):
+    """The place of `child_frame` in `frame`, as in `nav_msgs/Odometry`."""
+
+    stamp_ns: int
+    frame: str
+    child_frame: str
+    position: tuple[float, ...]
+    quaternion: tuple[float, ...]  # x, y, z, w
+    speed: float = 0.0  # By the twist, which some sources leave at 0.
