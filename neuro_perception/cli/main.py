@@ -8,7 +8,18 @@ from collections.abc import Sequence
 from types import ModuleType
 
 from neuro_perception import __version__
-from neuro_perception.cli import bench, demo, depth, export, gestures, info, motion, teach, train
+from neuro_perception.cli import (
+    bench,
+    calibration,
+    demo,
+    depth,
+    export,
+    gestures,
+    info,
+    motion,
+    teach,
+    train,
+)
 from neuro_perception.errors import InputError
 
 PROGRAM = "neuro-perception"
@@ -16,6 +27,7 @@ PROGRAM = "neuro-perception"
 COMMANDS: tuple[ModuleType, ...] = (
     info,
     depth,
+    calibration,
     gestures,
     motion,
     train,

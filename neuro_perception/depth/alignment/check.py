@@ -74,10 +74,14 @@ def gather(
             f"the image must be uint8 mono or RGB of the camera's {camera.width}x{camera.height}, "
             f"not {picture.dtype} of shape {picture.shape}"
         )
-    xyz = np.asarray(points, np.float32)
+    try:
+        with np.errstate(over="ignore"):
+            xyz = np.asarray(points, np.float32)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"the points must be a plain array of numbers: {error}") from error
     if xyz.size and (xyz.ndim < 2 or xyz.shape[-1] < 3):
         raise InputError(f"the points must have shape (N, 3) or (N, 4), not {xyz.shape}")
+    check_point_count(xyz[..., :1].size if xyz.size else 0)
     xyz = xyz[..., :3].reshape(-1, 3)
-    check_point_count(len(xyz))
     view = View(camera, DepthConfig(image=config.image))
     return Evidence(xyz, view, checked_transform(lidar_to_camera), picture)

@@ -20,13 +20,15 @@ TILES = 12, 4  # Along the image's longer side, and its shorter.
 MIN_POINTS = 200
 _MAX_POINTS = 150_000
 _MAX_EDGES = 1500
-_MIN_WEIGHT = 0.05
+_MIN_WEIGHT = 0.03
 _MIN_RANGE_M = 0.3
 _FOCAL_LENGTH = 700.0  # Finer images are binned to about this, in pixels.
 _MAX_PIXELS = 1_000_000
 _MIN_SIDE = 32
 _COARSE_BLUR = np.radians(0.15)
-_PLACE_ERROR_M = 0.015
+_PLACE_ERROR_M = 0.015  # Of a good calibration's translation.
+_SKEW_ERROR_M = 0.13  # What the vehicle may travel while the LiDAR turns by one radian.
+_HIDING_CELL = np.radians(0.4)
 
 
 class Evidence:
@@ -35,7 +37,7 @@ class Evidence:
     def __init__(
         self, points: Floats, view: View, lidar_to_camera: Matrix, image: NDArray[np.uint8]
     ) -> None:
-        self._view, self._pose = view, lidar_to_camera
+        self._view, self.lidar_to_camera = view, lidar_to_camera
         height, width = image.shape[:2]
         self._focal = float(view.intrinsics[:2].mean())
         factor = max(self._focal / _FOCAL_LENGTH, math.sqrt(height * width / _MAX_PIXELS))
@@ -52,7 +54,7 @@ class Evidence:
 
     def pixels(self, points: Floats, turn_deg: ArrayLike = (0, 0, 0)) -> Floats:
         """2 x N places in `picture`, after a turn about the optical axes; NaN if not in front."""
-        projection = self._view.projection(turn_matrix(turn_deg) @ self._pose)
+        projection = self._view.projection(turn_matrix(turn_deg) @ self.lidar_to_camera)
         (fx, fy, cx, cy), lens = projection.intrinsics, projection.lens
         with np.errstate(all="ignore"):
             x, y, z = projection.matrix[:, :3] @ points.T + projection.matrix[:, 3:]
@@ -62,19 +64,25 @@ class Evidence:
             places: Floats = (np.stack([fx * x + cx, fy * y + cy]) + 0.5) / self.binning - 0.5
         return places
 
-    def scores(self, centre_deg: Floats, steps: Sequence[Floats], blur: float = 0.0) -> Floats:
-        """(tiles, pitches, yaws, rolls): how well edges line up on a grid of turns."""
+    def scores(
+        self, centre_deg: Floats, steps: Sequence[Floats], blur: float = 0.0, skew_m: float = 0.0
+    ) -> Floats:
+        """(tiles, pitches, yaws, rolls): how well edges line up on a grid of turns.
+
+        `skew_m` is how far the camera advanced while the LiDAR turned by one radian.
+        """
         scores = np.zeros((math.prod(TILES), *map(len, steps)), np.float32)
         if not len(self.edges.points):
             return scores
-        centre = self.pixels(self.edges.points, centre_deg)
+        points = self.edges.points - skew_m * self._skews
+        centre = self.pixels(points, centre_deg)
         pitch, yaw, roll = (
-            np.stack([self.pixels(self.edges.points, centre_deg + s * axis) for s in each], axis=-1)
+            np.stack([self.pixels(points, centre_deg + step * axis) for step in each], axis=-1)
             - centre[..., None]
             for axis, each in zip(np.eye(3), steps, strict=True)
         )
         blur_px = np.maximum(self._spread, blur) * self._focal / self.binning
-        levels = np.log2(blur_px / 1.1).round().clip(0, LEVELS - 1).astype(int)
+        levels = np.log2(blur_px / 0.9).round().clip(0, LEVELS - 1).astype(int)
         for level in np.unique(levels):
             maps, at = self._maps[level], np.flatnonzero(levels == level)
             shifts = [pitch[:, at] + centre[:, at, None] + 0.5, yaw[:, at], roll[:, at]]
@@ -107,11 +115,22 @@ class Evidence:
     def _strongest_edges(self, points: Floats) -> DepthEdges:
         if len(points) < MIN_POINTS or not self._maps:
             return DepthEdges(np.empty((0, 3)), np.empty((0, 3)), np.empty(0), np.empty(0))
-        edges = find_depth_edges(points, math.atan2(self._pose[2, 1], self._pose[2, 0]))
+        edges = find_depth_edges(
+            points, math.atan2(self.lidar_to_camera[2, 1], self.lidar_to_camera[2, 0])
+        )
         is_usable = self._is_inside(self.pixels(edges.points), math.radians(2))
-        weights = edges.weights * is_usable
+        weights = edges.weights * (is_usable & ~self._is_hidden(edges.points, points))
         kept = np.argsort(-weights, kind="stable")[:_MAX_EDGES]
         return DepthEdges(*(each[kept[weights[kept] > _MIN_WEIGHT]] for each in edges))
+
+    def _is_hidden(self, edges: Floats, returns: Floats) -> NDArray[np.bool_]:
+        """The LiDAR sees past things that hide an edge from the camera."""
+        points = np.r_[edges, returns]
+        cells = np.nan_to_num(self.pixels(points) * self.binning / (self._focal * _HIDING_CELL))
+        _, cell = np.unique((1 << 16, 1) @ np.floor(cells), return_inverse=True)
+        ranges, nearest = np.linalg.norm(points, axis=1), np.full(len(points), np.inf)
+        np.minimum.at(nearest, cell, ranges)
+        return np.asarray(nearest[cell] < 0.75 * ranges)[: len(edges)]
 
     def _describe_edges(self) -> None:
         points, tangents, spread, weights = self.edges
@@ -119,7 +138,12 @@ class Evidence:
         du, dv = np.nan_to_num(self.pixels(points + 1e-3 * ranges[:, None] * tangents) - places)
         normal = np.arctan2(du, -dv)
         self._directions = (normal / np.pi * DIRECTIONS).round().astype(int) % DIRECTIONS
-        self._spread = np.hypot(spread, _PLACE_ERROR_M / ranges)
+        ahead, (x, y, _) = self.lidar_to_camera[2, :3], points.T
+        self._skews = (
+            np.arctan2(y * ahead[0] - x * ahead[1], points[:, :2] @ ahead[:2])[:, None] * ahead
+        )
+        aside = 1 - (points @ ahead / ranges) ** 2
+        self._spread = np.hypot(spread, np.hypot(_PLACE_ERROR_M, _SKEW_ERROR_M * aside) / ranges)
         self._weights = weights.astype(np.float32)
         height, width = self.picture.shape
         shares = (places / [[width], [height]]).clip(0, 0.999)[:: 1 if width > height else -1]

@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 Floats = NDArray[Any]
 
-DIRECTIONS = 4
+_TANGENTS = (1, 0), (1, -1), (0, 1), (1, 1)  # Down and right.
+DIRECTIONS = len(_TANGENTS)
 LEVELS = 4  # Each is half the size of the last.
 _NOISE = 0.03  # A step in log brightness that means nothing.
 _BLACK = 20.0  # Added before the logarithm, so that noise in shadows stays small.
@@ -34,16 +35,30 @@ def edge_maps(channels: Floats) -> tuple[list[NDArray[np.int8]], float]:
     xx, yy, xy = ((a * b).mean(axis=0) for a, b in ((dx, dx), (dy, dy), (dx, dy)))
     strength = np.sqrt(xx + yy)
     # A faint outline in a plain place says as much as a strong one among leaves.
-    scale = 1 / ((strength + 1e-6) * (strength + 2 * _surround(strength) + _NOISE))
-    upright, slanted = _blurred(np.stack([xx - yy, 2 * xy]) * scale)
-    maps = np.stack([upright, slanted, -upright, -slanted]).clip(0)
+    scale = 1 / ((strength + 1e-6) * (strength + 4 * _surround(strength) + _NOISE))
+    # With angles doubled, an edge counts whichever side is brighter, and texture cancels out.
+    upright, slanted = (xx - yy) * scale, 2 * xy * scale
+    parts = upright, slanted, -upright, -slanted
+    maps = np.stack(
+        [_along(part, *step) for part, step in zip(parts, _TANGENTS, strict=True)]
+    ).clip(0)
     levels = []
     for level in range(LEVELS):
         if level:
             maps = _blurred(binned(maps, 2))
-        peaks = (250 * (maps - _surround(maps))).round().clip(-127, 127).astype(np.int8)
+        peaks = (350 * (maps - _surround(maps))).round().clip(-127, 127).astype(np.int8)
         levels.append(np.pad(peaks, ((0, 0), (1, 1), (1, 1))))
     return levels, float((strength > 4 * _NOISE).mean())
+
+
+def _along(image: Floats, down: int, right: int) -> Floats:
+    """Blurred in one direction only."""
+    padded, (height, width) = np.pad(image, 3), image.shape
+    total = np.zeros_like(image)
+    for step in range(-3, 4):
+        y, x = 3 + step * down, 3 + step * right
+        total += padded[y : y + height, x : x + width]
+    return total / 7
 
 
 def _blurred(image: Floats) -> Floats:
@@ -53,9 +68,9 @@ def _blurred(image: Floats) -> Floats:
     return blurred
 
 
-def _surround(image: Floats, reach: int = 7) -> Floats:
-    """The mean of the square round each pixel, by sums of runs that double in length."""
-    sums = np.pad(image, [(0, 0)] * (image.ndim - 2) + [(reach, reach)] * 2, mode="edge")
+def _surround(image: Floats) -> Floats:
+    """About the mean of the 15x15 pixels round each."""
+    sums = np.pad(image, [(0, 0)] * (image.ndim - 2) + [(7, 7)] * 2, mode="edge")
     for run in (1, 2, 4, 7):
         sums = sums[..., run:, :] + sums[..., :-run, :]
         sums = sums[..., run:] + sums[..., :-run]

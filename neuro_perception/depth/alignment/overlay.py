@@ -12,8 +12,7 @@ _COLOURS = (255, 40, 40), (255, 230, 0), (0, 255, 90), (0, 200, 255)
 
 def draw_overlay(frame: Evidence, mend: Alignment | None = None) -> NDArray[np.uint8]:
     """The frame's image in grey under its depth edges, from red when near to blue when far."""
-    is_mended = mend is not None and mend.status == "misaligned"
-    turn = -np.array(mend.error_deg) if mend and is_mended else np.zeros(3)
+    turn = -np.array(mend.error_deg) if mend and mend.status == "misaligned" else np.zeros(3)
     picture = np.repeat(frame.picture[..., None], 3, axis=2)
     points, (height, width) = frame.edges.points, frame.picture.shape
     u, v = frame.pixels(points, turn)
