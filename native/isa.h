@@ -29,6 +29,10 @@ np_kernel np_pointwise_avx2, np_depthwise_avx2;
 np_kernel np_pointwise_avx512, np_depthwise_avx512, np_pointwise_avx512vnni;
 np_kernel np_pointwise_neon, np_depthwise_neon, np_pointwise_neondot;
 
+typedef void np_convolution_fn(uint8_t *arena, const np_layer *layer, const np_step *step);
+np_convolution_fn np_convolution_base, np_convolution_avx2, np_convolution_avx512;
+np_convolution_fn np_convolution_avx512vnni, np_convolution_neon, np_convolution_neondot;
+
 typedef void np_project_fn(const np_projection *projection, const uint8_t *points, int64_t count,
                            int64_t stride, float *sparse);
 typedef void np_below_fn(np_frame *frame);
@@ -78,6 +82,7 @@ struct np_isa {
   int (*runs_here)(void);
   uint8_t flip;
   np_kernel *pointwise, *depthwise;
+  np_convolution_fn *convolution;
   np_spiking_fn *spiking;
   np_project_fn *project;
   np_below_fn *below;

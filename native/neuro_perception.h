@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 #define NP_API __attribute__((visibility("default")))
-#define NP_ABI 1
+#define NP_ABI 2
 
 NP_API int32_t np_abi(void);
 
@@ -25,22 +25,28 @@ NP_API np_pool *np_pool_create(int32_t threads);  // NULL if they cannot be star
 NP_API void np_pool_destroy(np_pool *pool);
 
 // Networks. A plan is a list of steps, each of which computes one row of one layer. A row is a
-// run of 16-channel blocks, `pitch` bytes apart, each [pixel][16]. Positions are arena offsets.
+// run of 16-channel blocks, `pitch` bytes apart, each [pixel][16] of bytes or of words. Positions
+// are arena offsets.
 
-enum { NP_IMPORT, NP_EXPORT, NP_POINTWISE, NP_DEPTHWISE, NP_UPSAMPLE };
+enum { NP_IMPORT, NP_EXPORT, NP_POINTWISE, NP_DEPTHWISE, NP_UPSAMPLE, NP_CONVOLUTION };
 
 typedef struct {
   int64_t op, width, channels, in_blocks, out_blocks, in_pitch, out_pitch;
-  int64_t stride;      // depthwise
+  int64_t in_bytes, out_bytes;
+  int64_t stride;      // depthwise and convolution
   int64_t short_sums;  // pointwise: a whole block's products are proven to add up in 16 bits
   int64_t padding;     // the stored byte of the output's zero, put left and right of each row
   int64_t weights, bias, shift, multiplier, gain;
+  // Of a convolution. Its weights are [out block][tap][group][16 out][4 bytes of inputs], with one
+  // group if depthwise. Its other arrays are int32, with a bias for each of a transposed 2x2.
+  int64_t in_channels, side, transposed, depthwise, leak, out_zero;
+  int64_t residual_bytes, residual_pitch, residual_zero;
   int64_t first_row, end_row;  // steps for other rows are passed over
 } np_layer;
 
 typedef struct {
   int64_t layer, row, out;
-  int64_t in[3];  // depthwise: three rows; pointwise: the input, then the residual or -1
+  int64_t in[4];  // the input's rows from the top, then the residual's, then -1
 } np_step;
 
 // Stages run in turn, the `bands` of a stage side by side. Band b of stage s runs the steps from

@@ -42,6 +42,19 @@ static void export_row(const np_row row, int64_t channels, uint8_t flip) {
   }
 }
 
+// Moves a row of words between a graph's [pixel][channel] and the kernels' blocks.
+static void move_words(const np_row row, int64_t channels, int is_import) {
+  const int16_t *in = (const int16_t *)row.in[0];
+  int16_t *out = (int16_t *)row.out;
+  for (int64_t c = 0; c < channels; c++) {
+    const int64_t start = c / NP_BLOCK * row.out_pitch / 2 + c % NP_BLOCK;
+    for (int64_t x = 0; x < row.width; x++) {
+      const int64_t plain = x * channels + c, blocked = start + x * NP_BLOCK;
+      out[is_import ? blocked : plain] = in[is_import ? plain : blocked];
+    }
+  }
+}
+
 static void upsample_row(const np_row row) {
   for (int64_t b = 0; b < row.out_blocks; b++) {
     const block *in = (const block *)(row.in[0] + b * row.in_pitch);
@@ -50,11 +63,11 @@ static void upsample_row(const np_row row) {
   }
 }
 
-static void pad_row(const np_row *row, uint8_t padding) {
+NP_INLINE void pad_row(const np_row *row, uint8_t padding, const int pixel_bytes) {
   for (int64_t b = 0; b < row->out_blocks; b++) {
     uint8_t *out = row->out + b * row->out_pitch;
-    memset(out - NP_BLOCK, padding, NP_BLOCK);
-    memset(out + row->width * NP_BLOCK, padding, NP_BLOCK);
+    memset(out - pixel_bytes, padding, pixel_bytes);
+    memset(out + row->width * pixel_bytes, padding, pixel_bytes);
   }
 }
 
@@ -76,12 +89,13 @@ static void run_step(const np_isa *isa, uint8_t *arena, const np_layer *layer,
       .out = arena + step->out,
   };
   for (int i = 0; i < 3; i++) row.in[i] = step->in[i] < 0 ? NULL : arena + step->in[i];
+  const int is_words = layer->out_bytes == 2;
   switch (layer->op) {
     case NP_EXPORT:
-      export_row(row, layer->channels, isa->flip);
+      is_words ? move_words(row, layer->channels, 0) : export_row(row, layer->channels, isa->flip);
       return;
     case NP_IMPORT:
-      import_row(row, layer->channels, isa->flip);
+      is_words ? move_words(row, layer->channels, 1) : import_row(row, layer->channels, isa->flip);
       break;
     case NP_POINTWISE:
       isa->pointwise(&row);
@@ -92,8 +106,11 @@ static void run_step(const np_isa *isa, uint8_t *arena, const np_layer *layer,
     case NP_UPSAMPLE:
       upsample_row(row);
       break;
+    case NP_CONVOLUTION:
+      isa->convolution(arena, layer, step);
+      break;
   }
-  pad_row(&row, (uint8_t)layer->padding);
+  is_words ? pad_row(&row, 0, 2 * NP_BLOCK) : pad_row(&row, (uint8_t)layer->padding, NP_BLOCK);
 }
 
 static void run_band(void *context, int band) {

@@ -18,6 +18,13 @@ MAX_GAIN = 255
 MAX_CHANNELS = 1024
 MAX_OPERATIONS = 512
 MAX_LEVEL = 8
+LEAK_BITS = 12
+NO_LEAK = 1 << LEAK_BITS
+# Of a `Convolution`, by a tensor's type: the bits below its codes until the last rounding, and the
+# bounds of the weights and the gain that multiply it.
+FRACTION_BITS = {"int8": 20, "int16": 12}
+WEIGHT_LIMITS = {"int8": MAX_WEIGHT, "int16": 32767}
+GAIN_LIMITS = {"int8": 1 << 21, "int16": 1 << 14}
 
 
 @dataclass(frozen=True)
@@ -64,12 +71,38 @@ class Upsample:
     input: str
 
 
-Operation = Pointwise | Depthwise | Upsample
+@dataclass(frozen=True, eq=False)
+class Convolution:
+    """A 1x1 or 3x3 convolution in 8 or 16 bits, plus `gain` times a residual, then LeakyReLU.
+
+    Transposed, it reads its input spread onto the even rows and columns of the level above.
+    """
+
+    output: str
+    input: str
+    weights: NDArray[Any]  # (out, side, side, in), typed as the input; (out, 3, 3, 1) if depthwise
+    bias: NDArray[np.int32]
+    shift: NDArray[np.int8]
+    multiplier: NDArray[np.int16]
+    stride: int = 1
+    transposed: bool = False
+    depthwise: bool = False
+    leak: int = NO_LEAK  # The slope below zero, in 4096ths.
+    residual: str | None = None
+    gain: NDArray[np.int32] | None = None
+
+    @property
+    def side(self) -> int:
+        """1 or 3."""
+        return int(self.weights.shape[1])
+
+
+Operation = Pointwise | Depthwise | Upsample | Convolution
 
 
 def sources(op: Operation) -> tuple[str, ...]:
     """The tensors that an operation reads."""
-    if isinstance(op, Pointwise) and op.residual is not None:
+    if isinstance(op, Pointwise | Convolution) and op.residual is not None:
         return op.input, op.residual
     return (op.input,)
 
@@ -118,10 +151,15 @@ class Graph:
     def multiplies(self, height: int, width: int) -> int:
         """Multiplications by a weight in one run."""
         return sum(
-            op.weights.size * math.prod(self.shape(op.output, height, width)[:2])
+            op.weights.size * math.prod(self.shape(_weighted(op), height, width)[:2])
             for op in self.operations
             if not isinstance(op, Upsample)
         )
+
+
+def _weighted(op: Operation) -> str:
+    """The tensor with one pixel for each use of a weight."""
+    return op.input if isinstance(op, Convolution) and op.transposed else op.output
 
 
 def require(condition: Any, fault: str) -> None:
@@ -136,9 +174,11 @@ def is_whole(value: Any, low: int, high: int) -> bool:
 
 
 def _check_tensor(name: str, tensor: Tensor) -> None:
-    require(tensor.dtype == "int8", f"{name} is {tensor.dtype}; this version runs only int8")
+    known = tensor.dtype in ("int8", "int16")
+    require(known, f"{name} is {tensor.dtype}; this version runs only int8 and int16")
     require(is_whole(tensor.channels, 1, MAX_CHANNELS), f"{name} has {tensor.channels} channels")
     require(is_whole(tensor.zero_point, -128, 127), f"{name}'s zero point is not an int8")
+    require(tensor.dtype == "int8" or not tensor.zero_point, f"{name} is int16 with a zero point")
     positive = isinstance(tensor.scale, float) and 0 < tensor.scale < math.inf
     require(positive, f"{name}'s scale is not a positive number")
 
@@ -155,6 +195,10 @@ def check_array(
 
 def _checked_level(op: Operation, tensors: dict[str, Tensor], levels: dict[str, int]) -> int:
     source, channels, level = tensors[op.input], tensors[op.output].channels, levels[op.input]
+    if isinstance(op, Convolution):
+        return _convolution_level(op, tensors, levels)
+    types = {tensors[name].dtype for name in (op.output, *sources(op))}
+    require(types == {"int8"}, f"{op.output} has an int16 tensor, which only a convolution takes")
     if isinstance(op, Upsample):
         require(tensors[op.output] == source, f"{op.output} is not typed as its input is")
         require(level > 0, f"{op.output} would be larger than the graph's input")
@@ -175,6 +219,37 @@ def _checked_level(op: Operation, tensors: dict[str, Tensor], levels: dict[str, 
     check_array(op, "shift", "int8", (channels,), 0, 31)
     if op.residual is not None:
         check_array(op, "gain", "int16", (channels,), -MAX_GAIN, MAX_GAIN)
+        same = tensors[op.residual].channels == channels and levels[op.residual] == level
+        require(same, f"{op.output} and its residual differ in shape")
+    return level
+
+
+def _convolution_level(op: Convolution, tensors: dict[str, Tensor], levels: dict[str, int]) -> int:
+    source, channels = tensors[op.input], tensors[op.output].channels
+    require(is_whole(op.stride, 1, 2), f"{op.output}'s stride is not 1 or 2")
+    require(is_whole(op.leak, 0, NO_LEAK), f"{op.output}'s leak is not 0 to {NO_LEAK}")
+    flags = {type(op.transposed), type(op.depthwise)}
+    require(flags == {bool}, f"{op.output}'s transposed or depthwise is not true or false")
+    require(not op.transposed or op.stride == 2, f"{op.output} is transposed, but not of stride 2")
+    same = not op.depthwise or source.channels == channels
+    require(same, f"{op.output} changes the channel count")
+    level = levels[op.input] + (-1 if op.transposed else op.stride - 1)
+    require(level >= 0, f"{op.output} would be larger than the graph's input")
+    require(level <= MAX_LEVEL, f"over {MAX_LEVEL} halvings")
+
+    side = 1 if np.shape(op.weights)[1:2] == (1,) and not (op.depthwise or op.transposed) else 3
+    shape = channels, side, side, 1 if op.depthwise else source.channels
+    limit = WEIGHT_LIMITS[source.dtype]
+    check_array(op, "weights", source.dtype, shape, -limit, limit)
+    check_array(op, "bias", "int32", (channels,), -(1 << 30), 1 << 30)
+    check_array(op, "shift", "int8", (channels,), 0, 31)
+    check_array(op, "multiplier", "int16", (channels,), 0, 32767)
+    if source.dtype == "int16":  # Bytes cannot add up to 2**30.
+        load = np.abs(op.weights.astype(np.int64)).sum(axis=(1, 2, 3)) * 32768 + np.abs(op.bias)
+        require(load.max() < 1 << 31, f"{op.output} can overflow its 32-bit accumulator")
+    if op.residual is not None:
+        limit = GAIN_LIMITS[tensors[op.residual].dtype]
+        check_array(op, "gain", "int32", (channels,), -limit, limit)
         same = tensors[op.residual].channels == channels and levels[op.residual] == level
         require(same, f"{op.output} and its residual differ in shape")
     return level

@@ -15,7 +15,14 @@ from safetensors import SafetensorError, safe_open
 
 from neuro_perception.errors import InputError
 from neuro_perception.files import write_atomically
-from neuro_perception.runtime.graph import Depthwise, Graph, Pointwise, Tensor, Upsample
+from neuro_perception.runtime.graph import (
+    Convolution,
+    Depthwise,
+    Graph,
+    Pointwise,
+    Tensor,
+    Upsample,
+)
 from neuro_perception.runtime.spiking.graph import Lif, Readout, SpikingGraph
 
 FORMAT = "neuro_perception.model"
@@ -23,7 +30,8 @@ VERSION = 1
 MAX_BYTES = 64 << 20
 SHIPPED = Path(__file__).parent.parent / "models"
 _OPERATIONS = {
-    kind.__name__.lower(): kind for kind in (Pointwise, Depthwise, Upsample, Lif, Readout)
+    kind.__name__.lower(): kind
+    for kind in (Pointwise, Depthwise, Upsample, Convolution, Lif, Readout)
 }
 
 

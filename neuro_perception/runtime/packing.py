@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from neuro_perception.runtime.graph import Depthwise, Pointwise
+from neuro_perception.runtime.graph import Convolution, Depthwise, Pointwise
 
 BLOCK = 16
 MAX_SHORT_SUM = 128  # 255 * 128 is the last such product to fit 16 bits.
@@ -31,6 +31,25 @@ def pack(op: Pointwise | Depthwise, flip: int) -> dict[str, NDArray[Any]]:
     quads = weights.reshape(len(weights) // BLOCK, BLOCK, -1, 4).transpose(0, 2, 1, 3)
     shift = _padded(op.shift).astype(np.int32)
     return {**packed, "weights": quads, "bias": bias.astype(np.int32), "shift": shift}
+
+
+def pack_convolution(op: Convolution, stored_zero: int) -> dict[str, NDArray[Any]]:
+    """The arrays of `np_layer`. The bias takes off what the kernels read for an input of zero."""
+    count, taps = len(op.weights), op.weights.astype(np.int64).sum(axis=3)
+    phases = (slice(1, 2), slice(0, 3, 2)) if op.transposed else (slice(None),)
+    biases = [
+        op.bias - stored_zero * taps[:, y, x].sum(axis=(1, 2)) for y in phases for x in phases
+    ]
+    weights = op.weights.reshape(count, op.side**2, -1)
+    as_bytes = np.ascontiguousarray(weights, np.int16 if op.depthwise else None).view(np.uint8)
+    as_bytes = np.pad(as_bytes, [(0, -count % BLOCK), (0, 0), (0, -as_bytes.shape[2] % 4)])
+    per_channel = {"shift": op.shift, "multiplier": op.multiplier}
+    gain = {} if op.residual is None or op.gain is None else {"gain": op.gain}
+    return {
+        "weights": as_bytes.reshape(block_count(count), BLOCK, -1, 4).transpose(0, 2, 1, 3),
+        "bias": np.array([_padded(bias) for bias in biases], np.int32),
+        **{name: _padded(array).astype(np.int32) for name, array in (per_channel | gain).items()},
+    }
 
 
 def short_sum_load(weights: NDArray[Any]) -> NDArray[Any]:

@@ -7,19 +7,36 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from neuro_perception.runtime.graph import Depthwise, Graph, Pointwise, Upsample, sources
-from neuro_perception.runtime.packing import BLOCK, MAX_SHORT_SUM, block_count, pack, short_sum_load
+from neuro_perception.runtime.graph import (
+    Convolution,
+    Depthwise,
+    Graph,
+    Pointwise,
+    Upsample,
+    sources,
+)
+from neuro_perception.runtime.packing import (
+    BLOCK,
+    MAX_SHORT_SUM,
+    block_count,
+    pack,
+    pack_convolution,
+    short_sum_load,
+)
 from neuro_perception.runtime.schedule import Import, Job, cut_into_stages, order_band, rows_read
 
 ALIGNMENT = 64
 _LAYER_FIELDS = (
-    *("op", "width", "channels", "in_blocks", "out_blocks", "in_pitch", "out_pitch", "stride"),
-    *("short_sums", "padding", "weights", "bias", "shift", "multiplier", "gain"),
-    *("first_row", "end_row"),
+    *("op", "width", "channels", "in_blocks", "out_blocks", "in_pitch", "out_pitch"),
+    *("in_bytes", "out_bytes", "stride", "short_sums", "padding"),
+    *("weights", "bias", "shift", "multiplier", "gain"),
+    *("in_channels", "side", "transposed", "depthwise", "leak", "out_zero"),
+    *("residual_bytes", "residual_pitch", "residual_zero", "first_row", "end_row"),
 )
-_OP_CODES = {Import: 0, Pointwise: 2, Depthwise: 3, Upsample: 4}
+_OP_CODES = {Import: 0, Pointwise: 2, Depthwise: 3, Upsample: 4, Convolution: 5}
 _EXPORT = 1
-_SPARE_PIXELS = 20  # Four before a row, for alignment; the rest take what kernels overrun.
+_STEP_INPUTS = 4
+_SPARE_PIXELS = 20  # Up to four before a row, for alignment; the rest take what kernels overrun.
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +49,8 @@ class Plan:
     steps: NDArray[np.int64]
     bounds: NDArray[np.int64]
     bands: int
-    inputs: dict[str, NDArray[np.int8]]
-    outputs: dict[str, NDArray[np.int8]]
+    inputs: dict[str, NDArray[Any]]
+    outputs: dict[str, NDArray[Any]]
 
     @property
     def stages(self) -> int:
@@ -55,6 +72,7 @@ class _Planner:
     def __init__(self, graph: Graph, height: int, width: int, flip: int) -> None:
         self.graph, self.flip = graph, flip
         self.shapes = {name: graph.shape(name, height, width) for name in graph.tensors}
+        self.bytes = {name: np.dtype(kind.dtype).itemsize for name, kind in graph.tensors.items()}
         self.size = 0
         self.constants: list[tuple[int, NDArray[Any]]] = []
         self.layers: list[list[int]] = []
@@ -63,7 +81,7 @@ class _Planner:
         self.rings: dict[str, tuple[int, int]] = {}  # Each tensor's first row and row count.
         self.zero_rows: dict[str, int] = {}
         self.ports = {
-            name: self.reserve(math.prod(self.shapes[name]) + BLOCK)
+            name: self.reserve(math.prod(self.shapes[name]) * self.bytes[name] + BLOCK)
             for name in (*graph.inputs, *graph.outputs)
         }
 
@@ -99,9 +117,11 @@ class _Planner:
     def add_step(self, layer: int, job: Job, row: int, export: int) -> None:
         name = job.output
         reads = [self.row(*read) for read in rows_read(job, row)] or [self.port_row(name, row)]
-        self.steps.append([layer, row, self.row(name, row), *reads, -1, -1][:6])
+        steps = [(layer, self.row(name, row), reads)]
         if name in self.graph.outputs:
-            self.steps.append([export, row, self.port_row(name, row), self.row(name, row), -1, -1])
+            steps.append((export, self.port_row(name, row), [self.row(name, row)]))
+        for index, out, rows in steps:
+            self.steps.append([index, row, out, *rows, *[-1] * (_STEP_INPUTS - len(rows))])
 
     def add_job_layer(self, job: Job) -> int:
         extra = {}
@@ -111,8 +131,25 @@ class _Planner:
             extra["short_sums"] = int(short_sum_load(job.weights).max() <= MAX_SHORT_SUM)
         if isinstance(job, Depthwise):
             extra["stride"] = job.stride
+        if isinstance(job, Convolution):
+            extra = self.convolution_fields(job)
         source = job.output if isinstance(job, Import) else job.input
         return self.add_layer(_OP_CODES[type(job)], source, job.output, **extra)
+
+    def convolution_fields(self, op: Convolution) -> dict[str, int]:
+        arrays, residual = pack_convolution(op, self.read_zero(op.input)), sources(op)[-1]
+        return {
+            **{name: self.constant(array) for name, array in arrays.items()},
+            **{
+                name: int(getattr(op, name)) for name in ("side", "transposed", "depthwise", "leak")
+            },
+            "stride": 1 if op.transposed else op.stride,
+            "in_channels": self.shapes[op.input][2],
+            "out_zero": self.graph.tensors[op.output].zero_point,
+            "residual_bytes": self.bytes[residual],
+            "residual_pitch": self.pitch(residual),
+            "residual_zero": self.read_zero(residual),
+        }
 
     def add_layer(self, op: int, source: str, result: str, **extra: int) -> int:
         height, width, channels = self.shapes[result]
@@ -124,6 +161,8 @@ class _Planner:
             "out_blocks": block_count(channels),
             "in_pitch": self.pitch(source),
             "out_pitch": self.pitch(result),
+            "in_bytes": self.bytes[source],
+            "out_bytes": self.bytes[result],
             "padding": self.stored_zero(result),
             "end_row": height,
             **extra,
@@ -132,11 +171,14 @@ class _Planner:
         self.results.append(result)
         return len(self.layers) - 1
 
+    def read_zero(self, name: str) -> int:
+        return self.graph.tensors[name].zero_point + self.flip if self.bytes[name] == 1 else 0
+
     def stored_zero(self, name: str) -> int:
-        return (self.graph.tensors[name].zero_point & 0xFF) ^ self.flip
+        return self.read_zero(name) & 0xFF
 
     def pitch(self, name: str) -> int:
-        return (-(-self.shapes[name][1] // 8) * 8 + _SPARE_PIXELS) * BLOCK
+        return (-(-self.shapes[name][1] // 8) * 8 + _SPARE_PIXELS) * BLOCK * self.bytes[name]
 
     def row_bytes(self, name: str) -> int:
         return self.pitch(name) * block_count(self.shapes[name][2])
@@ -154,11 +196,12 @@ class _Planner:
         return self.zero_rows[name] + ALIGNMENT
 
     def port_row(self, name: str, row: int) -> int:
-        return self.ports[name] + row * math.prod(self.shapes[name][1:])
+        return self.ports[name] + row * math.prod(self.shapes[name][1:]) * self.bytes[name]
 
-    def port_view(self, arena: NDArray[np.uint8], name: str) -> NDArray[np.int8]:
+    def port_view(self, arena: NDArray[np.uint8], name: str) -> NDArray[Any]:
         start, shape = self.ports[name], self.shapes[name]
-        return arena[start : start + math.prod(shape)].view(np.int8).reshape(shape)
+        data = arena[start : start + math.prod(shape) * self.bytes[name]]
+        return data.view(self.graph.tensors[name].dtype).reshape(shape)
 
     def reserve(self, size: int) -> int:
         start = self.size

@@ -7,7 +7,14 @@ is stored whole. The others live in a ring of a few rows, one ring for each band
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from neuro_perception.runtime.graph import Depthwise, Graph, Operation, Upsample, sources
+from neuro_perception.runtime.graph import (
+    Convolution,
+    Depthwise,
+    Graph,
+    Operation,
+    Upsample,
+    sources,
+)
 
 
 @dataclass(frozen=True)
@@ -26,6 +33,12 @@ def rows_read(job: Job, row: int) -> list[tuple[str, int]]:
         return []
     if isinstance(job, Depthwise):
         return [(job.input, row * job.stride + offset) for offset in (-1, 0, 1)]
+    if isinstance(job, Convolution):
+        offsets = range(-(job.side // 2), job.side // 2 + 1)
+        rows = [row * job.stride + offset for offset in offsets]
+        if job.transposed:
+            rows = [(row + offset) // 2 for offset in offsets if (row + offset) % 2 == 0]
+        return [(job.input, each) for each in rows] + [(name, row) for name in sources(job)[1:]]
     return [(name, row // 2 if isinstance(job, Upsample) else row) for name in sources(job)]
 
 

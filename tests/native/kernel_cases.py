@@ -10,7 +10,18 @@ from neuro_perception.depth.model import load_depth_graph
 from neuro_perception.depth.reference.stages import ReferenceStages
 from neuro_perception.depth.stages import FEATURE_CHANNELS, HEAD_CHANNELS, network_size
 from neuro_perception.depth.view import View
-from neuro_perception.runtime.graph import Depthwise, Graph, Pointwise, Tensor, Upsample, sum_range
+from neuro_perception.runtime.graph import (
+    FRACTION_BITS,
+    GAIN_LIMITS,
+    NO_LEAK,
+    Convolution,
+    Depthwise,
+    Graph,
+    Pointwise,
+    Tensor,
+    Upsample,
+    sum_range,
+)
 from neuro_perception.runtime.packing import MAX_SHORT_SUM, short_sum_load
 from neuro_perception.runtime.reference import evaluate
 from neuro_perception.simulation.street import CAMERA, LIDAR_TO_CAMERA, Street
@@ -24,9 +35,10 @@ LENSES = (
 )
 
 
-def codes(rng, shape, extreme):
-    values = rng.choice([-128, 127], shape) if extreme else rng.integers(-128, 128, shape)
-    return values.astype(np.int8)
+def codes(rng, shape, extreme, dtype="int8"):
+    low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+    values = rng.choice([low, high], shape) if extreme else rng.integers(low, high + 1, shape)
+    return values.astype(dtype)
 
 
 def random_weights(rng, shape, extreme):
@@ -95,6 +107,66 @@ def random_graph(rng, extreme):
     return Graph(tensors, tuple(operations), ("t0",), tuple(sorted(outputs)))
 
 
+def random_convolution(rng, name, source, tensors, form, extreme):
+    side, kind, result = form.pop("side"), tensors[source], tensors[name]
+    count = result.channels
+    shape = count, side, side, 1 if form["depthwise"] else kind.channels
+    weights, bias = random_weights(rng, shape, extreme), rng.integers(-5000, 5000, count)
+    if kind.dtype == "int16":  # As large as the accumulator allows.
+        load = np.abs(weights).sum(axis=(1, 2, 3), keepdims=True).clip(min=1)
+        weights = np.trunc(weights * 65000 / load).clip(-32767, 32767)
+        room = np.minimum((1 << 31) - 1 - 32768 * np.abs(weights).sum(axis=(1, 2, 3)), 1 << 30)
+        bias = room * rng.choice([-1, 1], count) if extreme else 1000 * bias
+    typical = np.sqrt(np.square(weights).sum(axis=(1, 2, 3)) + 1) * np.iinfo(kind.dtype).max / 2
+    shift = np.log2(typical / 8000).round().clip(0, 31)
+    multiplier = (rng.uniform(2e7, 9e7, count) * 2**shift / typical).clip(0, 32767)
+    if extreme:
+        wild = rng.random(count) < 0.3
+        shift = np.where(wild, rng.choice([0, 15, 31], count), shift)
+        multiplier = np.where(wild, rng.choice([0, 1, 32767], count), multiplier)
+    gain = None
+    if form["residual"]:
+        limit = GAIN_LIMITS[tensors[form["residual"]].dtype]
+        shares = rng.choice([-1, 1], count) if extreme else rng.uniform(-0.2, 0.2, count)
+        gain = (limit * shares).astype(np.int32)
+    arrays = bias.astype(np.int32), shift.astype(np.int8), multiplier.astype(np.int16)
+    leak = int(rng.choice([0, 819, NO_LEAK - 1, NO_LEAK]))
+    return Convolution(
+        name, source, weights.astype(kind.dtype), *arrays, leak=leak, gain=gain, **form
+    )
+
+
+def random_convolution_graph(rng, extreme):
+    def tensor(channels):
+        dtype = str(rng.choice(list(FRACTION_BITS)))
+        zero_point = int(rng.choice([-128, -85, 0, 127])) if dtype == "int8" else 0
+        return Tensor(int(channels), 1.0, zero_point, dtype)
+
+    widths = 1, 2, 5, 9, 16, 17, 35
+    tensors, levels, operations = {"t0": tensor(rng.choice(widths))}, {"t0": 0}, []
+    for index in range(1, rng.integers(2, 8)):
+        name, source = f"t{index}", f"t{index - 1}"
+        change = int(rng.choice([-1, -1, 0, 1] if levels[source] else [0, 1]))
+        level, depthwise = levels[source] + change, bool(rng.random() < 0.35)
+        alike = [other for other in levels if levels[other] == level]
+        if depthwise:
+            alike = [each for each in alike if tensors[each].channels == tensors[source].channels]
+        residual = str(rng.choice(alike)) if alike and rng.random() < 0.6 else None
+        like = source if depthwise else residual
+        tensors[name] = tensor(tensors[like].channels if like else rng.choice(widths))
+        side = 3 if depthwise or change < 0 else int(rng.choice([1, 3]))
+        form = {"side": side, "stride": 2 if change else 1, "transposed": change < 0}
+        form |= {"depthwise": depthwise, "residual": residual}
+        op = random_convolution(rng, name, source, tensors, form, extreme)
+        if tensors[source].dtype == tensors[name].dtype == "int8" and not change and index % 2:
+            shape = tensors[name].channels, tensors[source].channels  # The two kinds meet.
+            op = random_pointwise(rng, name, source, shape, None, extreme)
+        operations.append(op)
+        levels[name] = level
+    outputs = {op.output for op in operations if rng.random() < 0.4} | {operations[-1].output}
+    return Graph(tensors, tuple(operations), ("t0",), tuple(sorted(outputs)))
+
+
 @dataclass
 class NetworkCase:
     graph: Graph
@@ -111,10 +183,10 @@ class NetworkCase:
 def network_cases():
     rng = np.random.default_rng(1)
     cases = [NetworkCase(load_depth_graph(), codes(rng, (22, 37, 32), False), 2)]
-    for index in range(200):
-        graph = random_graph(rng, extreme=index % 3 == 0)
+    for index in range(320):
+        graph = (random_graph if index < 200 else random_convolution_graph)(rng, index % 3 == 0)
         shape = rng.integers(1, 14), rng.integers(1, 42), graph.tensors["t0"].channels
-        given = codes(rng, shape, extreme=index % 3 == 0)
+        given = codes(rng, shape, index % 3 == 0, graph.tensors["t0"].dtype)
         if index % 6 == 0:  # Whole pixels at one end, so that sums reach their bounds.
             given[:] = given[:, :, :1].repeat(3, axis=0).repeat(3, axis=1)[: shape[0], : shape[1]]
         cases.append(NetworkCase(graph, given, int(rng.integers(1, 5))))

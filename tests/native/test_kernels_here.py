@@ -10,7 +10,7 @@ from spiking_cases import spiking_cases
 from neuro_perception import InputError
 from neuro_perception.depth.cpu_stages import CpuStages
 from neuro_perception.runtime.cpu import CpuSession
-from neuro_perception.runtime.graph import Pointwise
+from neuro_perception.runtime.graph import Convolution, Pointwise
 from neuro_perception.runtime.native import INSTRUCTION_SETS, Processor, available_instruction_sets
 from neuro_perception.runtime.packing import MAX_SHORT_SUM, short_sum_load
 from neuro_perception.runtime.spiking.cpu import SpikingSession
@@ -22,7 +22,7 @@ def test_networks_equal_the_reference(isa):
     for index, case in enumerate(network_cases()):
         session = CpuSession(case.graph, *case.given.shape[:2], Processor(isa, case.threads))
         # The first run leaves junk in every buffer.
-        for given in (codes(rng, case.given.shape, False), case.given):
+        for given in (codes(rng, case.given.shape, False, case.given.dtype), case.given):
             session.inputs[case.graph.inputs[0]][...] = given
             session.run()
         for name, expected in case.expected.items():
@@ -76,6 +76,19 @@ def test_the_cases_are_not_trivial():
     returns, hidden, reach, *_ = reports.T
     assert returns.min() == 0 and (hidden > 0).sum() > 5 and reach.max() > 10
     assert sum(len(case.expected["cloud"]) > 0 for case in depth_cases()) > 10
+
+
+def test_the_cases_have_every_form_of_convolution_and_few_saturate():
+    forms, inside = set(), []
+    for case in network_cases():
+        types = {name: tensor.dtype for name, tensor in case.graph.tensors.items()}
+        for op in (op for op in case.graph.operations if isinstance(op, Convolution)):
+            shape = op.side, op.stride, op.transposed, op.depthwise
+            forms.add((shape, types[op.input], types[op.output]))
+            if (output := case.expected.get(op.output)) is not None:
+                limits = np.iinfo(output.dtype)
+                inside.append(np.mean(~np.isin(output, [limits.min, 0, limits.max])))
+    assert len(forms) == 8 * 2 * 2 and np.mean(inside) > 0.5
 
 
 def test_an_absent_instruction_set_is_refused_by_name():
