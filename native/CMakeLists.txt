@@ -18,7 +18,7 @@ set(pixel_loops
   depth/blend.c depth/features.c depth/fill.c depth/project.c simulation/draw.c spiking/lif.c)
 add_library(neuro_perception_native SHARED
   isa.c plan.c pool.c kernels/convolution.c kernels/portable.c
-  depth/cloud.c depth/frame.c depth/returns.c ${pixel_loops}
+  depth/cloud.c depth/frame.c depth/guide.c depth/returns.c ${pixel_loops}
   events/decode.c events/focus.c events/noise.c events/stream.c simulation/film.c
   motion/field.c motion/looming.c spiking/portable.c spiking/step.c)
 target_link_libraries(neuro_perception_native PRIVATE Threads::Threads m)

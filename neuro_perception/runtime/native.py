@@ -28,6 +28,7 @@ _PROTOTYPES: dict[str, tuple[Any, list[Any]]] = {
     "np_prepare": (None, [c_void_p] * 7),
     "np_blend": (None, [c_void_p] * 6),
     "np_cloud": (c_int64, [c_void_p] * 5),
+    "np_guide": (None, [c_void_p] * 5),
     "np_decode_room": (c_int64, [c_void_p, c_char_p, c_int64]),
     "np_decode": (c_int64, [c_void_p, c_char_p, c_int64, c_void_p]),
     "np_order_events": (c_int64, [c_void_p, c_void_p, c_int64, c_int32]),
