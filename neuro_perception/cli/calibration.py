@@ -17,7 +17,7 @@ from neuro_perception.errors import InputError
 from neuro_perception.files import write_atomically
 from neuro_perception.recordings.frames import Recording, SparseFrame
 from neuro_perception.recordings.notes import Notes
-from neuro_perception.sensors.transforms import Matrix, _quaternion
+from neuro_perception.sensors.transforms import Matrix, quaternion_of
 
 if TYPE_CHECKING:
     from neuro_perception.depth.alignment.evidence import Evidence
@@ -132,7 +132,7 @@ def _gather(
 
 def _numbers(transform: Matrix) -> list[float]:
     """x y z qx qy qz qw."""
-    return [round(float(number), 7) for number in (*transform[:3, 3], *_quaternion(transform))]
+    return [round(float(number), 7) for number in (*transform[:3, 3], *quaternion_of(transform))]
 
 
 def _check_overlay(overlay: Path, source: Path) -> None:

@@ -222,7 +222,7 @@ def _finite(name: str, values: Any) -> Matrix:
 
 def _interpolate(start: Matrix, end: Matrix, fraction: float) -> Matrix:
     """Move along a straight line, and turn the short way at a constant rate."""
-    first, last = _quaternion(start), _quaternion(end)
+    first, last = quaternion_of(start), quaternion_of(end)
     cosine = float(first @ last)
     turn = np.arccos(min(abs(cosine), 1.0)) / np.pi
     # sinc(t * turn) * t is proportional to slerp's sin(t * angle), and safe at no turn.
@@ -232,7 +232,8 @@ def _interpolate(start: Matrix, end: Matrix, fraction: float) -> Matrix:
     return transform_matrix(translation, blend / np.linalg.norm(blend))
 
 
-def _quaternion(pose: Matrix) -> Matrix:
+def quaternion_of(pose: Matrix) -> Matrix:
+    """x, y, z, w of a transform's rotation."""
     (a, b, c), (d, e, f), (g, h, i) = pose[:3, :3].tolist()
     # This is 4 q q^T: each row is a multiple of q, and the longest is the most precise.
     outer = np.array(
