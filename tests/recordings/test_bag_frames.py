@@ -16,23 +16,6 @@ from neuro_perception.sensors.camera import Camera
 CAMERA = Camera.pinhole(64, 48, 70, 70, 32, 24)
 
 
-@pytest.fixture
-def notes():
-    return Notes()
-
-
-@pytest.fixture
-def frames(tmp_path_factory, notes):
-    def read(builder, **choices):
-        path = builder.write(tmp_path_factory.mktemp("bag"))
-        recording = open_recording(path, Choices(**choices), notes)
-        names, found = zip(*recording.frames, strict=True)
-        assert list(names) == recording.names == sorted(names)
-        return found
-
-    return read
-
-
 def offsets(found):
     return pytest.approx([frame.lidar_to_camera[0, 3] for frame in found], abs=1e-6)
 

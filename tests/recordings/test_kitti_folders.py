@@ -71,6 +71,22 @@ def test_points_land_where_the_devkit_puts_them(request, layout, camera):
     assert (frame.camera.width, frame.camera.height) == (64, 36)
 
 
+def test_frames_have_their_pictures_and_do_without_a_bad_one(day, split, tmp_path):
+    picture, notes = np.full((36, 64, 3), (1, 2, 3), np.uint8), Notes()
+    put(day / DRIVE / "image_02/data/0000000001.png", picture)
+    projected = tmp_path / "train" / DRIVE / "proj_depth/velodyne_raw/image_02"
+    put(projected / "0000000001.png", np.ones((36, 64), np.uint16))
+    put(tmp_path / "val/velodyne_raw/a_velodyne_raw_1.png", np.ones((36, 64), np.uint16))
+    put(tmp_path / "val/intrinsics/a_image_1.txt", P[2][:, :3])
+    put(tmp_path / "val/image/a_image_1.png", picture)
+    for path in (day, tmp_path / "train", tmp_path / "val"):
+        np.testing.assert_array_equal([*read(path).values()][-1].image, picture)
+    assert read(split)["000001"].image.shape == (36, 64)
+    assert read(day, notes)["0000000000"].image is None
+    assert "0000000000.png: No such file" in notes.messages[0]
+    assert not notes.incomplete
+
+
 def test_any_folder_above_or_inside_a_drive_will_do(day, monkeypatch):
     monkeypatch.chdir(day / DRIVE)
     inner = day / DRIVE / "velodyne_points"

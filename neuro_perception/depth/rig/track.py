@@ -117,7 +117,8 @@ class Track:
         metres = math.dist(due[:3], state[:3])
         degrees = math.degrees(2 * math.dist(due[3:], state[3:]))
         # Room for noise, for 20 ms of error in a stamp, and for a drone's hardest manoeuvre.
-        slack_m = 0.2 + 0.02 * math.dist(before[:3], last[:3]) / span_s + 30 * step_s**2
+        speed = min(math.dist(last[:3], each[:3]) for each in (due, state)) / step_s
+        slack_m = 0.2 + 0.02 * speed + 30 * step_s**2
         if metres > slack_m or degrees > 4 + 1000 * step_s**2:
             return f"the odometry jumped by {metres:.2f} m and {degrees:.1f} degrees"
         return ""
