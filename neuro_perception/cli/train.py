@@ -5,7 +5,7 @@ import itertools
 from pathlib import Path
 from typing import Any
 
-from neuro_perception.cli import train_gesture
+from neuro_perception.cli import train_depthnet, train_gesture
 from neuro_perception.cli.options import (
     add_settings,
     add_settings_file,
@@ -48,6 +48,7 @@ def add_parser(subparsers: Any) -> None:
     add_settings_file(depth)
     add_settings(depth, TrainingConfig)
     depth.set_defaults(run=_train_depth)
+    train_depthnet.add_parser(networks)
     train_gesture.add_parser(networks)
 
 

@@ -1,5 +1,6 @@
 """Loads a model that the depth pipeline can run."""
 
+from neuro_perception.depth.depthnet import network as depthnet
 from neuro_perception.depth.stages import (
     FEATURE_CHANNELS,
     HEAD_CHANNELS,
@@ -8,20 +9,36 @@ from neuro_perception.depth.stages import (
 )
 from neuro_perception.errors import InputError
 from neuro_perception.runtime.graph import Graph
-from neuro_perception.runtime.model_file import SHIPPED, load_model_for
+from neuro_perception.runtime.model_file import SHIPPED, load_model_among
 
 SHIPPED_MODEL = SHIPPED / "depth.safetensors"
+NAMED_MODELS = {
+    "": SHIPPED_MODEL,
+    "simulation": SHIPPED / "depth-simulation.safetensors",
+    "depthnet": SHIPPED / "depthnet.safetensors",
+    "depthnet-ds": SHIPPED / "depthnet-ds.safetensors",
+}
+_VERSIONS = {PROCESSING: PROCESSING_VERSION, depthnet.PROCESSING: depthnet.PROCESSING_VERSION}
 
 
 def load_depth_graph(name: str = "") -> Graph:
-    """That of the model in the named file, or of the shipped one."""
-    model, path = load_model_for(PROCESSING, PROCESSING_VERSION, name or str(SHIPPED_MODEL))
+    """That of a shipped model, or of the one in the named file."""
+    model, path = load_model_among(_VERSIONS, str(NAMED_MODELS.get(name, name)))
     if not isinstance(graph := model.graph, Graph):
         raise InputError(f"{path} holds a spiking network, which cannot complete depth")
-    ports = [(name, graph.shape(name, 2, 2)) for name in (*graph.inputs, *graph.outputs)]
-    if ports != [("features", (2, 2, FEATURE_CHANNELS)), ("head", (2, 2, HEAD_CHANNELS))]:
+    if model.processing == depthnet.PROCESSING:
+        if not depthnet.has_depthnet_ports(graph):
+            raise InputError(
+                f"{path} must take 'depths' (2 channels of int16, 128 codes a metre) "
+                "and give 'residual' and 'spread' (1 channel each, the same size)"
+            )
+        return graph
+    names = *graph.inputs, *graph.outputs
+    ports = [(name, graph.shape(name, 2, 2), graph.tensors[name].dtype) for name in names]
+    channels = ("features", FEATURE_CHANNELS), ("head", HEAD_CHANNELS)
+    if ports != [(name, (2, 2, count), "int8") for name, count in channels]:
         raise InputError(
             f"{path} must take 'features' ({FEATURE_CHANNELS} channels) "
-            f"and give 'head' ({HEAD_CHANNELS} channels, the same size)"
+            f"and give 'head' ({HEAD_CHANNELS} channels, the same size), both int8"
         )
     return graph

@@ -2,13 +2,24 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from neuro_perception.depth.config import DepthConfig
 from neuro_perception.depth.cpu_stages import CpuStages
+from neuro_perception.depth.depthnet.network import has_depthnet_ports, run_depthnet
 from neuro_perception.depth.model import load_depth_graph
 from neuro_perception.depth.reference.stages import ReferenceStages
-from neuro_perception.depth.stages import FillReport, Image, Stages, network_size
+from neuro_perception.depth.stages import (
+    FEATURE_CHANNELS,
+    HEAD_CHANNELS,
+    FillReport,
+    Image,
+    Stages,
+    network_size,
+)
 from neuro_perception.errors import InputError
 from neuro_perception.runtime.cpu import CpuSession
+from neuro_perception.runtime.graph import Graph
 from neuro_perception.runtime.native import Processor
 from neuro_perception.runtime.reference import ReferenceSession
 
@@ -28,6 +39,28 @@ class Workspace:
         report = self.stages.prepare(sparse, epipole, max_gap, self.session.inputs["features"])
         self.session.run(report.head_rows)
         return report, *self.stages.blend(self.session.outputs["head"])
+
+
+@dataclass(frozen=True)
+class DepthNetWorkspace(Workspace):
+    """The same for DepthNet, which takes hidden returns and valid pixels from the usual fill."""
+
+    graph: Graph
+
+    def densify(
+        self, sparse: Image, epipole: Image, max_gap: int
+    ) -> tuple[FillReport, Image, Image]:
+        """See `Workspace`."""
+        cells = network_size(*self.size)
+        unused = np.empty((*cells, FEATURE_CHANNELS), np.int8)
+        report = self.stages.prepare(sparse, epipole, max_gap, unused)
+        valid = self.stages.blend(np.zeros((*cells, HEAD_CHANNELS), np.int8))[0] > 0
+        rows = np.flatnonzero(valid.any(axis=1)).tolist()
+        wanted = range(rows[0], rows[-1] + 1) if rows else range(0)
+        depth, confidence = run_depthnet(self.graph, self.session, sparse, wanted)
+        invalid = ~(valid & (depth > 0))
+        depth[invalid], confidence[invalid] = np.nan, 0
+        return report, depth, confidence
 
 
 class DepthRunner:
@@ -55,8 +88,13 @@ class DepthRunner:
         return self._workspace
 
     def _new_workspace(self, size: tuple[int, int]) -> Workspace:
-        cells = network_size(*size)
-        if self._processor is None:
-            return Workspace(size, ReferenceStages(*size), ReferenceSession(self._graph, *cells))
-        session = CpuSession(self._graph, *cells, self._processor)
-        return Workspace(size, CpuStages(*size, self._processor), session)
+        graph, processor = self._graph, self._processor
+        is_depthnet = has_depthnet_ports(graph)
+        cells = size if is_depthnet else network_size(*size)
+        stages = CpuStages(*size, processor) if processor else ReferenceStages(*size)
+        session = (
+            CpuSession(graph, *cells, processor) if processor else ReferenceSession(graph, *cells)
+        )
+        if is_depthnet:
+            return DepthNetWorkspace(size, stages, session, graph)
+        return Workspace(size, stages, session)

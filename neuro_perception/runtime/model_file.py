@@ -85,11 +85,17 @@ def load_model(path: Path) -> Model:
 
 def load_model_for(processing: str, version: int, name: str) -> tuple[Model, Path]:
     """The named model and its path, once it is known to suit the code that will run it."""
+    return load_model_among({processing: version}, name)
+
+
+def load_model_among(versions: dict[str, int], name: str) -> tuple[Model, Path]:
+    """The same, for code that has several kinds of processing, each in one version."""
     path = Path(os.path.expanduser(name))  # noqa: PTH111 - Path's raises on a typo
     model = load_model(path)
-    if model.processing != processing:
-        raise InputError(f"{path} is a model for {model.processing!r}, not for {processing!r}")
-    if model.processing_version != version:
+    if (processing := model.processing) not in versions:
+        wanted = " or ".join(map(repr, versions))
+        raise InputError(f"{path} is a model for {processing!r}, not for {wanted}")
+    if model.processing_version != (version := versions[processing]):
         raise InputError(
             f"{path} needs version {model.processing_version} of the {processing} processing, and "
             f"this release has {version}: upgrade neuro_perception"

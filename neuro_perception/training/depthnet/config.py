@@ -29,6 +29,9 @@ class DepthNetConfig(RunConfig):
         "Layers stay in 16 bits where 8 would raise RMSE or MAE by more than this share in all.",
         limits=(0.0, 1000.0),
     )
+    quantiser_images: int = setting(
+        24, "Training images that ranges and that cost are measured on.", limits=(1, 1000)
+    )
     validation_sweeps: int = setting(
         10, "The last sweeps, at most a fifth, are scored and not trained on.", limits=(1, 1000)
     )

@@ -38,6 +38,9 @@ class Source(Protocol):
     def pair(self, number: int, rng: Generator) -> Pair:
         """The image for a run's n-th crop."""
 
+    def sample(self, rng: Generator) -> Pair:
+        """A large training image, for the quantiser."""
+
     def validation(self) -> Iterator[Pair]:
         """Whole images that are not trained on."""
 
@@ -73,6 +76,11 @@ class SweepSource:
         crop = random_crop(self._training, Jitter(), rng, self._size)
         return crop.sparse, crop.truth
 
+    def sample(self, rng: Generator) -> Pair:
+        """See `Source`."""
+        crop = random_crop(self._training, Jitter(), rng)
+        return crop.sparse, crop.truth
+
     def validation(self) -> Iterator[Pair]:
         """See `Source`."""
         return ((crop.sparse, crop.truth) for crop in validation_crops(self._held, 2))
@@ -94,6 +102,10 @@ class KittiSource:
         epoch, place = divmod(number, self.frames)
         order = np.random.default_rng([self._seed, epoch]).permutation(self.frames)
         return _load_pair(*self._training[order[place]])
+
+    def sample(self, rng: Generator) -> Pair:
+        """See `Source`."""
+        return _load_pair(*self._training[rng.integers(self.frames)])
 
     def validation(self) -> Iterator[Pair]:
         """See `Source`."""

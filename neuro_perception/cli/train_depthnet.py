@@ -1,0 +1,72 @@
+"""`neuro-perception train depthnet`."""
+
+import argparse
+import itertools
+from pathlib import Path
+from typing import Any
+
+from neuro_perception.cli.options import (
+    add_settings,
+    add_settings_file,
+    check_model_output,
+    settings_from,
+)
+from neuro_perception.errors import InputError
+from neuro_perception.runtime.graph import Graph
+from neuro_perception.training.depthnet.config import DepthNetConfig
+
+
+def add_parser(networks: Any) -> None:
+    """Register the command."""
+    parser = networks.add_parser(
+        "depthnet",
+        help="DepthNet or DepthNet-DS, the published yardsticks",
+        description="Train DepthNet (arXiv 2007.02438) on KITTI's depth-completion set, or on "
+        "sweeps by holding rings out, then quantise and score it. Writes the integer model, and "
+        "its float weights beside it.",
+    )
+    parser.add_argument(
+        "inputs",
+        nargs="+",
+        type=Path,
+        metavar="INPUT",
+        help="the folder that holds KITTI's train and val; or bags, KITTI drives and folders of "
+        "sweeps",
+    )
+    add = parser.add_argument
+    add("--out", required=True, type=Path, metavar="FILE", help="the model to write")
+    add("--points-topic", metavar="TOPIC", help="the clouds, if a bag has several")
+    add("--start-from", type=Path, metavar="FILE", help="float weights to go on from")
+    add("--resume", action="store_true", help="go on with the interrupted run that had this --out")
+    add_settings_file(parser)
+    add_settings(parser, DepthNetConfig)
+    parser.set_defaults(run=_train)
+
+
+def _train(args: argparse.Namespace) -> None:
+    config = settings_from(args, DepthNetConfig)
+    check_model_output(args.out)
+
+    from neuro_perception.recordings.sweeps import read_sweeps
+    from neuro_perception.training.checkpoint import checkpoint_path
+    from neuro_perception.training.depthnet import data
+    from neuro_perception.training.depthnet.train import train_depthnet
+
+    source: data.Source
+    if not any(map(data.is_kitti_completion, args.inputs)):
+        sweeps = (read_sweeps(path, args.points_topic) for path in args.inputs)
+        source = data.SweepSource(itertools.chain.from_iterable(sweeps), config)
+    elif len(args.inputs) == 1:
+        source = data.KittiSource(args.inputs[0], config.seed)
+    else:
+        raise InputError("KITTI's depth-completion set cannot be mixed with other input")
+    if not (model := train_depthnet(source, args.out, config, args.start_from, args.resume)):
+        return
+    print(f"{'held out':10}{'RMSE mm':>10}{'MAE mm':>10}{'iRMSE 1/km':>12}{'iMAE 1/km':>12}")
+    for method, row in model.notes["validation"].items():
+        print(f"{method:10}{row['rmse']:10.1f}{row['mae']:10.1f}", end="")
+        print(f"{row['irmse']:12.2f}{row['imae']:12.2f}")
+    assert isinstance(model.graph, Graph)
+    types = [tensor.dtype for tensor in model.graph.tensors.values()]
+    print(f"{types.count('int8')} of {len(types)} tensors are int8, and the others int16")
+    print(f"Wrote {args.out} and {checkpoint_path(args.out)}")

@@ -1,0 +1,39 @@
+"""Runs a DepthNet graph on a sparse image."""
+
+import numpy as np
+
+from neuro_perception.depth.depthnet.inputs import INPUT, make_inputs
+from neuro_perception.depth.depthnet.outputs import confidence_from, depth_from
+from neuro_perception.depth.stages import Image
+from neuro_perception.runtime.cpu import CpuSession
+from neuro_perception.runtime.graph import Graph
+from neuro_perception.runtime.reference import ReferenceSession
+
+PROCESSING = "depth-residual"
+PROCESSING_VERSION = 1
+INPUTS, OUTPUTS = ("depths",), ("residual", "spread")
+
+
+def has_depthnet_ports(graph: Graph) -> bool:
+    """Whether `run_depthnet` can feed this graph and read it."""
+    return (
+        (graph.inputs, graph.outputs) == (INPUTS, OUTPUTS)
+        and graph.tensors["depths"] == INPUT
+        and all(graph.shape(name, 2, 2) == (2, 2, 1) for name in OUTPUTS)
+    )
+
+
+def run_depthnet(
+    graph: Graph, session: CpuSession | ReferenceSession, sparse: Image, rows: range | None = None
+) -> tuple[Image, Image]:
+    """Depth and confidence, NaN where there is no fill. Rows that are not asked for are stale."""
+    session.inputs["depths"][...] = codes = make_inputs(sparse)
+    session.run(rows)
+
+    def metres(name: str) -> Image:
+        kind, values = graph.tensors[name], session.outputs[name][..., 0].astype(np.float32)
+        return (values - np.float32(kind.zero_point)) * np.float32(kind.scale)
+
+    fill = codes[..., 0].astype(np.float32) * np.float32(INPUT.scale)
+    depth = depth_from(np.where(fill > 0, fill, np.float32("nan")), metres("residual"))
+    return depth, confidence_from(depth, metres("spread"))
