@@ -71,7 +71,7 @@ class Evidence:
 
         `skew_m` is how far the camera advanced while the LiDAR turned by one radian.
         """
-        scores = np.zeros((math.prod(TILES), *map(len, steps)), np.float32)
+        scores: Floats = np.zeros((math.prod(TILES), *map(len, steps)), np.float32)
         if not len(self.edges.points):
             return scores
         points = self.edges.points - skew_m * self._skews

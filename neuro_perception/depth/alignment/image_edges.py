@@ -17,11 +17,10 @@ _BLACK = 20.0  # Added before the logarithm, so that noise in shadows stays smal
 def binned(image: NDArray[Any], factor: int) -> Floats:
     """Means of square blocks of the last two axes. A remainder is cut off."""
     height, width = (side // factor * factor for side in image.shape[-2:])
-    rows = sum(image[..., i:height:factor, :width].astype(np.float32) for i in range(factor))
-    means: Floats = sum(np.asarray(rows)[..., i::factor] for i in range(factor)) / np.float32(
-        factor**2
-    )
-    return means
+    total = np.zeros((*image.shape[:-2], height // factor, width // factor), np.float32)
+    for y, x in np.ndindex(factor, factor):
+        total += image[..., y:height:factor, x:width:factor]
+    return total / factor**2
 
 
 def edge_maps(channels: Floats) -> tuple[list[NDArray[np.int8]], float]:

@@ -1,6 +1,7 @@
 """The one rotation that best lines up the edges of several frames, and how sure it is."""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,7 +29,7 @@ class Fit(NamedTuple):
 
 def search(frames: Sequence[Evidence]) -> Fit:
     """Search coarsely, then finely round the best."""
-    coarse = sum((frame.coarse for frame in frames[1:]), frames[0].coarse)
+    coarse = reduce(np.add, (frame.coarse for frame in frames))
     total = coarse.sum(axis=0)
     start = _peaks(total[None], COARSE_STEPS)[0]
     fine = np.sum([f.scores(start, _FINE_STEPS, skew_m=_skew(f, start)) for f in frames], axis=0)
