@@ -14,6 +14,7 @@ typedef struct {
   const np_guide_settings *settings;
   const float *depth, *confidence;
   const uint8_t *picture;
+  int is_inside;  // No neighbour of these pixels lies on or past the image's border.
   int32_t x[BATCH], y[BATCH], at[BATCH], colour[BATCH];
   lanes own, nearest, farthest, pulls[NP_GUIDE_CIRCLES], features[NP_GUIDE_FEATURES];
 } batch;
@@ -53,28 +54,45 @@ static void average(moments *restrict m, lanes *weights, lanes *step, lanes *jum
   }
 }
 
+typedef struct {
+  lanes depth, confidence;
+  int32_t colour[BATCH];
+} neighbours;
+
+static void gather(neighbours *restrict n, const batch *restrict b, const int32_t offset[2]) {
+  const int width = b->settings->width, height = b->settings->height;
+  if (b->is_inside) {
+    const int64_t shift = offset[0] * width + offset[1];
+    const float *depth = b->depth + shift, *confidence = b->confidence + shift;
+    const uint8_t *picture = b->picture + 3 * shift;
+    EACH_LANE {
+      const int64_t at = b->at[i];
+      n->depth[i] = depth[at];
+      n->confidence[i] = confidence[at];
+      memcpy(&n->colour[i], picture + 3 * at, 4);  // The fourth byte goes unused.
+    }
+    return;
+  }
+  EACH_LANE {
+    const int32_t at = min_int(max_int(b->y[i] + offset[0], 0), height - 1) * width +
+                       min_int(max_int(b->x[i] + offset[1], 0), width - 1);
+    n->depth[i] = b->depth[at];
+    n->confidence[i] = b->confidence[at];
+    n->colour[i] = colour_at(b->picture, at);
+  }
+}
+
 // Leaves the circle's second and third features still to be multiplied by the side.
-static void look_around(batch *restrict b, int circle, int is_inside) {
+static void look_around(batch *restrict b, int circle) {
   const np_guide_settings *s = b->settings;
   lanes step[AROUND], jump[AROUND], plain[AROUND], alike[AROUND], difference[AROUND];
   lanes contrast = {0}, scale;
+  const float noise = s->noise;
+  neighbours around[AROUND];
+  for (int k = 0; k < AROUND; k++) gather(&around[k], b, s->offsets[circle][k]);
   for (int k = 0; k < AROUND; k++) {
-    const int dy = s->offsets[circle][k][0], dx = s->offsets[circle][k][1];
-    int32_t at[BATCH], colour[BATCH];
-    lanes depth, confidence;
-    if (is_inside) {
-      EACH_LANE at[i] = b->at[i] + dy * s->width + dx;
-    } else {
-      EACH_LANE {
-        at[i] = min_int(max_int(b->y[i] + dy, 0), s->height - 1) * s->width +
-                min_int(max_int(b->x[i] + dx, 0), s->width - 1);
-      }
-    }
-    EACH_LANE {
-      depth[i] = b->depth[at[i]];
-      confidence[i] = b->confidence[at[i]];
-      colour[i] = colour_at(b->picture, at[i]);
-    }
+    const float *depth = around[k].depth, *confidence = around[k].confidence;
+    const int32_t *colour = around[k].colour;
     EACH_LANE {
       const float own = b->own[i], other = present_or(depth[i], own);
       const float trust = confidence[i] * confidence[i] + 0.05f;
@@ -84,7 +102,7 @@ static void look_around(batch *restrict b, int circle, int is_inside) {
       step[k][i] = other - own;
       jump[k][i] = step[k][i] / (fabsf(step[k][i]) + 0.2f * (other + own));
       plain[k][i] = depth[i] > 0 ? trust : 1e-6f;
-      difference[k][i] = at_least(gap - s->noise, 0);
+      difference[k][i] = at_least(gap - noise, 0);
       contrast[i] += difference[k][i];
       b->nearest[i] = at_most(b->nearest[i], other);
       b->farthest[i] = at_least(b->farthest[i], other);
@@ -133,18 +151,18 @@ static void move(batch *restrict b, int count, int reach, float *guided) {
   const np_guide_settings *s = b->settings;
   lanes *of_pixel = b->features + PER_CIRCLE * NP_GUIDE_CIRCLES;
   lanes side = {0}, hidden[NP_GUIDE_HIDDEN], scores;
-  int is_inside = 1;
+  b->is_inside = 1;
   EACH_LANE {
     const int x = b->x[i] = b->x[i < count ? i : 0], y = b->y[i] = b->y[i < count ? i : 0];
     const int32_t at = b->at[i] = y * s->width + x;
-    is_inside &= min_int(min_int(x, s->width - 1 - x), min_int(y, s->height - 1 - y)) >= reach;
+    b->is_inside &= min_int(min_int(x, s->width - 1 - x), min_int(y, s->height - 1 - y)) > reach;
     b->own[i] = b->nearest[i] = b->farthest[i] = b->depth[at];
     b->colour[i] = colour_at(b->picture, at);
     of_pixel[0][i] = b->confidence[at];
     of_pixel[1][i] = s->fineness;
   }
   for (int circle = 0; circle < NP_GUIDE_CIRCLES; circle++) {
-    look_around(b, circle, is_inside);
+    look_around(b, circle);
     EACH_LANE side[i] += b->features[PER_CIRCLE * circle + 1][i];
   }
   EACH_LANE of_pixel[2][i] = side[i] = side[i] / (fabsf(side[i]) + 0.02f);

@@ -9,7 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from neuro_perception.depth.config import DepthConfig
+from neuro_perception.depth.guidance import cpu, reference
 from neuro_perception.depth.guidance.picture import Picture, checked_image, cloud_colours, fitted
+from neuro_perception.depth.guidance.scorer import shipped_scorer
 from neuro_perception.depth.stages import Image
 from neuro_perception.depth.view import View
 from neuro_perception.depth.workspace import DepthRunner, Workspace
@@ -48,6 +50,7 @@ class DepthCompleter:
     def __init__(self, config: DepthConfig | None = None) -> None:
         self._config = config = config or DepthConfig()
         self._runner = DepthRunner(config)
+        self._scorer = shipped_scorer() if config.guided else None
         self._lock = threading.Lock()
         self._last_view: tuple[Camera, View] | None = None
 
@@ -112,6 +115,10 @@ class DepthCompleter:
     ) -> DepthImage:
         report, *images = work.densify(sparse, epipole, view.max_gap)
         depth, confidence = (_turned(image, -turns) for image in images)
+        if picture is not None and self._scorer is not None:
+            guide = reference.guide if self.backend == "reference" else cpu.guide
+            pattern = reference.pattern_for(picture, report.ring_gap)
+            depth = guide(depth, confidence, picture, pattern, self._scorer)
         minimum, step = self._config.cloud_min_confidence, self._config.cloud_step
         cloud_of = partial(work.stages.cloud, view, depth, step=step)
         cloud = partial(cloud_of, confidence, minimum)

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from neuro_perception.depth.stages import Image
 from neuro_perception.errors import InputError
 from neuro_perception.sensors.camera import Camera
+from neuro_perception.sensors.picture import BILINEAR
 
 Picture = NDArray[np.uint8]  # height x width x 3, RGB
 
@@ -36,7 +37,7 @@ def fitted(image: NDArray[np.uint8], crop: tuple[int, int, int, int], output: Ca
     image = image[y:, x:][: height or None, : width or None]
     if image.shape[:2] != (output.height, output.width):
         whole = PIL.Image.fromarray(np.ascontiguousarray(image))
-        image = np.asarray(whole.resize((output.width, output.height), PIL.Image.BILINEAR))
+        image = np.asarray(whole.resize((output.width, output.height), BILINEAR))
     return np.stack([image] * 3, axis=-1) if image.ndim == 2 else image.copy(order="C")
 
 

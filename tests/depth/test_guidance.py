@@ -1,0 +1,120 @@
+"""Depth edges follow the image's, and a useless image does no harm."""
+
+import functools
+
+import numpy as np
+import pytest
+
+from neuro_perception import DepthCompleter, DepthConfig, InputError
+from neuro_perception.depth.guidance import cpu, reference
+from neuro_perception.depth.guidance.scorer import SHAPES, Scorer, load_scorer, save_scorer
+from neuro_perception.sensors.transforms import turn_matrix
+from neuro_perception.simulation.scenes.frames import simulate_frame
+from neuro_perception.simulation.scenes.scene import Scene
+from neuro_perception.simulation.street import CAMERA
+
+
+@functools.cache
+def frames():
+    return [simulate_frame(Scene("validation", number, "street"), number) for number in range(3)]
+
+
+def complete(frame, image, turn=(0, 0, 0), camera=CAMERA, **settings):
+    completer = DepthCompleter(DepthConfig(**{"guided": True, **settings}))
+    pose = turn_matrix(turn) @ frame.lidar_to_camera
+    return completer.complete(frame.sweep.points, camera, pose, image)
+
+
+def error_ratio(spoil, **settings):
+    errors = [
+        [
+            np.nanmean(np.abs(complete(f, image, **settings).depth - f.depth)[f.depth < 100])
+            for image in (spoil(f.image), None)
+        ]
+        for f in frames()
+    ]
+    return np.divide(*np.sum(errors, axis=0))
+
+
+def random_scorer(rng):
+    return Scorer(*(rng.normal(0, 0.5, shape).astype(np.float32) for shape in SHAPES))
+
+
+@pytest.mark.parametrize("size", [(1, 1), (1, 70), (70, 2), (5, 7), (90, 130), (300, 400)])
+def test_c_gives_the_references_bits(size):
+    rng = np.random.default_rng(size)
+    depth = rng.choice([np.nan, 0.01, 5, 5.2, 40, 1000], size) * rng.uniform(1, 1.1, size)
+    depth, confidence = depth.astype(np.float32), rng.random(size, np.float32)
+    picture = rng.integers(0, 256, (*size, 3), np.uint8) // rng.choice([1, 8, 8, 8], (*size, 1))
+    picture = picture.astype(np.uint8)
+    for ring_gap in (0, 9, 254) if depth.size < 1e5 else (5,):
+        given = depth, confidence, picture, reference.pattern_for(picture, ring_gap)
+        scorer = random_scorer(rng)
+        expected = reference.guide(*given, scorer)
+        assert cpu.guide(*given, scorer).tobytes() == expected.tobytes()
+        np.testing.assert_array_equal(np.isnan(expected), np.isnan(depth))
+        assert depth.size < 100 or (np.abs(expected - depth) > 0).mean() > 0.3
+
+
+def test_the_back_ends_agree_after_a_crop_and_a_scale():
+    frame, settings = frames()[0], {"crop": (300, 100, 600, 0), "scale": 0.5}
+    guided = complete(frame, frame.image, **settings).depth.tobytes()
+    assert guided == complete(frame, frame.image, backend="reference", **settings).depth.tobytes()
+    assert guided != complete(frame, None, **settings).depth.tobytes()
+
+
+@pytest.mark.parametrize("spoil", [lambda image: image, lambda image: image[..., 1]])
+def test_a_good_image_lowers_the_error(spoil):
+    assert error_ratio(spoil) < 0.975
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda image: image // 50 + np.random.default_rng(0).integers(0, 8, image.shape, np.uint8),
+        lambda image: image.clip(max=40) * 6,
+        lambda image: image[:, ::-1],
+    ],
+    ids=["night", "overexposed", "wrong"],
+)
+def test_a_bad_image_does_no_harm(spoil):
+    assert error_ratio(spoil) < 1.01
+
+
+@pytest.mark.parametrize("turn", [(0.5, 0, 0), (0, -0.5, 0)])
+def test_nor_does_half_a_degree_of_miscalibration(turn):
+    assert error_ratio(lambda image: image, turn=turn) < 1
+
+
+def test_a_blank_image_or_the_setting_leaves_every_bit():
+    frame = frames()[0]
+    alone = complete(frame, None, guided=False).depth.tobytes()
+    assert complete(frame, None).depth.tobytes() == alone
+    assert complete(frame, np.full_like(frame.image, 255)).depth.tobytes() == alone
+    assert complete(frame, frame.image, guided=False).depth.tobytes() == alone
+
+
+def test_sure_pixels_and_the_confidence_stay():
+    frame = frames()[0]
+    alone, guided = complete(frame, None), complete(frame, frame.image)
+    sure = alone.confidence >= 0.9
+    np.testing.assert_array_equal(guided.depth[sure], alone.depth[sure])
+    np.testing.assert_array_equal(guided.confidence, alone.confidence)
+
+
+def test_a_camera_on_its_side_gains_as_much():
+    frame = frames()[0]
+    fx, _, cx, _, fy, cy, *_ = CAMERA.k
+    camera = CAMERA.pinhole(CAMERA.height, CAMERA.width, fy, fx, cy, CAMERA.width - 1 - cx)
+    turned = complete(frame, np.rot90(frame.image), (0, 0, -90), camera).depth
+    upright, alone = (complete(frame, image).depth for image in (frame.image, None))
+    change = np.nanmean(np.abs(upright - alone))
+    assert np.nanmean(np.abs(np.rot90(turned, -1) - upright)) < 0.1 * change
+
+
+def test_a_damaged_scorer_is_refused(tmp_path):
+    scorer, path = random_scorer(np.random.default_rng(0)), tmp_path / "scorer.safetensors"
+    for bias in (np.full(3, np.nan, np.float32), np.zeros(4, np.float32), np.zeros(3)):
+        save_scorer(scorer._replace(gain_bias=bias), path, {})
+        with pytest.raises(InputError, match="damaged: gain_bias"):
+            load_scorer(path)
