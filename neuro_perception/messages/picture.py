@@ -75,8 +75,9 @@ def _plain(data: bytes, ros1: bool) -> Pixels:
     channels = len(layout) if layout.startswith(("rgb", "bgr")) else 1
     values = rows(height, width * channels * depth).view(f"{'>' if is_bigendian else '<'}u{depth}")
     if channels > 1:
-        values = values.reshape(height, width, channels)[..., :3]
-        values = values[..., ::-1] if layout[0] == "b" else values
+        values = values.reshape(height, width, channels)
+        if layout != "rgb":  # Plane by plane, which numpy does several times as fast.
+            values = np.stack([values[..., layout.index(colour)] for colour in "rgb"], axis=2)
     pixels = narrowed(values) if depth == 2 else np.ascontiguousarray(values)
     return _demosaiced(pixels, layout[-4:]) if layout.startswith("bayer") else pixels
 

@@ -20,6 +20,7 @@ from neuro_perception.sensors.sweep import Sweep
 # Both hold 0.2 s at the highest rates: a sweep's stamp may be over 0.1 s old when it comes.
 IMAGE_QUEUE, ODOMETRY_QUEUE = 12, 200
 _POLL_S = 0.002
+_PATIENCE_SWEEPS = 30
 
 
 class Companions:
@@ -38,14 +39,19 @@ class Companions:
         )
         self.odometry = InputTopic(node, [Odometry], "odom", None, depth=ODOMETRY_QUEUE)
         self._board, self._synchroniser = board, Synchroniser()
+        self._unheard_for = {self.images: 0, self.odometry: 0}  # In sweeps, until one is heard.
 
     def follow_graph(self) -> None:
-        self.images.follow_graph()
-        self.odometry.follow_graph()
+        for name, source in (("images", self.images), ("odometry", self.odometry)):
+            source.follow_graph()
+            if self._unheard_for.get(source, 0) >= _PATIENCE_SWEEPS:
+                self._board.mention(name, Problem(Level.WARN, f"no {name}: {source.why_silent()}"))
 
     def moment(self, sweep: Sweep, config: RigConfig, deadline: float) -> Moment:
         """For the worker's thread. Waits until `deadline` at most, and only for a live sensor."""
         self._take()
+        for source in self._unheard_for:
+            self._unheard_for[source] += source.is_chosen and not source.topic.endswith("/none")
         self._synchroniser.add_sweep(sweep)
         while time.monotonic() < deadline and self._synchroniser.awaits(sweep, config):
             time.sleep(_POLL_S)
@@ -55,6 +61,7 @@ class Companions:
     def _take(self) -> None:
         for source in (self.images, self.odometry):
             for data, type_name in source.take():
+                self._unheard_for.pop(source, None)
                 try:
                     if source is self.images:
                         self._synchroniser.add_picture(parse_picture(data, type_name, source.topic))

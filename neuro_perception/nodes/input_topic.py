@@ -58,6 +58,11 @@ class InputTopic:
     def topic(self) -> str:
         return self._choice.topic
 
+    @property
+    def is_chosen(self) -> bool:
+        """Whether it was remapped, or has found a publisher."""
+        return not self._choice.searching or self.topic != self._choice.default
+
     def take(self) -> list[tuple[bytes, str]]:
         """The serialised messages that have come, each with its type. Any thread may call this."""
         messages: list[tuple[bytes, str]] = []

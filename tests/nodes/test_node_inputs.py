@@ -80,6 +80,13 @@ def test_a_remapped_input_is_never_swapped_for_another(vehicle):
     assert vehicle.lidar.get_subscription_count() == 0
 
 
+def test_an_optional_input_is_missed_only_if_it_was_asked_for(vehicle):
+    vehicle.start_all("-r", "image:=mistyped", "-r", "odom:=none", "-p", "scale:=0.25")
+    for _ in range(30):
+        vehicle.output(vehicle.send())
+    assert "odom" not in vehicle.wait_for_report("no images: nothing publishes", "typed").message
+
+
 def test_a_node_that_falls_behind_takes_the_newest_sweep_and_counts_the_rest(vehicle):
     node = vehicle.start_all("-p", "backend:=reference", "-p", "scale:=0.5")
     vehicle.output(vehicle.send())

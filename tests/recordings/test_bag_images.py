@@ -111,6 +111,13 @@ def test_each_sweep_takes_the_nearest_picture_though_it_is_recorded_late(frames,
     assert ["no image within 60 ms" in message for message in notes.messages] == [True]
 
 
+def test_pictures_with_stray_stamps_leave_moving_transforms_alone(frames):
+    builder = RigBuilder("bare-none").info(0).sweep(0).image(0).image(0, clock=-50, delay=1.5)
+    builder.tf(-3, topic="/tf").tf(3, x=6.0, topic="/tf")
+    (frame,) = frames(builder)
+    assert frame.lidar_to_camera[0, 3] == pytest.approx(3)
+
+
 def test_the_topic_beside_the_camera_info_is_taken(frames):
     builder = with_sweeps()
     names = "rear/image_rect", "camera/image_depth_rect", "camera/image_raw", "camera/image_rect"

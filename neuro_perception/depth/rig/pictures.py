@@ -28,6 +28,11 @@ class Pictures:
         ):
             held.popleft()
 
+    def forget_before(self, stamp_ns: int) -> None:
+        """Drop those that no sweep from this stamp on can take. Two stay, to tell the rate."""
+        while len(self._held) > 2 and self._held[0].stamp_ns < stamp_ns - MAX_GAP_NS:
+            self._held.popleft()
+
     def has_reached(self, stamp_ns: int) -> bool:
         """Whether no later picture can be nearer to the stamp."""
         stamps = [each.stamp_ns for each in self._held]

@@ -73,6 +73,7 @@ class Synchroniser:
     def moment(self, sweep: Sweep, config: RigConfig) -> Moment:
         """The best that there is now."""
         moment = Moment(sweep, {}, self._pictures.nearest(sweep.stamp_ns))
+        self._pictures.forget_before(sweep.stamp_ns)
         if offset := self._camera.offset(sweep.stamp_ns):
             moment.problems["pairing"] = offset
         elif not moment.picture and self._camera.newest_ns is not None:

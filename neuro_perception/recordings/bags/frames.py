@@ -70,6 +70,11 @@ class _Waiting:
         if abs(now_ns - self.time_ns) > _COMPANION_WAIT_NS or not companions.awaits(self.sweep):
             self.moment = companions.moment(self.sweep)
 
+    def synchronise_before_jump(self, companions: BagCompanions, stamp_ns: int) -> None:
+        """A companion's time is about to go back to a stamp, and its history with it."""
+        if isinstance(self.sweep, Sweep) and self.sweep.stamp_ns > stamp_ns + _JUMP_NS:
+            self.moment = self.moment or companions.moment(self.sweep)
+
     def attempt(self, calibration: BagCalibration) -> Frame | InputError:
         """Try for a better result, and return the best."""
         if isinstance(self.sweep, InputError):
@@ -105,7 +110,7 @@ class _Clocks:
 
 
 def _stamps(topic: str, item: Any) -> dict[str, int]:
-    if isinstance(item, Sweep | Picture | Pose):
+    if isinstance(item, Sweep):
         return {topic: item.stamp_ns}
     moving = () if is_static(topic) else getattr(item, "transforms", ())
     return {each.child_frame_id: stamp_ns(each.header.stamp) for each in moving}
@@ -115,7 +120,7 @@ def _frames(
     bag: Bag, topic: str, calibration: BagCalibration, companions: BagCompanions
 ) -> Iterator[Frame | InputError]:
     waiting: collections.deque[_Waiting] = collections.deque()
-    clocks, attempted_ns = _Clocks(), 0
+    clocks, companion_clocks, attempted_ns = _Clocks(), _Clocks(), 0
 
     def release(count: int) -> Iterator[Frame | InputError]:
         for _ in range(count):
@@ -144,6 +149,11 @@ def _frames(
             if clocks.jumped_back(_stamps(record.topic, item)):
                 yield from release(len(waiting))
                 calibration.restart()
+            if isinstance(item, Picture | Pose) and companion_clocks.jumped_back(
+                {record.topic: item.stamp_ns}
+            ):
+                for each in waiting:
+                    each.synchronise_before_jump(companions, item.stamp_ns)
             if is_sweep:
                 waiting.append(_Waiting(now, len(record.data), item))
             if isinstance(item, Sweep | Picture | Pose):
