@@ -164,12 +164,11 @@ def _frames(
 
 
 def _front_is_due(waiting: collections.deque[_Waiting], now_ns: int) -> bool:
+    front = waiting[0]
     return (
-        (
-            waiting[0].is_final
-            and bool(waiting[0].moment or isinstance(waiting[0].sweep, InputError))
-        )
-        or abs(now_ns - waiting[0].time_ns) > LOOK_AHEAD_NS
+        isinstance(front.sweep, InputError)
+        or (front.is_final and front.moment is not None)
+        or abs(now_ns - front.time_ns) > LOOK_AHEAD_NS
         or len(waiting) > MAX_WAITING_SWEEPS
         or sum(each.size for each in waiting) > MAX_WAITING_BYTES
     )
