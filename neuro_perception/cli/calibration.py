@@ -70,7 +70,7 @@ def run(args: argparse.Namespace) -> int:
         _check_overlay(args.overlay, args.input)
     notes = Notes(warn)
     recording = open_recording(args.input, choices_from(args), notes)
-    frames = _gather(recording, args.input, settings_from(args, DepthConfig), notes)
+    frames = sample_frames(recording, args.input, settings_from(args, DepthConfig), notes)
     found, given = judge(frames), frames[-1].lidar_to_camera
     if not all(np.allclose(frame.lidar_to_camera, given, atol=2e-3) for frame in frames):
         notes.remark(
@@ -99,7 +99,7 @@ def run(args: argparse.Namespace) -> int:
     return INCOMPLETE if notes.incomplete else 0
 
 
-def _gather(
+def sample_frames(
     recording: Recording, path: Path, config: DepthConfig, notes: Notes
 ) -> list["Evidence"]:
     """Frames at even intervals. The next stands in for one that is unusable or has no image."""

@@ -105,7 +105,7 @@ class Evidence:
         points = points[self._is_inside(self.pixels(points), math.radians(6))]
         if len(points) > _MAX_POINTS:  # A stride could fall into step with the rings.
             points = points[np.random.default_rng(0).permutation(len(points))[:_MAX_POINTS]]
-        return points.astype(np.float64)
+        return np.asarray(points, np.float64)
 
     def _is_inside(self, pixels: Floats, margin: float) -> NDArray[np.bool_]:
         half = np.array(self.picture.shape[::-1])[:, None] / 2
