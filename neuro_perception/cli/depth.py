@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from neuro_perception import __version__
+from neuro_perception.cli.calibration import sample_frames
 from neuro_perception.cli.depth_input import add_input, choices_from
 from neuro_perception.cli.options import INCOMPLETE, add_settings, settings_from
 from neuro_perception.cli.warnings import warn
 from neuro_perception.depth.config import DepthConfig
 from neuro_perception.depth.rig.config import RigConfig
 from neuro_perception.errors import InputError
-from neuro_perception.recordings.frames import Choices, Frame, Recording, SparseFrame, SweepFrame
+from neuro_perception.recordings.frames import Choices, Frame, Recording, SparseFrame
 from neuro_perception.recordings.notes import Notes
 
 if TYPE_CHECKING:
@@ -108,16 +109,14 @@ def _alignment(
     """Where a correction is asked for, a pass of its own finds it, so that every frame gets it."""
     if not choices.rig.correct_alignment:
         return None
-    from neuro_perception.depth.alignment.check import FRAMES, AlignmentCheck
+    from neuro_perception.depth.alignment.verdict import judge
     from neuro_perception.recordings.recording import open_recording
 
-    recording, check = open_recording(path, choices, notes), AlignmentCheck(config)
-    spacing, due = max(len(recording.names) / FRAMES, 1), 0.0
-    for index, (_, frame) in enumerate(recording.frames):
-        if index >= due and isinstance(frame, SweepFrame) and frame.image is not None:
-            check.add(frame.sweep.points, frame.camera, frame.lidar_to_camera, frame.image)
-            due = max(due + spacing, index + spacing / 2)
-    alignment = check.estimate()
+    try:
+        alignment = judge(sample_frames(open_recording(path, choices, notes), path, config, notes))
+    except InputError as error:
+        notes.remark(f"not correcting the projection: {error}")
+        return None
     if alignment.status != "aligned":
         action = "correcting" if alignment.status == "misaligned" else "not correcting"
         notes.remark(f"{action} the projection: {alignment.reason}")

@@ -209,3 +209,9 @@ def test_real_kitti_folders_keep_their_names_and_sizes(workspace, real_data, sou
         image = png(path)
         assert image.shape == png(real_data / source / inputs / path.name).shape[:2]
         assert (image[-150:] > 0).mean() > 0.8
+
+
+def test_a_correction_without_images_is_declined_and_costs_no_depth(workspace, capsys):
+    assert depth("--correct-alignment") == 0
+    assert "not correcting the projection" in capsys.readouterr().err
+    assert listing(workspace / "out/depth") == ["a.png", "b.png"]
