@@ -30,6 +30,12 @@ def write_atomically(path: Path, data: bytes) -> None:
             partial.unlink()
 
 
+def check_writable(path: Path) -> None:
+    """Find out before long work that its result could not be written."""
+    write_atomically(probe := path.with_name(f".{uuid.uuid4().hex}.partial"), b"")
+    probe.unlink()
+
+
 class _Loader(yaml.BaseLoader):
     """Ignores OpenCV's tags, and leaves scalars as text: to YAML 1.1, `1e-3` is no number."""
 

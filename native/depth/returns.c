@@ -4,7 +4,7 @@
 #include "frame.h"
 
 enum { SPACING_SAMPLES = 512, CHUNK = 16 };
-static const float NEARER = 0.85f;
+static const float NEARER = 0.9f;
 
 void np_list_returns(np_frame *f, const float *sparse) {
   const int width = f->width;
@@ -54,18 +54,8 @@ static int quartile(const int counts[NO_RETURN], int quarters, int fallback) {
   return fallback;
 }
 
-void np_measure_spacing(np_frame *f, const float *sparse) {
-  const int step = f->count / SPACING_SAMPLES + 1;
-  int along[NO_RETURN] = {0}, across[NO_RETURN] = {0};
-  for (int i = 0; i < f->count; i += step) {
-    const int x = f->returns[i].x, y = f->returns[i].y;
-    for (int gap = 1; gap < 2 * MAX_REACH; gap++) {
-      if (!any_return(f, sparse, clipped(f, x + gap, x + gap, y - 1, y + 1))) continue;
-      along[gap]++;
-      break;
-    }
-  }
-  f->reach = quartile(along, 3, 2) / 2 + 1;
+static int rows_between(const np_frame *f, const float *sparse, int step) {
+  int across[NO_RETURN] = {0};
   for (int i = 0; i < f->count; i += step) {
     const int x = f->returns[i].x, y = f->returns[i].y;
     for (int gap = 2; gap < NO_RETURN && y + gap < f->height; gap++) {
@@ -75,7 +65,24 @@ void np_measure_spacing(np_frame *f, const float *sparse) {
       break;
     }
   }
-  f->ring_gap = min_int(quartile(across, 2, 4), f->max_gap);
+  return quartile(across, 2, 4);
+}
+
+void np_measure_spacing(np_frame *f, const float *sparse) {
+  const int step = f->count / SPACING_SAMPLES + 1;
+  int along[NO_RETURN] = {0};
+  for (int i = 0; i < f->count; i += step) {
+    const int x = f->returns[i].x, y = f->returns[i].y;
+    for (int gap = 1; gap < 2 * MAX_REACH; gap++) {
+      if (!any_return(f, sparse, clipped(f, x + gap, x + gap, y - 1, y + 1))) continue;
+      along[gap]++;
+      break;
+    }
+  }
+  f->reach = quartile(along, 3, 2) / 2 + 1;
+  int gap;
+  while ((gap = rows_between(f, sparse, step)) < f->reach) f->reach = f->reach * 3 / 4;
+  f->ring_gap = min_int(gap, f->max_gap);
 }
 
 static int tiles_across(const np_frame *f) { return (f->width >> TILE_SHIFT) + 1; }
@@ -116,7 +123,7 @@ static int is_hidden(const np_frame *f, const float epipole[3], const float *spa
       const float ex = toward_x * parallax, ey = toward_y * parallax;
       const float dx = (float)(r.x - x), dy = (float)(r.y - y);
       const float ee = ex * ex + ey * ey, de = dx * ex + dy * ey;
-      if (de < ee && de >= -0.25f * ee && dx * dx + dy * dy <= 2.0f * ee) return 1;
+      if (fabsf(de) < ee && dx * dx + dy * dy <= 2.0f * ee) return 1;
     }
   }
   return 0;

@@ -9,6 +9,7 @@ from types import ModuleType
 
 from neuro_perception import __version__
 from neuro_perception.cli import (
+    adapt,
     bench,
     calibration,
     demo,
@@ -31,6 +32,7 @@ COMMANDS: tuple[ModuleType, ...] = (
     gestures,
     motion,
     train,
+    adapt,
     teach,
     export,
     bench,

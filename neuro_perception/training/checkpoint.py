@@ -49,6 +49,16 @@ def load_checkpoint(network: N, path: Path) -> N:
     return network.eval()
 
 
+def is_unfinished(path: Path) -> bool:
+    """Whether the file holds a run that could go on."""
+    try:
+        return any(
+            name.startswith(_OPTIMISER) for name in read_safetensors(path, FORMAT, VERSION)[1]
+        )
+    except InputError:
+        return False
+
+
 def resume_checkpoint(
     path: Path, network: nn.Module, optimisers: Sequence[Optimizer], settings: Mapping[str, Any]
 ) -> int:

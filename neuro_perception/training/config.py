@@ -16,7 +16,7 @@ class RunConfig(Settings):
     )
     precision: str = setting(
         "auto",
-        "Of the float network's products. auto is bfloat16 on a GPU that has it.",
+        "Of the float network's products. auto is bfloat16 on a processor that has it.",
         choices=("auto", "float32", "bfloat16"),
     )
 
@@ -56,3 +56,13 @@ class TrainingConfig(RunConfig):
     max_sweeps: int = setting(
         1000, "Longer input is thinned evenly to this many sweeps (2 MB each).", limits=(2, 10**6)
     )
+
+
+@dataclass(frozen=True, kw_only=True)
+class AdaptationConfig(RunConfig):
+    """How a depth model is fine-tuned."""
+
+    model: str = setting(
+        "", "To start from: a file with its float weights beside it, `simulation`, or the default."
+    )
+    minutes: float = setting(10.0, "About how long to take.", limits=(0.01, 1440.0))

@@ -127,6 +127,12 @@ class DepthTrainer:
                 example = make_example(*simulated_crop(step, jitter, rng))
             else:
                 example = make_example(*random_crop(self.sweeps, jitter, rng))
-            if len(example.truth):
+            if len(example.truth) and rng.random() < _interest(example):
                 examples.append(example)
         return join(examples)
+
+
+def _interest(example: Batch) -> float:
+    """The chance of training on a crop. A bare road or wall takes as long, and teaches little."""
+    error = (example.candidates[:, 0] / example.truth - 1).abs().clamp(max=0.2)
+    return max(float(error.mean()) / 0.02, 0.15)

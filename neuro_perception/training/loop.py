@@ -15,7 +15,7 @@ from torch.optim import Optimizer
 from tqdm import tqdm
 
 from neuro_perception.errors import InputError
-from neuro_perception.training.checkpoint import resume_checkpoint, save_checkpoint
+from neuro_perception.training.checkpoint import is_unfinished, resume_checkpoint, save_checkpoint
 from neuro_perception.training.config import RunConfig
 
 _CHECKPOINT_EVERY = 250
@@ -30,8 +30,8 @@ class Run:
         self._config = config
         self.rank, self.processes = _variable("RANK", 0), _variable("WORLD_SIZE", 1)
         self.device = _device(config.device)
-        has_bfloat16 = self.device.type == "cuda" and torch.cuda.is_bf16_supported(False)
-        self._is_mixed = {"auto": has_bfloat16, "bfloat16": True}.get(config.precision, False)
+        by_name = {"auto": _has_bfloat16(self.device), "bfloat16": True, "float32": False}
+        self._is_mixed = by_name[config.precision]
 
     def alone(self) -> "Run":
         """For what the first process does after the others have left."""
@@ -63,12 +63,13 @@ class Run:
         `rate_at` scales each optimiser's own rate. With `seconds`, the schedule follows the clock
         wherever that is ahead of the steps.
         """
-        groups = [(group, group["lr"]) for each in optimisers for group in each.param_groups]
         settings = dataclasses.asdict(self._config)
         settings = {key: value for key, value in settings.items() if key not in _FREE_SETTINGS}
         done = 0
         if checkpoint and resume:
             done = resume_checkpoint(checkpoint, network, optimisers, settings)
+        elif checkpoint and is_unfinished(checkpoint):
+            raise InputError(f"{checkpoint} holds an unfinished run: --resume it, or remove it")
 
         def keep() -> None:
             if checkpoint and self.rank == 0:
@@ -77,6 +78,7 @@ class Run:
 
         keep()  # Finds an unwritable folder now, not after an hour.
         network.train()
+        groups = [(group, group["lr"]) for each in optimisers for group in each.param_groups]
         began, average, hidden = time.monotonic(), None, self.rank > 0 or None
         progress = tqdm(range(done, steps), "training", steps, initial=done, disable=hidden)
         for step in progress:
@@ -135,6 +137,14 @@ def trapezium(steps: int) -> Callable[[int], float]:
 def _variable(name: str, default: int) -> int:
     value = os.environ.get(name, "")
     return int(value) if value.isdigit() and "TORCHELASTIC_RUN_ID" in os.environ else default
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    """In hardware: emulating it is slower than float32."""
+    if device.type == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    features = Path("/proc/cpuinfo")
+    return features.exists() and "avx512_bf16" in features.read_text()
 
 
 def _device(name: str) -> torch.device:

@@ -11,6 +11,7 @@ from neuro_perception.depth.stages import CANDIDATES
 from neuro_perception.training.examples import Batch
 
 TOLERANCE = 0.1  # Confidence is the chance of a relative error below this.
+_STREET_M = 12.0
 
 
 class Scores(NamedTuple):
@@ -39,15 +40,20 @@ def predict(head: torch.Tensor, batch: Batch) -> tuple[torch.Tensor, torch.Tenso
 
 
 def loss(head: torch.Tensor, batch: Batch, rmse_weight: float) -> torch.Tensor:
-    """MAE, RMSE image by image, a relative error that keeps near things right, and confidence."""
+    """Each image's MAE and RMSE, a relative error that keeps near things right, and confidence."""
     depth, confidence = predict(head, batch)
     error, image = (depth - batch.truth).abs(), batch.pixels[:, 0]
-    squares = error.new_zeros(len(head)).index_add(0, image, error.square()) / image.bincount()
     relative = error / batch.truth
+
+    def by_image(values: torch.Tensor) -> torch.Tensor:
+        return values.new_zeros(len(head)).index_add(0, image, values) / image.bincount()
+
+    # A room's errors are centimetres, and would count for nothing beside a street's.
+    weight = (_STREET_M / by_image(batch.truth)).clamp(1, 8)
+    metres = by_image(error) + rmse_weight * (by_image(error.square()) + 1e-6).sqrt()
     right = (relative < TOLERANCE).float()
     return (
-        error.mean()
-        + rmse_weight * (squares + 1e-6).sqrt().mean()
+        (weight * metres).mean()
         + 5 * relative.mean()
         + 0.5 * functional.binary_cross_entropy(confidence.nan_to_num(), right)
     )

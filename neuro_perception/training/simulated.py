@@ -6,9 +6,11 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.random import Generator
 
+from neuro_perception.depth.stages import Image
 from neuro_perception.sensors.sweep import Sweep
 from neuro_perception.sensors.transforms import Matrix
 from neuro_perception.simulation.scenes.lidar import HDL_64, OS1_128, Beams, Lidar, random_lidar
+from neuro_perception.simulation.scenes.mesh import Surface
 from neuro_perception.simulation.scenes.photo import pixel_rays
 from neuro_perception.simulation.scenes.scene import Scene
 from neuro_perception.training.crops import (
@@ -24,7 +26,7 @@ from neuro_perception.training.crops import (
 
 # Making a scene takes as long as 50 crops, so a window of scenes slides along as training goes.
 _WINDOW, _STEPS_A_SCENE = 24, 40
-_EXACT_SHARE = 0.3
+_EXACT_SHARE = 0.12
 _PIXELS_A_TRUTH = 30
 
 
@@ -48,7 +50,7 @@ def simulated_crop(step: int, jitter: Jitter, rng: Generator, size: tuple[int, i
             believed = jitter.believed(rig, rng)
             sparse = believed.project(_sweep_in_view(scene, lidar, pose, rig, rng).points)
             return believed.crop(sparse, _exact_depth(scene, pose, rig, rng))
-        stride = min(random_stride(rng), 128 // lidar.lasers)
+        stride = min(max(random_stride(rng), 48 // lidar.lasers), 128 // lidar.lasers)
         sweep = _sweep_in_view(scene, lidar.denser(stride), pose, rig, rng)
         assert sweep.ring is not None
         chosen = sweep.ring % stride == rng.integers(stride)
@@ -77,12 +79,14 @@ def _sweep_in_view(scene: Scene, lidar: Lidar, pose: Matrix, rig: Rig, rng: Gene
     return lidar.sweep(scene, pose, rng, Beams(directions.take(seen, axis=0), laser[seen]))
 
 
-def _exact_depth(scene: Scene, pose: Matrix, rig: Rig, rng: Generator) -> np.ndarray:
+def _exact_depth(scene: Scene, pose: Matrix, rig: Rig, rng: Generator) -> Image:
     truth = np.zeros((rig.camera.height, rig.camera.width), np.float32)
     y, x = np.divmod(
         np.sort(rng.integers(truth.size, size=truth.size // _PIXELS_A_TRUTH)), len(truth.T)
     )
     eye = pose @ np.linalg.inv(rig.pose)
-    depth = scene.cast(eye[:3, 3], pixel_rays(rig.camera, eye, y, x)).reach
-    truth[y, x] = np.where((depth > 0.1) & (depth < 100), depth, 0)
+    hits = scene.cast(eye[:3, 3], pixel_rays(rig.camera, eye, y, x))
+    # A window has two depths, and either is right.
+    is_known = (hits.reach > 0.1) & (hits.reach < 100) & ~scene.is_of(hits, Surface.GLASS)
+    truth[y, x] = np.where(is_known, hits.reach, 0)
     return truth

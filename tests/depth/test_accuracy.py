@@ -2,28 +2,14 @@
 
 import numpy as np
 import pytest
-from scipy.interpolate import LinearNDInterpolator
-from scipy.ndimage import distance_transform_edt
 
 from neuro_perception import DepthCompleter, DepthConfig
+from neuro_perception.benchmark.accuracy import errors, triangulated
 from neuro_perception.depth.model import load_depth_graph
 from neuro_perception.depth.reference.project import project
 from neuro_perception.depth.view import View
 from neuro_perception.recordings.kitti.images import load_depth
 from neuro_perception.simulation.street import CAMERA, LIDAR_TO_CAMERA, Street
-
-
-def errors(depth, sparse, truth):
-    """RMSE and MAE. An invalid pixel is scored with the nearest return."""
-    nearest = distance_transform_edt(sparse == 0, return_distances=False, return_indices=True)
-    error = (np.where(depth > 0, depth, sparse[tuple(nearest)]) - truth)[truth > 0]
-    return np.sqrt(np.mean(error**2)), np.abs(error).mean()
-
-
-def triangulated(sparse):
-    pixels = np.nonzero(sparse)
-    inverse = LinearNDInterpolator(np.transpose(pixels), 1 / sparse[pixels], fill_value=np.inf)
-    return 1 / inverse(*np.indices(sparse.shape))
 
 
 def test_the_network_keeps_to_its_budget():
@@ -38,7 +24,10 @@ def test_on_a_generated_street(beams):
     sparse = project(points, View(CAMERA, DepthConfig()).projection(LIDAR_TO_CAMERA))
     truth[np.isnan(result.depth)] = np.nan
     assert np.isfinite(truth[150:]).mean() > 0.98
-    assert errors(result.depth, sparse, truth)[1] < errors(triangulated(sparse), sparse, truth)[1]
+    assert (
+        errors(result.depth, sparse, truth)[1]
+        < errors(triangulated(sparse, truth > 0), sparse, truth)[1]
+    )
 
     wrong = (np.abs(result.depth - truth) > 0.1 * truth)[truth > 0]
     sure = result.confidence[truth > 0] > 0.9
@@ -57,7 +46,9 @@ def test_on_real_held_out_rings(real_data, name, limits):
     completer, rows = DepthCompleter(), []
     for sparse, truth in zip(inputs, truths, strict=True):
         ours = completer.complete_sparse(sparse, CAMERA).depth
-        rows.append([errors(depth, sparse, truth) for depth in (ours, triangulated(sparse))])
+        rows.append(
+            [errors(depth, sparse, truth)[:2] for depth in (ours, triangulated(sparse, truth > 0))]
+        )
     ours, baseline = np.mean(rows, axis=0)
     assert len(rows) == 16
     assert (ours / baseline <= limits).all(), ours / baseline

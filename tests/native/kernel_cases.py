@@ -240,6 +240,8 @@ def depth_cases():
         count = [20_000, 3000, 200, 3, 0][index % 5]
         scattered = rng.normal([8, 0, 0], [6, 3, 3], (count, 3))
         scenes.append((camera, np.r_[street if index % 3 == 2 else scattered, junk[:count]]))
+    coarse = Street(0).sweep(0.0, 16, 150).points  # Returns that are widened far.
+    scenes.append((Camera.pinhole(300, 120, 700, 700, 150, 20), coarse))
     cases = []
     for index, (camera, points) in enumerate(scenes):
         view = View(camera, DepthConfig(image="raw", max_gap_deg=[5.0, 30.0, 0.1][index % 3]))

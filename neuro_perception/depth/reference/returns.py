@@ -10,7 +10,7 @@ from neuro_perception.depth.stages import Image
 
 _SAMPLES = 512
 _MAX_REACH = 32
-_NEARER = np.float32(0.85)
+_NEARER = np.float32(0.9)
 
 
 def read_at(image: NDArray[Any], y: NDArray[Any], x: NDArray[Any]) -> NDArray[Any]:
@@ -33,12 +33,17 @@ def measure_spacing(sparse: Image, max_gap: int) -> tuple[int, int]:
             found[(found == 0) & look(gap).any(axis=1)] = gap
         return np.sort(found[found > 0])
 
+    def rows_between(band: NDArray[Any]) -> int:
+        across = first_gaps(range(2, 255), lambda gap: read_at(sparse, y + gap, x + band))
+        return int(across[len(across) // 2] if len(across) else 4)
+
     band = np.arange(-1, 2)
     along = first_gaps(range(1, 2 * _MAX_REACH), lambda gap: read_at(sparse, y + band, x + gap))
     reach = int(along[len(along) * 3 // 4] if len(along) else 2) // 2 + 1
-    band = np.arange(-reach, reach + 1)
-    across = first_gaps(range(2, 255), lambda gap: read_at(sparse, y + gap, x + band))
-    return reach, min(int(across[len(across) // 2] if len(across) else 4), max_gap)
+    # Scattered returns have no ring to close, and are widened no further than the next one below.
+    while (rows_apart := rows_between(np.arange(-reach, reach + 1))) < reach:
+        reach = reach * 3 // 4
+    return reach, min(rows_apart, max_gap)
 
 
 def find_hidden(sparse: Image, epipole: Image, reach: int, ring_gap: int) -> NDArray[np.bool_]:
@@ -46,7 +51,7 @@ def find_hidden(sparse: Image, epipole: Image, reach: int, ring_gap: int) -> NDA
 
     `e` is how far the return has moved relative to the neighbour between the LiDAR's view and the
     camera's, and `d` is where it now lies from it. Where both sensors see one surface, the two
-    keep their order, so `d` is much longer than `e` or opposite to it.
+    keep their order, so `d` is longer than `e`.
     """
     y, x = np.nonzero(sparse)
     depth = sparse[y, x]
@@ -61,6 +66,6 @@ def find_hidden(sparse: Image, epipole: Image, reach: int, ring_gap: int) -> NDA
                 parallax = 1 / depth - 1 / near
                 ex, ey = toward_x * parallax, toward_y * parallax
                 ee, de = ex * ex + ey * ey, np.float32(dx) * ex + np.float32(dy) * ey
-                crossed = (de < ee) & (de >= -0.25 * ee) & (np.float32(dx * dx + dy * dy) <= 2 * ee)
+                crossed = (np.abs(de) < ee) & (np.float32(dx * dx + dy * dy) <= 2 * ee)
             hidden[y, x] |= (near > 0) & (near < _NEARER * depth) & crossed
     return hidden

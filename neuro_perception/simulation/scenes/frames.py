@@ -26,7 +26,7 @@ class SimulatedFrame:
     lidar_to_camera: Matrix
     image: NDArray[np.uint8]  # RGB
     depth: NDArray[np.float32]  # Exact; NaN in the sky.
-    hidden_by_m: NDArray[Any]  # For each return, how far before it the camera's view is blocked.
+    hidden_by_m: NDArray[Any]  # For each return, how far before it something opaque hides it.
 
 
 def simulate_frame(
@@ -48,5 +48,6 @@ def simulate_frame(
     eye = pose @ np.linalg.inv(lidar_to_camera)
     depth, image = photograph(scene, camera, eye, rng, light)
     sights = (sweep.points - np.asarray(offset)) @ pose[:3, :3].T
-    blocked = (1 - scene.cast(eye[:3, 3], sights).reach).clip(0) * np.linalg.norm(sights, axis=1)
+    reach = scene.past_glass(eye[:3, 3], sights, scene.cast(eye[:3, 3], sights))
+    blocked = (1 - reach).clip(0) * np.linalg.norm(sights, axis=1)
     return SimulatedFrame(sweep, camera, lidar_to_camera, image, depth, blocked)

@@ -96,12 +96,7 @@ class Lidar:
         limit = self.max_range_m * (shine * np.where(on_leaf, 0.5, slant)) ** 0.25
         is_lost = ranges > limit * rng.uniform(0.6, 1.3, len(rays))
         is_lost |= rng.random(len(rays)) < np.where(on_glass, 0.45, self.drop_out)
-        through = np.flatnonzero(on_glass & (rng.random(len(rays)) < 0.7))
-        for _ in range(2):  # In at one window and out at another.
-            ranges[through] += 0.01
-            behind = scene.cast(origin + rays[through] * ranges[through, None], rays[through])
-            ranges[through] += behind.reach
-            through = through[scene.is_of(behind, Surface.GLASS)]
+        ranges = np.where(rng.random(len(rays)) < 0.7, scene.past_glass(origin, rays, hits), ranges)
         ranges += rng.normal(0, self.noise_m, len(rays)) + on_leaf * rng.normal(0, 0.03, len(rays))
         return np.where(is_lost | (ranges > self.max_range_m) | (ranges < 0.1), np.nan, ranges)
 
@@ -118,7 +113,7 @@ def random_lidar(rng: Generator) -> Lidar:
     if rng.random() < 1 / 12:
         columns = int(5000 * 2 ** rng.uniform(0, 3))  # Up to eight sweeps, accumulated.
         return Lidar(4, columns, (-30.0, 30.0), 0.0, False, 70.0, noise, bias / 4, 0.0, lost)
-    lasers = int(rng.choice([16, 32, 64, 128], p=[0.2, 0.4, 0.3, 0.1]))
+    lasers = int(rng.choice([16, 32, 64, 128], p=[0.25, 0.45, 0.25, 0.05]))
     span = rng.uniform(24, 32) if rng.random() < 0.55 else rng.uniform(32, min(3 * lasers, 70))
     top = rng.uniform(2, 5) if rng.random() < 0.45 else span * rng.uniform(0.3, 0.5)
     columns, reach = (

@@ -13,7 +13,9 @@ from neuro_perception.simulation.scenes.scene import Hits, Scene
 _GRAIN = np.random.default_rng(0).normal(size=1 << 16).astype(np.float32)
 
 
-def pixel_rays(camera: Camera, pose: Matrix, y: NDArray[Any], x: NDArray[Any]) -> NDArray[Any]:
+def pixel_rays(
+    camera: Camera, pose: NDArray[Any], y: NDArray[Any], x: NDArray[Any]
+) -> NDArray[Any]:
     """Of a pinhole camera whose optical frame is at `pose`. Each advances one metre in depth."""
     unproject = pose[:3, :3] @ np.linalg.inv(np.reshape(camera.k, (3, 3)))
     return np.asarray(np.stack([x, y, np.ones_like(x)], axis=1) @ unproject.T, np.float32)

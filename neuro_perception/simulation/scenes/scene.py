@@ -68,6 +68,16 @@ class Scene:
         parts = self._parts.take(found["primitive_ids"].numpy(), mode="clip")
         return Hits(found["t_hit"].numpy(), found["primitive_normals"].numpy(), parts)
 
+    def past_glass(self, origin: NDArray[Any], rays: NDArray[Any], hits: Hits) -> NDArray[Any]:
+        """The reach of rays that go in at one window and out at another."""
+        reach, through = hits.reach.copy(), np.flatnonzero(self.is_of(hits, Surface.GLASS))
+        for _ in range(2):
+            reach[through] += 0.01 / np.linalg.norm(rays[through], axis=1)
+            behind = self.cast(origin + rays[through] * reach[through, None], rays[through])
+            reach[through] += behind.reach
+            through = through[self.is_of(behind, Surface.GLASS)]
+        return reach
+
     def is_of(self, hits: Hits, surface: Surface) -> NDArray[np.bool_]:
         """Which rays end on such a surface."""
         return np.asarray((self.surfaces[hits.part] == surface) & np.isfinite(hits.reach))

@@ -1,0 +1,36 @@
+"""A depth model beside the baseline, on folders in KITTI's depth-completion layout."""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+
+from neuro_perception import Camera, DepthCompleter, DepthConfig
+from neuro_perception.benchmark.accuracy import cloud_shares, errors, triangulated
+from neuro_perception.recordings.kitti.images import load_depth
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folders", nargs="+", type=Path)
+    parser.add_argument("--model", default="")
+    args = parser.parse_args()
+    completer = DepthCompleter(DepthConfig(model=args.model))
+    print("Set, RMSE and MAE in mm; over the baseline's: RMSE, MAE, iRMSE, iMAE, off by over 10%")
+    for folder in args.folders:
+        names = "velodyne_raw", "groundtruth_depth", "intrinsics"
+        scores, clouds = [], []
+        for *images, k in zip(*(sorted((folder / name).iterdir()) for name in names), strict=True):
+            sparse, truth = map(load_depth, images)
+            result = completer.complete_sparse(sparse, Camera(*sparse.shape[::-1], np.loadtxt(k)))
+            depths = result.depth, triangulated(sparse, truth > 0)
+            scores.append([errors(depth, sparse, truth) for depth in depths])
+            clouds.append(cloud_shares(result, truth))
+        (ours, baseline), (kept, wrong) = np.mean(scores, axis=0), np.mean(clouds, axis=0)
+        ratios = " ".join(f"{ratio:.3f}" for ratio in ours / baseline)
+        print(f"{folder.name:12} {ours[0]:5.0f} {ours[1]:4.0f}; {ratios}", end="; ")
+        print(f"the cloud keeps {kept:.1%}, of which {wrong:.2%} are off")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,63 @@
+"""`neuro-perception adapt`."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from neuro_perception.cli.options import (
+    EXIT_STATUSES,
+    INCOMPLETE,
+    add_settings,
+    add_settings_file,
+    check_model_output,
+    settings_from,
+)
+from neuro_perception.cli.warnings import warn
+from neuro_perception.errors import InputError
+from neuro_perception.files import check_writable
+from neuro_perception.recordings.notes import Notes
+from neuro_perception.recordings.sweeps import read_sweeps
+from neuro_perception.training.config import AdaptationConfig
+
+
+def add_parser(subparsers: Any) -> None:
+    """Register the command."""
+    parser = subparsers.add_parser(
+        "adapt",
+        help="fine-tune the depth model on your own bag",
+        description="Fine-tune the depth model on a recording, with no labels: rings or points "
+        "are held out. The last sweeps are only scored. The old model stays unless it is beaten.",
+        epilog=EXIT_STATUSES,
+    )
+    parser.add_argument(
+        "input", type=Path, metavar="INPUT", help="a bag, a KITTI folder, or a folder of sweeps"
+    )
+    parser.add_argument(
+        "--out",
+        type=Path,
+        default=Path("adapted.safetensors"),
+        metavar="FILE",
+        help="the model to write (default: %(default)s)",
+    )
+    parser.add_argument("--points-topic", metavar="TOPIC", help="the clouds, if a bag has several")
+    add_settings_file(parser)
+    add_settings(parser, AdaptationConfig)
+    parser.set_defaults(run=_adapt)
+
+
+def _adapt(args: argparse.Namespace) -> int:
+    config, notes = settings_from(args, AdaptationConfig), Notes(warn)
+    check_model_output(args.out)
+    if args.out.exists() and args.out.resolve() != Path(config.model).resolve():
+        raise InputError(f"{args.out} exists: go on from it with --model, or give another --out")
+    check_writable(args.out)
+
+    from neuro_perception.training.adaptation import adapt
+
+    result = adapt(read_sweeps(args.input, args.points_topic, notes), args.out, config)
+    print(f"{'held-out sweeps':20}{'RMSE mm':>9}{'MAE mm':>9}{'off >10%':>10}")
+    for name, row in (("before", result.before), (f"after {result.steps} steps", result.after)):
+        print(f"{name:20}{row.rmse:9.1f}{row.mae:9.1f}{row.off:9.2f}%")
+    which = "the new model" if result.is_better else "the old model, as the new one is no better,"
+    print(f"Wrote {which} to {args.out}")
+    return INCOMPLETE if notes.incomplete else 0
