@@ -14,7 +14,9 @@ BACKENDS = ("auto", "cpu", *INSTRUCTION_SETS, "reference")
 class DepthConfig(Settings):
     """How sweeps become depth images. Each field is a ROS parameter of the same name."""
 
-    model: str = setting("", "Model file; empty for the shipped model.")
+    model: str = setting(
+        "", "Model file, or simulation, depthnet or depthnet-ds; empty for the default."
+    )
     backend: str = setting(
         "auto", "What computes: auto and cpu take the fastest kernels present.", choices=BACKENDS
     )

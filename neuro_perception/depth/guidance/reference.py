@@ -93,8 +93,8 @@ def evidence_at(
     difference = np.abs(picture[around].astype(np.int16) - picture[y, x]).sum(axis=-1)
     difference = np.maximum(difference.astype(_f) - pattern.noise, _f(0))
     contrast = _total(difference) / _f(8)
-    unlikeness = difference * (1 / (_f(0.5) * contrast + 6))
-    unlikeness = 1 + unlikeness * unlikeness
+    scaled = difference * (1 / (_f(0.5) * contrast + 6))
+    unlikeness = 1 + scaled * scaled
     plain = np.where(is_valid, confidence[around] * confidence[around] + _f(0.05), _f(1e-6))
     alike = plain / (unlikeness * unlikeness)
 

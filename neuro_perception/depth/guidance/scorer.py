@@ -42,7 +42,7 @@ def load_scorer(path: Path) -> Scorer:
     _, arrays = read_safetensors(path, FORMAT, VERSION)
     for name, shape in zip(Scorer._fields, SHAPES, strict=True):
         array = arrays.get(name, np.empty(0))
-        if (array.shape, array.dtype) != (shape, np.float32) or not (np.abs(array) < 1e6).all():
+        if array.shape != shape or array.dtype != np.float32 or not (np.abs(array) < 1e6).all():
             raise InputError(f"{path} is damaged: {name} must be finite float32 of shape {shape}")
     return Scorer(*(arrays[name] for name in Scorer._fields))
 
