@@ -16,7 +16,7 @@
     max_wait_s: 0.05
     # Between the calibration check's frames; 0 for no check.
     alignment_period_s: 10.0
-    # Model file; empty for the shipped model.
+    # Model file, or simulation, depthnet or depthnet-ds; empty for the default.
     model: ""
     # What computes: auto and cpu take the fastest kernels present.
     backend: "auto"
