@@ -54,10 +54,11 @@ class AlignmentWatch:
 
     def report(self, is_correcting: bool) -> dict[str, str]:
         """Put a misalignment on the board, and return the values for the diagnostics."""
-        verdict = self._monitor.verdict if self._monitor else None
+        verdict = monitor.verdict if (monitor := self._monitor) else None
         status = verdict.status if verdict else "unknown"
         if verdict and status == "misaligned":
-            advice = "the projection is corrected" if is_correcting else "calibrate them again"
+            is_corrected = is_correcting and monitor and monitor.correction is verdict.correction
+            advice = "the projection is corrected" if is_corrected else "calibrate them again"
             text = f"the LiDAR and the camera are misaligned, {verdict.reason}: {advice}"
             self._board.mention("alignment", Problem(Level.WARN, text))
         errors = verdict.error_deg if verdict and status != "unknown" else (float("nan"),) * 3

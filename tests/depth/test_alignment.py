@@ -9,6 +9,7 @@ from neuro_perception.depth.alignment import check as check_module
 from neuro_perception.depth.alignment.check import AlignmentCheck
 from neuro_perception.depth.alignment.depth_edges import find_depth_edges
 from neuro_perception.depth.config import DepthConfig
+from neuro_perception.depth.rig.monitor import AlignmentMonitor
 from neuro_perception.errors import InputError
 from neuro_perception.sensors.camera import Camera
 from neuro_perception.sensors.transforms import optical_mount, turn_matrix
@@ -159,6 +160,16 @@ def test_old_frames_and_other_cameras_are_forgotten(shots, monkeypatch):
     assert check.estimate().frames == 0
     with pytest.raises(InputError, match="no overlay"):
         check.overlay()
+
+
+def test_the_monitor_corrects_nothing_before_its_third_frame(shots):
+    monitor = AlignmentMonitor(DepthConfig(), CAMERA, turn_matrix(ERROR) @ shots[0].lidar_to_camera)
+    for shot in shots[:2]:
+        monitor.examine(shot.sweep.points, shot.image)
+    assert monitor.verdict.status == "misaligned"
+    np.testing.assert_array_equal(monitor.correction, np.eye(4))
+    monitor.examine(shots[2].sweep.points, shots[2].image)
+    np.testing.assert_allclose(monitor.correction @ turn_matrix(ERROR), np.eye(4), atol=0.01)
 
 
 def test_a_huge_frame_leaves_little_behind(shots):
