@@ -45,10 +45,12 @@ def exact_truth(frame: SimulatedFrame, sparse: Image) -> tuple[Image, Image]:
 
 
 def compared(frame: SimulatedFrame, completer: DepthCompleter) -> list[tuple[float, ...]]:
+    """Our RMSE and MAE and the baseline's; then both again, on the pixels that we fill."""
     sparse = Rig(frame.camera, frame.lidar_to_camera).project(frame.sweep.points)
     truth, baseline = exact_truth(frame, sparse)
     ours = completer.complete(frame.sweep.points, frame.camera, frame.lidar_to_camera).depth
-    return [errors(depth, sparse, truth) for depth in (ours, baseline)]
+    truths = truth, np.where(ours > 0, truth, 0)
+    return [errors(depth, sparse, each)[:2] for each in truths for depth in (ours, baseline)]
 
 
 def removals(frame: SimulatedFrame) -> list[int]:
@@ -77,11 +79,10 @@ def main() -> None:
     args = parser.parse_args()
     completer = DepthCompleter(DepthConfig(model=args.model))
     for name, (kind, rig) in CASES.items():
-        ours, baseline = np.mean([compared(f, completer) for f in frames(args, kind, **rig)], 0)
-        print(
-            f"{name:18} RMSE {ours[0]:5.0f} mm, MAE {ours[1]:4.0f} mm; over the baseline's", end=""
-        )
-        print(f" {ours[0] / baseline[0]:.2f}, {ours[1] / baseline[1]:.2f}")
+        rows = np.mean([compared(f, completer) for f in frames(args, kind, **rig)], axis=0)
+        everywhere, filled = (rows[::2] / rows[1::2]).round(2)
+        print(f"{name:18} RMSE and MAE in mm {rows[0].round()}", end="; ")
+        print(f"over the baseline's {everywhere}; the same where we fill {filled}")
     for name, offset in OFFSETS.items():
         counts = np.sum([removals(f) for f in frames(args, "street", offset=offset)], axis=0)
         print(f"LiDAR 0.5 m {name}: {counts[1] / counts[0]:.1%} of {counts[0]} see-through", end="")

@@ -73,7 +73,7 @@ typedef struct {
 } np_fill_settings;
 
 typedef struct {
-  int32_t returns, hidden, reach, ring_gap, first_row, end_row;
+  int32_t returns, hidden, reach, ring_gap, support, first_row, end_row;
 } np_fill_report;
 
 typedef struct np_frame np_frame;

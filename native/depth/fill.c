@@ -59,7 +59,7 @@ static int fill_chunk(const np_frame *f, int band, int y, int start, int count) 
   const uint32_t *restrict below = f->below + y * f->pitch + start;
   float *restrict planar = planar_row(f, band, y) + start;
   float *restrict nearest = nearest_row(f, band, y) + start;
-  const int side = 2 * f->reach, near_enough = f->ring_gap * f->ring_gap, max_gap = f->max_gap;
+  const int side = 2 * f->reach, near_enough = f->support * f->support, max_gap = f->max_gap;
 
   // The nearest return in each column, for this chunk and as far to its sides as is searched.
   int32_t cost_storage[CHUNK + 2 * SEARCH], *cost = cost_storage + SEARCH;

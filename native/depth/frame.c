@@ -87,6 +87,7 @@ void np_prepare(const np_isa *isa, np_pool *pool, np_frame *frame, const np_fill
                              projected - kept,
                              frame->reach,
                              frame->ring_gap,
+                             frame->support,
                              kept ? frame->returns[0].y : 0,
                              kept ? frame->returns[kept - 1].y + 1 : 0};
   isa->below(frame);

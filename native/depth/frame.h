@@ -39,7 +39,7 @@ struct np_frame {
   float *band_rows;  // for each band, its rings and then its scratch rows
   float *tile_nearest;
   np_return *returns;  // row by row
-  int count, reach, ring_gap, max_gap;
+  int count, reach, ring_gap, support, max_gap;
   void *memory;
 };
 

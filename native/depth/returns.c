@@ -3,7 +3,7 @@
 
 #include "frame.h"
 
-enum { SPACING_SAMPLES = 512, CHUNK = 16 };
+enum { SPACING_SAMPLES = 512, CHUNK = 16, SCATTERED_SUPPORT = 4 };
 static const float NEARER = 0.9f;
 
 void np_list_returns(np_frame *f, const float *sparse) {
@@ -79,10 +79,15 @@ void np_measure_spacing(np_frame *f, const float *sparse) {
       break;
     }
   }
-  f->reach = quartile(along, 3, 2) / 2 + 1;
-  int gap;
-  while ((gap = rows_between(f, sparse, step)) < f->reach) f->reach = f->reach * 3 / 4;
+  const int short_step = quartile(along, 1, 2), long_step = quartile(along, 3, 2);
+  f->reach = long_step / 2 + 1;
+  int gap, gaps_of_support = 1;
+  while ((gap = rows_between(f, sparse, step)) < f->reach && long_step >= 2 * short_step) {
+    f->reach = f->reach * 3 / 4;
+    gaps_of_support = SCATTERED_SUPPORT;
+  }
   f->ring_gap = min_int(gap, f->max_gap);
+  f->support = min_int(gaps_of_support * gap, f->max_gap);
 }
 
 static int tiles_across(const np_frame *f) { return (f->width >> TILE_SHIFT) + 1; }

@@ -30,6 +30,7 @@ class FillReport(NamedTuple):
     hidden: int
     reach: int  # Pixels by which each return is widened to either side.
     ring_gap: int  # The median number of rows between rings.
+    support: int  # Pixels this near to a return are valid.
     first_row: int  # The rows that hold returns.
     end_row: int
 
@@ -38,7 +39,7 @@ class FillReport(NamedTuple):
         """The rows of the network's output that a valid pixel can depend on. The rest is sky."""
         if not self.returns:
             return range(0)
-        first, last = max(self.first_row - self.ring_gap, 0), self.end_row + self.ring_gap
+        first, last = max(self.first_row - self.support, 0), self.end_row + self.support
         return range(first // PIXELS_PER_CELL, last // PIXELS_PER_CELL + 1)
 
 

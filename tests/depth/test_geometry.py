@@ -84,6 +84,14 @@ def test_pixels_far_from_any_return_are_invalid_and_those_near_one_are_not():
     np.testing.assert_allclose(result.depth[distance < 4], 4, rtol=0.05)
 
 
+def test_scattered_returns_leave_no_holes_in_a_wall_and_fill_nothing_far_above_it():
+    sparse = np.where(np.random.default_rng(0).random((240, 320)) < 0.006, 5.0, 0)
+    sparse[:80] = 0
+    depth = DepthCompleter().complete_sparse(sparse, PINHOLE).depth
+    np.testing.assert_allclose(depth[90:-10, 10:-10], 5, rtol=0.06)
+    assert np.isnan(depth[:50]).all()
+
+
 @pytest.mark.parametrize(("max_gap_deg", "filled"), [(5, False), (15, True)])
 def test_a_wide_gap_between_rings_is_filled_only_on_request(max_gap_deg, filled):
     points, pose = scan([WALL], rings=np.r_[-0.3:-0.09:0.02, 0.1:0.3:0.02])

@@ -73,7 +73,8 @@ def test_the_cases_are_not_trivial():
     loads = {int(short_sum_load(op.weights).max()) for op in operations if type(op) is Pointwise}
     assert MAX_SHORT_SUM in loads and 8 * 63 in loads
     reports = np.array([np.frombuffer(case.expected["report"], np.int32) for case in depth_cases()])
-    returns, hidden, reach, *_ = reports.T
+    returns, hidden, reach, ring_gap, support, *_ = reports.T
+    assert (support > ring_gap).any() and (support == ring_gap).any()
     assert returns.min() == 0 and (hidden > 0).sum() > 5 and reach.max() > 10
     assert sum(len(case.expected["cloud"]) > 0 for case in depth_cases()) > 10
 

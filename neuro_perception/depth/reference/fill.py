@@ -47,7 +47,7 @@ class Fill:
     nearest: Image  # Negative where the pixel is too far from any return.
 
 
-def make_fill(sparse: Image, reach: int, ring_gap: int, max_gap: int) -> Fill:
+def make_fill(sparse: Image, reach: int, support: int, max_gap: int) -> Fill:
     """Fill a sparse image."""
     sparse = np.pad(sparse, [(0, -side % PIXELS_PER_CELL) for side in sparse.shape])
     widened = np.zeros_like(sparse)
@@ -58,7 +58,7 @@ def make_fill(sparse: Image, reach: int, ring_gap: int, max_gap: int) -> Fill:
     cost, nearest = _nearest(above, below, reach)
     top, bottom, along = span_of(above, below, nearest)
     planar = top * bottom / np.maximum(bottom + along * (top - bottom), TINY)
-    supported = (cost <= ring_gap**2) | (distance_of(above) + distance_of(below) <= max_gap)
+    supported = (cost <= support**2) | (distance_of(above) + distance_of(below) <= max_gap)
     return Fill(above, below, planar, np.where(supported, nearest, -nearest))
 
 

@@ -10,6 +10,7 @@ from neuro_perception.depth.stages import Image
 
 _SAMPLES = 512
 _MAX_REACH = 32
+_SCATTERED_SUPPORT = 4  # Their gaps vary, so one median gap would leave holes in a wall.
 _NEARER = np.float32(0.9)
 
 
@@ -21,8 +22,8 @@ def read_at(image: NDArray[Any], y: NDArray[Any], x: NDArray[Any]) -> NDArray[An
     return np.where(inside, values, image.dtype.type(0))
 
 
-def measure_spacing(sparse: Image, max_gap: int) -> tuple[int, int]:
-    """How far to widen returns so that their ring closes, and the median rows between rings."""
+def measure_spacing(sparse: Image, max_gap: int) -> tuple[int, int, int]:
+    """The `reach`, `ring_gap` and `support` of `FillReport`."""
     rows, columns = np.nonzero(sparse)
     step = len(rows) // _SAMPLES + 1
     y, x = rows[::step, None], columns[::step, None]
@@ -39,11 +40,12 @@ def measure_spacing(sparse: Image, max_gap: int) -> tuple[int, int]:
 
     band = np.arange(-1, 2)
     along = first_gaps(range(1, 2 * _MAX_REACH), lambda gap: read_at(sparse, y + band, x + gap))
-    reach = int(along[len(along) * 3 // 4] if len(along) else 2) // 2 + 1
+    short_step, long_step = (int(along[len(along) * n // 4] if len(along) else 2) for n in (1, 3))
+    reach, gaps_of_support, is_scattered = long_step // 2 + 1, 1, long_step >= 2 * short_step
     # Scattered returns have no ring to close, and are widened no further than the next one below.
-    while (rows_apart := rows_between(np.arange(-reach, reach + 1))) < reach:
-        reach = reach * 3 // 4
-    return reach, min(rows_apart, max_gap)
+    while (rows_apart := rows_between(np.arange(-reach, reach + 1))) < reach and is_scattered:
+        reach, gaps_of_support = reach * 3 // 4, _SCATTERED_SUPPORT
+    return reach, min(rows_apart, max_gap), min(gaps_of_support * rows_apart, max_gap)
 
 
 def find_hidden(sparse: Image, epipole: Image, reach: int, ring_gap: int) -> NDArray[np.bool_]:

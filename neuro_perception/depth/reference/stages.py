@@ -17,14 +17,14 @@ class ReferenceStages:
 
     def prepare(self, sparse: Image, epipole: Image, max_gap: int, out: Codes, /) -> FillReport:
         """See `Stages`."""
-        reach, ring_gap = returns.measure_spacing(sparse, max_gap)
+        reach, ring_gap, support = returns.measure_spacing(sparse, max_gap)
         hidden = returns.find_hidden(sparse, epipole, reach, ring_gap)
         sparse[hidden] = 0
-        self._fill = fill.make_fill(sparse, reach, ring_gap, max_gap)
+        self._fill = fill.make_fill(sparse, reach, support, max_gap)
         out[...] = features.make_features(self._fill)
         rows = np.nonzero(sparse)[0].tolist()
         span = (rows[0], rows[-1] + 1) if rows else (0, 0)
-        return FillReport(len(rows), int(hidden.sum()), reach, ring_gap, *span)
+        return FillReport(len(rows), int(hidden.sum()), reach, ring_gap, support, *span)
 
     def blend(self, head: Codes) -> tuple[Image, Image]:
         """See `Stages`."""
