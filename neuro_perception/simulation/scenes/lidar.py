@@ -108,9 +108,9 @@ MID_360 = Lidar(4, 5000, (-7.0, 52.0), is_repeating=False, max_range_m=60.0, las
 
 
 def random_lidar(rng: Generator) -> Lidar:
-    """A spinning one of 16 to 128 beams, or one in twelve times a non-repeating one."""
+    """A spinning one of 16 to 128 beams, or one in five times a non-repeating one."""
     noise, bias, error, lost = rng.uniform((0.004, 0, 0, 0), (0.025, 0.025, 0.15, 0.08)).tolist()
-    if rng.random() < 1 / 12:
+    if rng.random() < 1 / 5:
         columns = int(5000 * 2 ** rng.uniform(0, 3))  # Up to eight sweeps, accumulated.
         return Lidar(4, columns, (-30.0, 30.0), 0.0, False, 70.0, noise, bias / 4, 0.0, lost)
     lasers = int(rng.choice([16, 32, 64, 128], p=[0.25, 0.45, 0.25, 0.05]))
