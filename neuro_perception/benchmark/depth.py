@@ -13,6 +13,8 @@ from neuro_perception.benchmark.timing import time_in_turns
 from neuro_perception.depth.completer import DepthCompleter
 from neuro_perception.depth.config import DepthConfig
 from neuro_perception.depth.cpu_stages import CpuStages
+from neuro_perception.depth.depthnet.inputs import make_inputs
+from neuro_perception.depth.depthnet.network import has_depthnet_ports
 from neuro_perception.depth.model import load_depth_graph
 from neuro_perception.depth.stages import network_size
 from neuro_perception.depth.view import View
@@ -33,15 +35,17 @@ def measure_depth(config: DepthConfig, runs: int) -> dict[str, Any]:
     points = Street(0).sweep(0.0).points
     view = View(CAMERA, config)
     size, projection = (view.camera.height, view.camera.width), view.projection(LIDAR_TO_CAMERA)
-    stages, session = (
-        CpuStages(*size, processor),
-        CpuSession(graph, *network_size(*size), processor),
-    )
-    features, head = session.inputs["features"], session.outputs["head"]
+    is_depthnet = has_depthnet_ports(graph)
+    cells = size if is_depthnet else network_size(*size)
+    stages, session = CpuStages(*size, processor), CpuSession(graph, *cells, processor)
+    given, head = session.inputs[graph.inputs[0]], session.outputs[graph.outputs[0]]
 
     def prepare() -> None:
         sparse = stages.project(points, projection)
-        stages.prepare(sparse, projection.epipole, view.max_gap, features)
+        if is_depthnet:
+            given[...] = make_inputs(sparse)
+        else:
+            stages.prepare(sparse, projection.epipole, view.max_gap, given)
 
     prepare()
     session.run()
@@ -49,10 +53,10 @@ def measure_depth(config: DepthConfig, runs: int) -> dict[str, Any]:
         "pipeline": lambda: completer.complete(points, CAMERA, LIDAR_TO_CAMERA),
         "prepare": prepare,
         "network": session.run,
-        "blend": lambda: stages.blend(head),
+        **({} if is_depthnet else {"blend": lambda: stages.blend(head)}),
         "cloud": completer.complete(points, CAMERA, LIDAR_TO_CAMERA).cloud,
     }
-    peers = _at_their_best(list(load_peers(graph, features, config.threads)), runs)
+    peers = _at_their_best(list(load_peers(graph, given, config.threads)), runs)
     timings = time_in_turns([*ours.values(), *(peer.run for peer in peers)], runs, "timing")
     peer_rows: list[dict[str, Any]] = [
         {
@@ -71,7 +75,8 @@ def measure_depth(config: DepthConfig, runs: int) -> dict[str, Any]:
         "points": len(points),
         "height": size[0],
         "width": size[1],
-        "multiplies": graph.multiplies(*network_size(*size)),
+        "multiplies": graph.multiplies(*cells),
+        "precision": " and ".join(sorted({kind.dtype for kind in graph.tensors.values()})[::-1]),
         "runs": runs,
         **{f"{name}_ms": timing.median for name, timing in zip(ours, timings, strict=False)},
         "pipeline_p99_ms": timings[0].p99,

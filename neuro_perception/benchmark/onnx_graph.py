@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
-from neuro_perception.runtime.graph import Depthwise, Graph, Pointwise, Upsample
+from neuro_perception.runtime.graph import Convolution, Depthwise, Graph, Pointwise, Upsample
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,7 @@ class _Writer:
             self.node("Transpose", "input", perm=[0, 3, 1, 2]) if last else "input"
         )
         for op in self.graph.operations:
+            assert not isinstance(op, Convolution)
             real = self.upsample(op) if isinstance(op, Upsample) else self.convolve(op)
             int8 = self.form.int8
             self.stored[op.output] = self.quantise(real, *self.type_of(op.output)) if int8 else real

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from neuro_perception.runtime.graph import Graph
+from neuro_perception.runtime.graph import Convolution, Graph
 
 Run = Callable[[], NDArray[Any]]
 
@@ -35,9 +35,9 @@ def missing_packages() -> list[str]:
 
 
 def load_peers(graph: Graph, features: NDArray[np.int8], threads: int) -> Iterator[Peer]:
-    """The set-ups of the peers that are installed."""
+    """The set-ups of the peers that are installed. A `Convolution` has no ONNX form."""
     missing = missing_packages()
-    if "onnx" in missing:
+    if "onnx" in missing or any(isinstance(op, Convolution) for op in graph.operations):
         return
     from neuro_perception.benchmark.onnx_graph import Form, to_onnx
 

@@ -122,7 +122,7 @@ def _depth_table(result: dict[str, Any]) -> list[str]:
         "Depth: {points:,} points to {width}x{height}, {threads} thread(s) of {processor}, "
         "medians of {runs} runs".format(**result),
         f"Network alone, {result['multiplies'] / 1e9:.2f} G multiplies",
-        row(f"neuro_perception, int8 ({result['backend']})", result["network_ms"]),
+        row("neuro_perception, {precision} ({backend})".format(**result), result["network_ms"]),
     ]
     for peer in result["peers"]:
         ratio = f"{peer['network_ms'] / result['network_ms']:.1f}x ours"
@@ -137,6 +137,6 @@ def _depth_table(result: dict[str, Any]) -> list[str]:
         row("points to depth and confidence", result["pipeline_ms"], p99),
         row("  projection, fill and features", result["prepare_ms"]),
         row("  network", result["network_ms"]),
-        row("  blend", result["blend_ms"]),
+        *([row("  blend", result["blend_ms"])] if "blend_ms" in result else []),
         row("cloud, on request", result["cloud_ms"]),
     ]

@@ -43,12 +43,13 @@ def pack_convolution(op: Convolution, stored_zero: int) -> dict[str, NDArray[Any
     weights = op.weights.reshape(count, op.side**2, -1)
     as_bytes = np.ascontiguousarray(weights, np.int16 if op.depthwise else None).view(np.uint8)
     as_bytes = np.pad(as_bytes, [(0, -count % BLOCK), (0, 0), (0, -as_bytes.shape[2] % 4)])
-    per_channel = {"shift": op.shift, "multiplier": op.multiplier}
-    gain = {} if op.residual is None or op.gain is None else {"gain": op.gain}
+    per_channel: dict[str, NDArray[Any]] = {"shift": op.shift, "multiplier": op.multiplier}
+    if op.gain is not None and op.residual is not None:
+        per_channel["gain"] = op.gain
     return {
         "weights": as_bytes.reshape(block_count(count), BLOCK, -1, 4).transpose(0, 2, 1, 3),
         "bias": np.array([_padded(bias) for bias in biases], np.int32),
-        **{name: _padded(array).astype(np.int32) for name, array in (per_channel | gain).items()},
+        **{name: _padded(array).astype(np.int32) for name, array in per_channel.items()},
     }
 
 

@@ -31,14 +31,15 @@ def fit(
         pairs = [source.pair(first + index, rng) for index in range(config.batch)]
         batch = Batch(*(each.to(run.device) for each in make_batch(pairs, config.crop, rng)))
         with run.mixed_precision():
-            outputs = network(batch.depths)
-        return loss(*outputs, batch, is_published)
+            residual, spread = network(batch.depths)
+        return loss(residual, spread, batch, is_published)
 
     def halved(step: int) -> float:
         return 0.5 ** (step * config.epochs // steps)
 
     network.to(run.device)
     rate, rate_at = config.learning_rate, halved if is_published else trapezium(steps)
+    optimisers: list[torch.optim.Optimizer]
     if is_published:
         optimisers = [torch.optim.Adam(network.parameters(), rate)]
     else:
