@@ -39,7 +39,7 @@
     # With an image, depth edges follow its edges.
     guided: false
     # The cloud leaves out pixels of lower confidence.
-    cloud_min_confidence: 0.9
+    cloud_min_confidence: 0.95
     # The cloud takes every n-th row and column.
     cloud_step: 1
     # Undo the motion within a sweep, given odometry and point times.

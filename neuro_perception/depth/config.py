@@ -38,7 +38,7 @@ class DepthConfig(Settings):
     remove_hidden: bool = setting(True, "Drop returns that the camera cannot see.")
     guided: bool = setting(False, "With an image, depth edges follow its edges.")
     cloud_min_confidence: float = setting(
-        0.9, "The cloud leaves out pixels of lower confidence.", limits=(0.0, 1.0)
+        0.95, "The cloud leaves out pixels of lower confidence.", limits=(0.0, 1.0)
     )
     cloud_step: int = setting(1, "The cloud takes every n-th row and column.", limits=(1, 64))
 
