@@ -76,7 +76,7 @@ NP_INLINE void blend_row(const np_frame *f, int band, int y, const float *upper,
   const float *over = y >= VERTICAL ? planar_row(f, band, y - VERTICAL) : planar;
   const float *under = y + VERTICAL < f->rows ? planar_row(f, band, y + VERTICAL) : planar;
 #define WEIGHT(k) \
-  (halfway ? 0.5f * (upper[(k)*pitch + x] + lower[(k)*pitch + x]) : upper[(k)*pitch + x])
+  (halfway ? 0.5f * (upper[(k) * pitch + x] + lower[(k) * pitch + x]) : upper[(k) * pitch + x])
 #pragma GCC ivdep
   for (int x = 0; x < width; x++) {
     const float here = planar[x], closest = nearest[x];

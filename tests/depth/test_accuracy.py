@@ -3,12 +3,15 @@
 import numpy as np
 import pytest
 
-from neuro_perception import DepthCompleter, DepthConfig
+from neuro_perception import Camera, DepthCompleter, DepthConfig
 from neuro_perception.benchmark.accuracy import errors, triangulated
 from neuro_perception.depth.model import load_depth_graph
 from neuro_perception.depth.reference.project import project
 from neuro_perception.depth.view import View
 from neuro_perception.recordings.kitti.images import load_depth
+from neuro_perception.simulation.scenes.frames import simulate_frame
+from neuro_perception.simulation.scenes.lidar import HDL_64, MID_360, Lidar
+from neuro_perception.simulation.scenes.scene import Scene
 from neuro_perception.simulation.street import CAMERA, LIDAR_TO_CAMERA, Street
 
 
@@ -35,15 +38,41 @@ def test_on_a_generated_street(beams):
     assert wrong[~sure].mean() > 5 * wrong[sure].mean()
 
 
+@pytest.mark.parametrize("model", ["", "simulation"])
 @pytest.mark.parametrize(
-    ("name", "limits"), [("hdl64-32", (0.64, 0.62)), ("hdl64-16", (0.76, 0.68))]
+    ("kind", "lidar"),
+    [("street", HDL_64), ("street", MID_360), ("room", Lidar(32, 1024, (-22.5, 22.5)))],
 )
-def test_on_real_held_out_rings(real_data, name, limits):
+def test_against_exact_depth(model, kind, lidar):
+    camera, rows = Camera.pinhole(640, 300, 430, 430, 320, 150), []
+    completer = DepthCompleter(DepthConfig(model=model))
+    for number in range(3):
+        scene = Scene("validation", number, kind)
+        frame = simulate_frame(scene, number, lidar, camera, offset=(0.05, 0, -0.08))
+        points, pose = frame.sweep.points, frame.lidar_to_camera
+        ours = completer.complete(points, camera, pose).depth
+        sparse = project(points, View(camera, DepthConfig()).projection(pose))
+        baseline = triangulated(sparse, (ours > 0) & (frame.depth < 100))
+        truth = np.where(baseline > 0, frame.depth, 0)
+        rows.append([errors(depth, sparse, truth)[:2] for depth in (ours, baseline)])
+    ours, baseline = np.mean(rows, axis=0)
+    assert (ours < baseline).all(), ours / baseline
+
+
+@pytest.mark.parametrize(
+    ("model", "name", "limits"),
+    [
+        ("", "hdl64-32", (0.63, 0.61)),
+        ("", "hdl64-16", (0.75, 0.66)),
+        ("simulation", "hdl64-32", (0.69, 0.69)),
+    ],
+)
+def test_on_real_held_out_rings(real_data, model, name, limits):
     inputs, truths = (
         map(load_depth, sorted((real_data / "depth" / name / folder).glob("*.png")))
         for folder in ("velodyne_raw", "groundtruth_depth")
     )
-    completer, rows = DepthCompleter(), []
+    completer, rows = DepthCompleter(DepthConfig(model=model)), []
     for sparse, truth in zip(inputs, truths, strict=True):
         ours = completer.complete_sparse(sparse, CAMERA).depth
         rows.append(

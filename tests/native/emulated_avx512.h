@@ -17,13 +17,13 @@ static inline __m512i shift_each_right(__m512i values, __m512i counts) {
 #define _mm512_srav_epi32 shift_each_right
 
 // And these two.
-#define WIDEN(name, from_type, element)                  \
-  static inline __m512i name(from_type narrow) {          \
-    simde__m512i_private wide;                            \
-    element elements[16];                                \
-    memcpy(elements, &narrow, sizeof elements);           \
+#define WIDEN(name, from_type, element)                     \
+  static inline __m512i name(from_type narrow) {            \
+    simde__m512i_private wide;                              \
+    element elements[16];                                   \
+    memcpy(elements, &narrow, sizeof elements);             \
     for (int i = 0; i < 16; i++) wide.i32[i] = elements[i]; \
-    return simde__m512i_from_private(wide);               \
+    return simde__m512i_from_private(wide);                 \
   }
 WIDEN(widen_bytes, __m128i, uint8_t)
 WIDEN(widen_words, __m256i, int16_t)
