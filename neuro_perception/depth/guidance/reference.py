@@ -100,8 +100,8 @@ def evidence_at(
 
     a, p = _moments(alike, step, jump), _moments(plain, step, jump)
     lean = a.jump - p.jump
-    side = _total(lean)
-    side = side / (np.abs(side) + _f(0.02))
+    total_lean = _total(lean)
+    side = total_lean / (np.abs(total_lean) + _f(0.02))
     of_circles = [
         *(np.abs(lean), lean * side, a.jump * side, a.size, p.size, a.spread, p.spread),
         *(a.weight / p.weight, contrast / (contrast + 30), p.weight / _f(8)),
