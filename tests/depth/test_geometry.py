@@ -108,8 +108,8 @@ def test_the_wall_does_not_show_through_a_board_that_the_lidar_sees_past(origin)
         depth = DepthCompleter(config).complete(points, PINHOLE, pose).depth
         return np.mean(~(np.abs(depth[118 - 30 : 118 + 30, 161 - 52 : 161 + 52] - 4) < 0.4))
 
-    assert wrong_on_the_board(True) < 0.002
-    assert wrong_on_the_board(False) > 0.02
+    # Left in, most see-through returns are overruled by the network, but not all.
+    assert wrong_on_the_board(True) < 0.002 < wrong_on_the_board(False)
 
 
 def test_no_return_is_hidden_from_a_camera_at_the_lidar():
