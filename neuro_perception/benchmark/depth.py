@@ -12,15 +12,12 @@ from neuro_perception.benchmark.peers import Peer, load_peers, missing_packages
 from neuro_perception.benchmark.timing import time_in_turns
 from neuro_perception.depth.completer import DepthCompleter
 from neuro_perception.depth.config import DepthConfig
-from neuro_perception.depth.cpu_stages import CpuStages
 from neuro_perception.depth.depthnet.inputs import make_inputs
 from neuro_perception.depth.depthnet.network import has_depthnet_ports
 from neuro_perception.depth.model import load_depth_graph
-from neuro_perception.depth.stages import network_size
 from neuro_perception.depth.view import View
+from neuro_perception.depth.workspace import DepthRunner
 from neuro_perception.errors import InputError
-from neuro_perception.runtime.cpu import CpuSession
-from neuro_perception.runtime.native import Processor
 from neuro_perception.simulation.street import CAMERA, LIDAR_TO_CAMERA, Street
 
 _TRIAL_RUNS = 10
@@ -31,13 +28,13 @@ def measure_depth(config: DepthConfig, runs: int) -> dict[str, Any]:
     if config.backend == "reference":
         raise InputError("the reference back end defines results; it is not meant to be timed")
     graph = load_depth_graph(config.model)
-    completer, processor = DepthCompleter(config), Processor(config.backend, config.threads)
+    completer = DepthCompleter(config)
     points = Street(0).sweep(0.0).points
     view = View(CAMERA, config)
     size, projection = (view.camera.height, view.camera.width), view.projection(LIDAR_TO_CAMERA)
     is_depthnet = has_depthnet_ports(graph)
-    cells = size if is_depthnet else network_size(*size)
-    stages, session = CpuStages(*size, processor), CpuSession(graph, *cells, processor)
+    workspace = DepthRunner(config).workspace(size)
+    stages, session = workspace.stages, workspace.session
     given, head = session.inputs[graph.inputs[0]], session.outputs[graph.outputs[0]]
 
     def prepare() -> None:
@@ -70,12 +67,12 @@ def measure_depth(config: DepthConfig, runs: int) -> dict[str, Any]:
     ]
     return {
         "processor": _processor_name(),
-        "backend": processor.name,
+        "backend": completer.backend,
         "threads": config.threads,
         "points": len(points),
         "height": size[0],
         "width": size[1],
-        "multiplies": graph.multiplies(*cells),
+        "multiplies": graph.multiplies(*given.shape[:2]),
         "precision": " and ".join(sorted({kind.dtype for kind in graph.tensors.values()})[::-1]),
         "runs": runs,
         **{f"{name}_ms": timing.median for name, timing in zip(ours, timings, strict=False)},

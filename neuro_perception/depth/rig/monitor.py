@@ -22,7 +22,7 @@ class AlignmentMonitor:
         self.correction: Matrix = np.eye(4)  # Of the last verdict that could tell.
         self._check = AlignmentCheck(config)
         self._geometry, self._camera, self._transform = config.image, camera, lidar_to_camera
-        self._frames, self._examined, self._last_ns = 0, 0, 0
+        self._frames, self._last_ns = 0, 0
 
     def is_of(self, config: DepthConfig, camera: Camera, lidar_to_camera: Matrix) -> bool:
         """Whether its verdicts hold for a calibration."""
@@ -40,9 +40,8 @@ class AlignmentMonitor:
     def examine(self, points: NDArray[np.float32], image: Pixels) -> Pixels:
         """Take in a frame, and return its overlay."""
         self._check.add(points, self._camera, self._transform, image)
-        self._examined += 1
         verdict = self._check.estimate()
-        if verdict.status != "unknown" and self._examined >= _FRAMES_TO_CORRECT:
+        if verdict.status != "unknown" and verdict.frames >= _FRAMES_TO_CORRECT:
             self.correction = verdict.correction
         self.verdict = verdict
         return self._check.overlay()
