@@ -88,7 +88,7 @@ def test_scattered_returns_leave_no_holes_in_a_wall_and_fill_nothing_far_above_i
     sparse = np.where(np.random.default_rng(0).random((240, 320)) < 0.006, 5.0, 0)
     sparse[:80] = 0
     depth = DepthCompleter().complete_sparse(sparse, PINHOLE).depth
-    np.testing.assert_allclose(depth[90:-10, 10:-10], 5, rtol=0.06)
+    np.testing.assert_allclose(depth[90:-10, 10:-10], 5, rtol=0.03)
     assert np.isnan(depth[:50]).all()
 
 
