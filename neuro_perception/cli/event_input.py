@@ -1,8 +1,6 @@
 """What the commands that turn an event recording into a table share."""
 
 import argparse
-import csv
-import io
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -19,7 +17,7 @@ from neuro_perception.cli.warnings import warn
 from neuro_perception.errors import InputError
 from neuro_perception.events.config import IngestConfig
 from neuro_perception.events.ingest import EventIngest
-from neuro_perception.files import write_atomically
+from neuro_perception.files import write_table
 from neuro_perception.recordings.notes import Notes
 from neuro_perception.sensors.events import EventBatch, Tally, describe_damage
 
@@ -74,17 +72,14 @@ class EventInput:
 
     def finish(self, columns: Sequence[str], rows: Iterable[Sequence[str]]) -> int:
         """Write the table, name any damage, and return the exit status."""
-        text = io.StringIO()
-        table = csv.writer(text, lineterminator="\n")
-        table.writerow(columns)
-        table.writerows(rows)
+        rows = list(rows)
         for damage in describe_damage(self._tally):
             self.notes.loss(damage)
         if self._tally["shed"]:
             self.notes.remark(f"{self._tally['shed']:,} events over --max-rate were shed")
         if self.notes.incomplete and not self._tally["events_in"]:
             raise InputError("none of the input's events could be used")
-        write_atomically(self._out, text.getvalue().encode())
+        write_table(self._out, columns, rows)
         return INCOMPLETE if self.notes.incomplete else 0
 
 

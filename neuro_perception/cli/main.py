@@ -18,6 +18,7 @@ from neuro_perception.cli import (
     gestures,
     info,
     motion,
+    prune,
     teach,
     train,
 )
@@ -34,13 +35,14 @@ COMMANDS: tuple[ModuleType, ...] = (
     train,
     adapt,
     teach,
+    prune,
     export,
     bench,
     demo,
 )
 _EXTRAS = {
     "bags": ("rosbags", "mcap", "lz4", "zstandard"),
-    "train": ("torch", "open3d"),
+    "train": ("torch", "open3d", "matplotlib", "pymoo"),
     "export": ("onnx", "nir"),
     "bench": ("onnxruntime", "openvino", "evt3", "faery", "snntorch"),
 }

@@ -12,6 +12,7 @@ from neuro_perception.cli.options import (
     settings_from,
 )
 from neuro_perception.errors import InputError
+from neuro_perception.recordings.notes import Notes
 from neuro_perception.runtime.graph import Graph
 from neuro_perception.training.depthnet.config import DepthNetConfig
 
@@ -43,23 +44,29 @@ def add_parser(networks: Any) -> None:
     parser.set_defaults(run=_train)
 
 
+def source_from(
+    args: argparse.Namespace, config: DepthNetConfig, notes: Notes | None = None
+) -> Any:
+    """The `Source` that the inputs make."""
+    from neuro_perception.recordings.sweeps import read_sweeps
+    from neuro_perception.training.depthnet import data
+
+    if not any(map(data.is_kitti_completion, args.inputs)):
+        sweeps = (read_sweeps(path, args.points_topic, notes) for path in args.inputs)
+        return data.SweepSource(itertools.chain.from_iterable(sweeps), config)
+    if len(args.inputs) > 1:
+        raise InputError("KITTI's depth-completion set cannot be mixed with other input")
+    return data.KittiSource(args.inputs[0], config.seed)
+
+
 def _train(args: argparse.Namespace) -> None:
     config = settings_from(args, DepthNetConfig)
     check_model_output(args.out)
 
-    from neuro_perception.recordings.sweeps import read_sweeps
     from neuro_perception.training.checkpoint import checkpoint_path
-    from neuro_perception.training.depthnet import data
     from neuro_perception.training.depthnet.train import train_depthnet
 
-    source: data.Source
-    if not any(map(data.is_kitti_completion, args.inputs)):
-        sweeps = (read_sweeps(path, args.points_topic) for path in args.inputs)
-        source = data.SweepSource(itertools.chain.from_iterable(sweeps), config)
-    elif len(args.inputs) == 1:
-        source = data.KittiSource(args.inputs[0], config.seed)
-    else:
-        raise InputError("KITTI's depth-completion set cannot be mixed with other input")
+    source = source_from(args, config)
     if not (model := train_depthnet(source, args.out, config, args.start_from, args.resume)):
         return
     print(f"{'held out':10}{'RMSE mm':>10}{'MAE mm':>10}{'iRMSE 1/km':>12}{'iMAE 1/km':>12}")

@@ -47,10 +47,7 @@ def add_parser(networks: Any) -> None:
         metavar="FILE",
         help='A gesture model to go on from; "" for the shipped one.',
     )
-    parser.add_argument(
-        "--clips", type=int, default=20_000, metavar="N", help="To simulate. Default: 20000."
-    )
-    parser.add_argument("--cache", type=Path, metavar="DIR", help="Keeps the simulated clips.")
+    add_clips(parser, 20_000)
     parser.add_argument(
         "--folds", type=int, default=0, metavar="N", help="N-MNIST: cross-validate on Train first."
     )
@@ -62,11 +59,37 @@ def add_parser(networks: Any) -> None:
     parser.set_defaults(run=_train)
 
 
+def add_clips(parser: argparse.ArgumentParser, default: int) -> None:
+    """Add the flags of the simulator's clips."""
+    text = "Gesture clips to simulate. Default: %(default)s."
+    parser.add_argument("--clips", type=int, default=default, metavar="N", help=text)
+    parser.add_argument("--cache", type=Path, metavar="DIR", help="Keeps the simulated clips.")
+
+
+def examples_from(
+    args: argparse.Namespace, folder: Path | None, notes: Notes
+) -> tuple[Any, Any, Any]:
+    """Those to train on and those held out, of a folder or the simulator, and their `Variation`."""
+    from neuro_perception.training.spiking import recorded, simulated
+    from neuro_perception.training.spiking.batches import Variation
+
+    if not 20 <= args.clips <= 10**6:
+        raise InputError(f"--clips must be 20 to 1,000,000, not {args.clips}")
+    reader = reader_from(args, notes)
+    if not folder:
+        examples = list(simulated.simulated_examples("train", args.clips, args.cache))
+        held_out = list(simulated.simulated_examples("validation", args.clips // 10, args.cache))
+    else:
+        read = recorded.dvs128_examples if recorded.is_dvs128(folder) else recorded.folder_examples
+        examples, held_out = read(folder, reader)
+        if all(each.label != NONE or not len(each) for each in examples):
+            examples += simulated.distractions(min(DISTRACTION_CLIPS, args.clips))
+    return examples, held_out, Variation(mirrors=not folder)  # A user's may have a mirror twin.
+
+
 def _train(args: argparse.Namespace) -> int:
     config, notes = settings_from(args, SpikingConfig), Notes(warn)
     check_model_output(args.out)
-    if not 20 <= args.clips <= 10**6:
-        raise InputError(f"--clips must be 20 to 1,000,000, not {args.clips}")
     if args.folds and not 2 <= args.folds <= 20:
         raise InputError(f"--folds must be 2 to 20, not {args.folds}")
 
@@ -83,8 +106,7 @@ def _train(args: argparse.Namespace) -> int:
 
 def _train_gestures(args: argparse.Namespace, config: SpikingConfig, notes: Notes) -> None:
     from neuro_perception.runtime.spiking.graph import SpikingGraph
-    from neuro_perception.training.spiking import recorded, simulated
-    from neuro_perception.training.spiking.batches import Variation
+    from neuro_perception.training.spiking import recorded
     from neuro_perception.training.spiking.gestures import train_gestures
     from neuro_perception.training.spiking.scoring import share_right
 
@@ -94,23 +116,15 @@ def _train_gestures(args: argparse.Namespace, config: SpikingConfig, notes: Note
     start = None if args.start_from is None else load_gesture_graph(args.start_from)
     if start and ("reset" in args or "separable" in args):
         raise InputError("--start-from keeps that model's layers: drop --reset and --separable")
-    reader = reader_from(args, notes)
-    if not args.input:
-        examples = list(simulated.simulated_examples("train", args.clips, args.cache))
-        held_out = list(simulated.simulated_examples("validation", args.clips // 20, args.cache))
-    else:
-        read = recorded.dvs128_examples if is_dvs128 else recorded.folder_examples
-        examples, held_out = read(args.input, reader)
-        if all(each.label != NONE or not len(each) for each in examples):
-            examples += simulated.distractions(min(DISTRACTION_CLIPS, args.clips))
+    examples, held_out, variation = examples_from(args, args.input, notes)
     if start and (lost := set(start.readout.labels[1:]) - {each.label for each in examples}):
         notes.remark(f"the new model will not know {', '.join(sorted(lost))}; `teach` keeps them")
-    variation = Variation(mirrors=not args.input)  # A user's gesture may have a mirror twin.
     model = train_gestures(examples, held_out, variation, args.out, config, start)
     _show("Held out", model.notes["validation"])
     if args.score_test:
         assert isinstance(model.graph, SpikingGraph)
-        _show("Test", share_right(model.graph, recorded.dvs128_test_examples(args.input, reader)))
+        test = recorded.dvs128_test_examples(args.input, reader_from(args, notes))
+        _show("Test", share_right(model.graph, test))
 
 
 def _train_digits(args: argparse.Namespace, config: SpikingConfig, notes: Notes) -> None:

@@ -14,6 +14,7 @@ from neuro_perception.runtime.model_file import SHIPPED, load_model_among
 SHIPPED_MODEL = SHIPPED / "depth.safetensors"
 NAMED_MODELS = {
     "": SHIPPED_MODEL,
+    "pruned": SHIPPED / "depth-pruned.safetensors",
     "simulation": SHIPPED / "depth-simulation.safetensors",
     "depthnet": SHIPPED / "depthnet.safetensors",
     "depthnet-ds": SHIPPED / "depthnet-ds.safetensors",

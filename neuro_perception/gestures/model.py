@@ -9,12 +9,13 @@ from neuro_perception.runtime.spiking.graph import MAX_LABEL, SpikingGraph
 
 PROCESSING, PROCESSING_VERSION = "gesture-crop", 1
 SHIPPED_MODEL = SHIPPED / "gesture.safetensors"
+NAMED_MODELS = {"": SHIPPED_MODEL, "pruned": SHIPPED / "gesture-pruned.safetensors"}
 NONE = "none"  # Always the first label.
 
 
 def load_gesture_graph(name: str = "") -> SpikingGraph:
-    """That of the model in the named file, or of the shipped one."""
-    model, path = load_model_for(PROCESSING, PROCESSING_VERSION, name or str(SHIPPED_MODEL))
+    """That of a shipped model, or of the one in the named file."""
+    model, path = load_model_for(PROCESSING, PROCESSING_VERSION, str(NAMED_MODELS.get(name, name)))
     graph = model.graph
     if not isinstance(graph, SpikingGraph) or graph.input_shape != CROP_SHAPE:
         raise InputError(f"{path} must hold a spiking network that takes {CROP_SHAPE}")

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from neuro_perception.runtime.graph import Convolution, Depthwise, Pointwise
 
 BLOCK = 16
+SPARSE_BLOCK = BLOCK, 4  # Outputs and inputs whose weights are skipped when all are zero.
 MAX_SHORT_SUM = 128  # 255 * 128 is the last such product to fit 16 bits.
 
 

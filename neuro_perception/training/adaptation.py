@@ -14,7 +14,12 @@ from neuro_perception.errors import InputError
 from neuro_perception.runtime.graph import Graph
 from neuro_perception.runtime.model_file import load_model, save_model
 from neuro_perception.sensors.sweep import Sweep
-from neuro_perception.training.checkpoint import checkpoint_path, load_checkpoint, save_checkpoint
+from neuro_perception.training.checkpoint import (
+    checkpoint_path,
+    load_checkpoint,
+    save_checkpoint,
+    stored_widths,
+)
 from neuro_perception.training.config import AdaptationConfig, RunConfig, TrainingConfig
 from neuro_perception.training.depth import DepthTrainer
 from neuro_perception.training.evaluation import held_out_images, score_graph
@@ -48,7 +53,8 @@ def adapt(sweeps: Iterable[Sweep], out: Path, config: AdaptationConfig) -> Adapt
     graph, model = load_depth_graph(config.model), load_model(source)
     if model.processing != PROCESSING:
         raise InputError(f"{source} is a DepthNet: go on training it with `train depthnet`")
-    old, new = (load_checkpoint(DepthNetwork(), checkpoint_path(source)) for _ in range(2))
+    floats = checkpoint_path(source)
+    old, new = (load_checkpoint(DepthNetwork(stored_widths(floats)), floats) for _ in range(2))
     shared = {name: getattr(config, name) for name in RunConfig.describe()}
     settings = TrainingConfig(steps=_MOST_STEPS, learning_rate=2e-3, simulated=0.2, **shared)
     training, held = split_sweeps(sweeps, settings.max_sweeps, settings.validation_sweeps)

@@ -12,6 +12,7 @@ from torch.optim import Optimizer
 
 from neuro_perception.errors import InputError
 from neuro_perception.files import write_atomically
+from neuro_perception.runtime.graph import MAX_CHANNELS
 from neuro_perception.runtime.model_file import read_safetensors
 
 FORMAT = "neuro_perception.checkpoint"
@@ -47,6 +48,16 @@ def load_checkpoint(network: N, path: Path) -> N:
     """Put the file's weights into the network, or raise `InputError`."""
     _load(network, path)
     return network.eval()
+
+
+def stored_widths(path: Path) -> dict[str, int]:
+    """The channels of each layer in the file, which pruning may have lowered."""
+    arrays = read_safetensors(path, FORMAT, VERSION)[1]
+    return {
+        name.removeprefix("weights."): len(array)
+        for name, array in arrays.items()
+        if name.startswith("weights.") and array.ndim and 1 <= len(array) <= MAX_CHANNELS
+    }
 
 
 def is_unfinished(path: Path) -> bool:

@@ -11,7 +11,7 @@ from neuro_perception.runtime.graph import Graph
 from neuro_perception.runtime.model_file import Model, save_model
 from neuro_perception.sensors.sweep import Sweep
 from neuro_perception.training import objective
-from neuro_perception.training.checkpoint import checkpoint_path, load_checkpoint
+from neuro_perception.training.checkpoint import checkpoint_path, load_checkpoint, stored_widths
 from neuro_perception.training.config import TrainingConfig
 from neuro_perception.training.crops import Jitter
 from neuro_perception.training.evaluation import compare, held_out_images
@@ -39,13 +39,10 @@ def train_depth(
     With no sweeps it trains on simulation alone. Only the first process returns the model.
     """
     with training_run(config) as run:
-        network = load_checkpoint(DepthNetwork(), start) if start else DepthNetwork()
-        training: list[RingSweep] = []
-        if sweeps is None:
-            made = map(sort_into_rings, validation_sweeps(config.validation_sweeps))
-            validation = [sweep for sweep in made if sweep]
-        else:
-            training, validation = split_sweeps(sweeps, config.max_sweeps, config.validation_sweeps)
+        network = (
+            load_checkpoint(DepthNetwork(stored_widths(start)), start) if start else DepthNetwork()
+        )
+        training, validation = sweeps_for(sweeps, config)
         trainer = DepthTrainer(run, config, training)
         trainer.fit(network, checkpoint_path(out), resume)
     if run.rank:
@@ -60,6 +57,16 @@ def train_depth(
     model = Model(graph, PROCESSING, PROCESSING_VERSION, notes)
     save_model(model, out)
     return model
+
+
+def sweeps_for(
+    sweeps: Iterable[Sweep] | None, config: TrainingConfig
+) -> tuple[list[RingSweep], list[RingSweep]]:
+    """Those to train on, and those to score on, which are simulated if there are none."""
+    if sweeps is not None:
+        return split_sweeps(sweeps, config.max_sweeps, config.validation_sweeps)
+    made = map(sort_into_rings, validation_sweeps(config.validation_sweeps))
+    return [], [sweep for sweep in made if sweep]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -89,7 +96,7 @@ class DepthTrainer:
         ]
 
         def loss_at(step: int) -> torch.Tensor:
-            batch = self._batch(step).to(self.run.device)
+            batch = self.batch(step).to(self.run.device)
             with self.run.mixed_precision():
                 head = network(batch.features)
             return objective.loss(head, batch, self.config.rmse_weight)
@@ -102,20 +109,21 @@ class DepthTrainer:
     def quantise(self, network: DepthNetwork) -> Graph:
         """Train on through the rounding, in this process alone and on its CPU."""
         config, first = self.config, self.config.steps
-        samples = [self._batch(first + step).features for step in range(_CALIBRATION_BATCHES)]
+        samples = [self.batch(first + step).features for step in range(_CALIBRATION_BATCHES)]
         torch.manual_seed(config.seed)
         quantised = QuantisedNetwork(network, samples)
         rate, steps = config.learning_rate * _QUANTISED_RATE, config.quantised_steps
         optimiser = torch.optim.AdamW(quantised.parameters(), rate, (0.9, 0.98), weight_decay=0)
 
         def loss_at(step: int) -> torch.Tensor:
-            batch = self._batch(first + step)
+            batch = self.batch(first + step)
             return objective.loss(quantised(batch.features), batch, config.rmse_weight)
 
         self.run.alone().fit(quantised, [optimiser], loss_at, steps, trapezium(steps))
         return quantised.graph()
 
-    def _batch(self, step: int) -> Batch:
+    def batch(self, step: int) -> Batch:
+        """The crops of one step."""
         config, rng = self.config, self.run.random(step)
         jitter = Jitter(config.jitter_share, config.jitter_deg, config.jitter_px, config.jitter_ms)
         simulated = (

@@ -17,6 +17,7 @@ from tqdm import tqdm
 from neuro_perception.errors import InputError
 from neuro_perception.training.checkpoint import is_unfinished, resume_checkpoint, save_checkpoint
 from neuro_perception.training.config import RunConfig
+from neuro_perception.training.zeros import Zeros
 
 _CHECKPOINT_EVERY = 250
 # What a run can change when it resumes.
@@ -58,7 +59,7 @@ class Run:
         resume: bool = False,
         seconds: float | None = None,
     ) -> int:
-        """Train a network that is on `device`, and return the steps taken.
+        """Train a network that is on `device`, and return the steps taken. Pruned weights stay 0.
 
         `rate_at` scales each optimiser's own rate. With `seconds`, the schedule follows the clock
         wherever that is ahead of the steps.
@@ -78,6 +79,7 @@ class Run:
 
         keep()  # Finds an unwritable folder now, not after an hour.
         network.train()
+        zeros = Zeros(network.parameters())
         groups = [(group, group["lr"]) for each in optimisers for group in each.param_groups]
         began, average, hidden = time.monotonic(), None, self.rank > 0 or None
         progress = tqdm(range(done, steps), "training", steps, initial=done, disable=hidden)
@@ -90,12 +92,14 @@ class Run:
             network.zero_grad()
             torch.autograd.backward(loss := loss_at(step))
             self._average_gradients(network)
+            zeros.drop_gradients()
             if not torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0).isfinite():
                 raise InputError("training diverged: lower the learning rate")
             for group, peak in groups:
                 group["lr"] = peak * rate_at(place)
             for optimiser in optimisers:
                 optimiser.step()
+            zeros.restore()
             average = loss.item() if average is None else 0.99 * average + 0.01 * loss.item()
             progress.set_postfix(loss=f"{average:.3f}", refresh=False)
             if (done := step + 1) % _CHECKPOINT_EVERY == 0 or done == steps:

@@ -1,6 +1,7 @@
 """The depth network in float: a list of layers, each of which becomes one integer operation."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import torch
@@ -63,14 +64,20 @@ class DepthNetwork(nn.Module):
 
     name = "depth-u-net"
 
-    def __init__(self) -> None:
+    def __init__(self, widths: Mapping[str, int] | None = None) -> None:
+        """`widths` are those of a pruned network's layers."""
         super().__init__()
-        self.layers = u_net()
+        channels = {"features": FEATURE_CHANNELS}
+        for layer in u_net():
+            own = (widths or {}).get(layer.output, layer.channels)
+            channels[layer.output] = own if layer.kind == "pointwise" else channels[layer.input]
+            channels[layer.output] = channels.get(layer.residual or "", channels[layer.output])
+        channels["head"] = HEAD_CHANNELS
+        self.layers = [replace(layer, channels=channels[layer.output]) for layer in u_net()]
         self.weights, self.biases = nn.ParameterDict(), nn.ParameterDict()
         self.norms = nn.ModuleDict()
-        channels = {"features": FEATURE_CHANNELS}
         for layer in self.layers:
-            name, channels[layer.output] = layer.output, layer.channels
+            name = layer.output
             if layer.kind == "upsample":
                 continue
             inputs = (3, 3) if layer.kind == "depthwise" else (channels[layer.input],)

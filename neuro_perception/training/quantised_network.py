@@ -18,7 +18,7 @@ class QuantisedNetwork(DepthNetwork):
     """A copy of a trained network, with activation ranges measured on `samples` of features."""
 
     def __init__(self, trained: DepthNetwork, samples: Sequence[torch.Tensor]) -> None:
-        super().__init__()
+        super().__init__({layer.output: layer.channels for layer in trained.layers})
         self.norms.clear()
         with torch.no_grad():
             self.types = _measure_types(trained.eval(), samples)
@@ -52,14 +52,19 @@ class QuantisedNetwork(DepthNetwork):
         return quantise(layer, *arrays, self.types)
 
 
+def norm_gain(norm: nn.Module) -> torch.Tensor:
+    """What a batch norm multiplies each channel by."""
+    assert isinstance(norm, nn.BatchNorm2d) and norm.running_var is not None
+    return norm.weight / (norm.running_var + norm.eps).sqrt()
+
+
 def _folded(network: DepthNetwork, name: str) -> tuple[torch.Tensor, torch.Tensor]:
     weight = network.weights[name].clone()
     if name not in network.norms:
         return weight, network.biases.get(name, torch.zeros(len(weight))).clone()
     norm = network.norms[name]
-    assert isinstance(norm, nn.BatchNorm2d)
-    assert norm.running_mean is not None and norm.running_var is not None
-    gain = norm.weight / (norm.running_var + norm.eps).sqrt()
+    assert isinstance(norm, nn.BatchNorm2d) and norm.running_mean is not None
+    gain = norm_gain(norm)
     return weight * gain[:, None], norm.bias - gain * norm.running_mean
 
 

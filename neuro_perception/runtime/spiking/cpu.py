@@ -11,6 +11,7 @@ from neuro_perception.runtime.native import Processor, address, library
 from neuro_perception.runtime.spiking.graph import Lif, Readout, Shape, Spikes, SpikingGraph, scaled
 
 _LANES = 16
+SPARSE_BLOCK = _LANES, 1  # Outputs and inputs whose weights are skipped when all are zero.
 _SPIKE = np.dtype([("y", "u1"), ("x", "u1"), ("count", "u2"), ("channel", "u4")])
 _FIELDS = (
     "in_height in_width in_channels height width lanes kernel stride padding pool is_depthwise "

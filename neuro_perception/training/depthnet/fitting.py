@@ -19,8 +19,8 @@ def fit(
     network: DepthNet,
     source: Source,
     config: DepthNetConfig,
-    checkpoint: Path,
-    resume: bool,
+    checkpoint: Path | None = None,
+    resume: bool = False,
 ) -> int:
     """Train, and return the steps taken. The network ends on the CPU."""
     steps = config.steps or config.epochs * -(-source.frames // (config.batch * run.processes))

@@ -1,5 +1,6 @@
 """DepthNet and DepthNet-DS in float: lists of layers, each of which becomes one operation."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import torch
@@ -73,13 +74,20 @@ def separable_layers() -> list[Layer]:
 class DepthNet(nn.Module):
     """Metres in and out. The input has a margin of one pixel, which is 0 outside the image."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, pruned: Mapping[str, int] | None = None) -> None:
+        """`pruned` has the widths of a pruned network's layers."""
         super().__init__()
         self.name = name
-        self.layers = {"depthnet": dense_layers, "depthnet-ds": separable_layers}[name]()
+        layers = {"depthnet": dense_layers, "depthnet-ds": separable_layers}[name]()
+        widths = {"depths": INPUT.channels}
+        for layer in layers:
+            own = (pruned or {}).get(layer.output, layer.channels) if layer.channels > 1 else 1
+            widths[layer.output] = widths.get(
+                layer.input if layer.depthwise else layer.residual or "", own
+            )
+        self.layers = [replace(layer, channels=widths[layer.output]) for layer in layers]
         self.weights, self.biases = nn.ParameterDict(), nn.ParameterDict()
         self._first = next(layer for layer in self.layers if layer.side == 3)
-        widths = {"depths": INPUT.channels} | {each.output: each.channels for each in self.layers}
         summed = {layer.residual for layer in self.layers}
         for layer in self.layers:
             if layer.output == "copies":

@@ -8,7 +8,7 @@ import numpy as np
 from neuro_perception.depth.depthnet.network import PROCESSING, PROCESSING_VERSION
 from neuro_perception.runtime.model_file import Model, save_model
 from neuro_perception.runtime.native import Processor
-from neuro_perception.training.checkpoint import checkpoint_path, load_checkpoint
+from neuro_perception.training.checkpoint import checkpoint_path, load_checkpoint, stored_widths
 from neuro_perception.training.depthnet.config import DepthNetConfig
 from neuro_perception.training.depthnet.data import Source
 from neuro_perception.training.depthnet.fitting import fit
@@ -30,7 +30,7 @@ def train_depthnet(
     Only the first process returns the model.
     """
     with training_run(config) as run:
-        network = DepthNet(config.network)
+        network = DepthNet(config.network, stored_widths(start) if start else None)
         if start:
             load_checkpoint(network, start)
         steps = fit(run, network, source, config, checkpoint_path(out), resume)

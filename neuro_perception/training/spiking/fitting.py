@@ -8,6 +8,7 @@ from tqdm import trange
 
 from neuro_perception.training.spiking.config import SpikingConfig
 from neuro_perception.training.spiking.network import SpikingNetwork
+from neuro_perception.training.zeros import Zeros
 
 _MOMENTUM = 0.9
 _WARM_UP = 30
@@ -29,6 +30,7 @@ def fit(
     adam = torch.optim.Adam([p for p in others if p.requires_grad])
     momenta = [torch.zeros_like(rows) for rows in hidden]
     sizes = [float(rows.detach().norm()) / min(rows.shape) ** 0.5 for rows in hidden]
+    zeros = Zeros(hidden if network.keeps_zeros else ())
     total = config.steps + config.quantised_steps
     for step in trange(total, desc="training", disable=None):
         network.bits = config.weight_bits if step >= config.steps else None
@@ -36,6 +38,7 @@ def fit(
         network.zero_grad()
         loss = batch_loss()
         loss.backward()  # type: ignore[no-untyped-call]
+        zeros.drop_gradients()
         if torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0).isfinite():
             adam.param_groups[0]["lr"] = rate
             adam.step()
@@ -43,6 +46,7 @@ def fit(
                 assert rows.grad is not None
                 ahead = rows.grad.lerp(momentum.lerp_(rows.grad, 1 - _MOMENTUM), _MOMENTUM)
                 rows.data.mul_(1 - _DECAY * rate).sub_(_orthogonal(ahead), alpha=2 * rate * size)
+            zeros.restore()
         after_step(step + 1)
     network.bits = None
     torch.set_flush_denormal(False)

@@ -1,6 +1,7 @@
 """Trains a gesture network."""
 
 import dataclasses
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -51,6 +52,27 @@ def some_at_rest(state: State) -> State:
     return [(membranes * kept, spikes * kept) for membranes, spikes in state]
 
 
+def fit_gestures(
+    network: SpikingNetwork,
+    examples: list[Example],
+    variation: Variation,
+    config: SpikingConfig,
+    after_step: Callable[[int], None] = lambda step: None,
+) -> None:
+    """Train a network that has the examples' labels."""
+    batches = Batches(examples, network.labels, config.batch, variation, config.seed)
+    state = network.rest(config.batch)
+
+    def next_loss() -> Tensor:
+        nonlocal state
+        batch = next(batches)
+        logits, rates, state = network(batch.frames, some_at_rest(state))
+        batches.repeat(false_alarms(logits.detach(), batch))
+        return batch_loss(logits, rates, batch, config)
+
+    fit(network, config, next_loss, after_step)
+
+
 def train_gestures(
     examples: list[Example],
     held_out: list[Example],
@@ -67,18 +89,9 @@ def train_gestures(
         network.relabel(labels)
     else:
         network = SpikingNetwork(default_plan(config), labels, config.surrogate)
-    batches = Batches(examples, labels, config.batch, variation, config.seed)
-    if not start_from:
-        network.calibrate(next(batches).frames)
-    state = network.rest(config.batch)
-
-    def next_loss() -> Tensor:
-        nonlocal state
-        batch = next(batches)
-        logits, rates, state = network(batch.frames, some_at_rest(state))
-        batches.repeat(false_alarms(logits.detach(), batch))
-        return batch_loss(logits, rates, batch, config)
-
+        network.calibrate(
+            next(Batches(examples, labels, config.batch, variation, config.seed)).frames
+        )
     unfinished = out.with_name(out.name + ".unfinished")
 
     def save(path: Path, bits: int, **notes: object) -> Model:
@@ -91,7 +104,7 @@ def train_gestures(
         if step % _SAVE_STEPS == 1:
             save(unfinished, 8, unfinished_at_step=step)
 
-    fit(network, config, next_loss, after_step)
+    fit_gestures(network, examples, variation, config, after_step)
     scores = share_right(network.export(config.weight_bits), held_out)
     model = save(out, config.weight_bits, validation=scores)
     unfinished.unlink(missing_ok=True)

@@ -180,6 +180,7 @@ class SpikingNetwork(nn.Module):
         super().__init__()
         self.labels, self.layers, self.input_shape = labels, list[SpikingLayer](), given
         self.bits: int | None = None  # Set it to train with rounded weights.
+        self.keeps_zeros = False  # Rounding leaves zeros too, so only pruning sets it.
         for each in plan:
             self.layers.append(SpikingLayer(each, given, surrogate))
             self.add_module(each.name, self.layers[-1])

@@ -1,0 +1,1 @@
+"""Makes a trained network smaller and faster. See docs/pruning.md."""

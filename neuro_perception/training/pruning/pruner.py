@@ -1,0 +1,120 @@
+"""Studies a network, chooses a plan for the goal, and cuts its way there."""
+
+import bisect
+import dataclasses
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from neuro_perception.errors import InputError
+from neuro_perception.runtime.passes import weight_count
+from neuro_perception.training.pruning import report
+from neuro_perception.training.pruning.config import PruningConfig
+from neuro_perception.training.pruning.search import front, search
+from neuro_perception.training.pruning.sensitivity import (
+    cheapest_first,
+    measure_sensitivity,
+    plans_along,
+    stages,
+)
+from neuro_perception.training.pruning.subject import Subject
+from neuro_perception.training.pruning.surgery import Plan, Surgeon
+from neuro_perception.training.pruning.trials import Trials
+
+
+class Figures(NamedTuple):
+    """Of an integer network."""
+
+    weights: int
+    milliseconds: float
+    scores: dict[str, float]
+
+
+class Pruner:
+    """Its tables, plots and trials go into `folder`. `say` is told of each step."""
+
+    def __init__(
+        self, subject: Subject, config: PruningConfig, folder: Path, say: Callable[[str], None]
+    ) -> None:
+        self._subject, self._config, self._folder, self._say = subject, config, folder, say
+        self._surgeon = Surgeon(subject, config)
+
+    def plan(self, fixed: Plan) -> Plan:
+        """Write the study, and return the plan for the goal. Units in `fixed` get that ratio."""
+        subject, surgeon, config = self._subject, self._surgeon, self._config
+        fixed = {name: self._nearest_ratio(name, ratio) for name, ratio in fixed.items()}
+        trials = Trials(subject, surgeon, config, self._folder / "trials.json")
+        if trials.reused:
+            self._say(f"Going on from {trials.reused} trials in {self._folder}")
+        self.sensitivity = measure_sensitivity(surgeon, trials)
+        report.write_sensitivity(self.sensitivity, subject.loss_unit, self._folder)
+        by_time = config.method != "weights" and not config.sparsity
+        self._cuts = cheapest_first(surgeon, self.sensitivity, by_time * trials({}).milliseconds)
+        plans = plans_along([cut for cut in self._cuts if cut[0] not in fixed], fixed)
+        if config.generations:
+            tried = search(surgeon, trials, plans, config, fixed)
+            report.write_front(tried, surgeon, subject.loss_unit, self._folder)
+            plans = [plan for plan, _ in front(tried)]
+            if config.sparsity:  # The front is in the order of time.
+                plans = [p for p, _ in sorted(tried, key=lambda pair: pair[1].loss)]
+        if config.sparsity:
+            if found := [plan for plan in plans if surgeon.sparsity(plan) >= config.sparsity]:
+                return found[0]
+            most = max(map(surgeon.sparsity, plans))
+            raise InputError(f"at most {most:.1%} of the weights can go by {config.method}")
+        if config.budget_ms:
+            if (least := trials(plans[-1]).milliseconds) > config.budget_ms:
+                raise InputError(f"the deepest cut by {config.method} still takes {least:.3g} ms")
+            index = bisect.bisect_left(
+                plans, True, key=lambda plan: trials(plan).milliseconds <= config.budget_ms
+            )
+            return plans[index]
+        return plans[-1] if config.max_loss else fixed
+
+    def prune(self, goal: Plan, out: Path) -> tuple[Figures, Figures]:
+        """Write the pruned model, and return the figures before and after."""
+        subject, config = self._subject, self._config
+        scores = subject.scores(subject.model.graph, quick=False)
+        network, reached, stage = subject.network, {}, 0
+        for stage, plan in enumerate(stages(self._surgeon, self._cuts, goal), start=1):
+            smaller = self._surgeon.cut(network, plan)
+            subject.tune(smaller, config.stage_steps, stage)
+            line = f"{self._surgeon.sparsity(plan):6.1%} of the weights removed"
+            if config.max_loss:
+                loss = self._loss(subject.rough_graph(smaller), scores)
+                self._say(f"{line}: {loss:+.2f} {subject.loss_unit}")
+                if loss > config.max_loss:
+                    break
+            else:
+                self._say(line)
+            network, reached = smaller, dict(plan)
+        if not reached:
+            cause = "the first cut loses too much" if config.max_loss else "it meets the goal"
+            raise InputError(f"the model is left as it is: {cause}")
+        tuned = self._surgeon.cut(network, reached)
+        subject.tune(tuned, config.steps, stage + 1)
+        graph = subject.graph(tuned)
+        if config.max_loss and self._loss(graph, scores) > config.max_loss:
+            tuned, graph = network, subject.rough_graph(network)  # That one was within the goal.
+        before = self._figures(subject.model.graph, scores)
+        after = self._figures(graph, subject.scores(graph, quick=False))
+        record = {
+            "settings": dataclasses.asdict(config),
+            "ratios": reached,
+            "before": before._asdict(),
+            "after": after._asdict(),
+        }
+        notes = {**subject.model.notes, "pruned": [*subject.model.notes.get("pruned", []), record]}
+        subject.save(dataclasses.replace(subject.model, graph=graph, notes=notes), tuned, out)
+        return before, after
+
+    def _loss(self, graph: Any, before: dict[str, float]) -> float:
+        return self._subject.loss(self._subject.scores(graph, quick=False), before)
+
+    def _figures(self, graph: Any, scores: dict[str, float]) -> Figures:
+        return Figures(weight_count(graph), self._subject.milliseconds(graph), scores)
+
+    def _nearest_ratio(self, unit: str, ratio: float) -> float:
+        if unit not in (units := self._surgeon.ratios):
+            raise InputError(f"{unit!r} cannot be pruned; these can: {', '.join(units)}")
+        return min(units[unit], key=lambda allowed: abs(allowed - ratio))
