@@ -1,17 +1,21 @@
-"""ONNX Runtime and OpenVINO on our graph, in every set-up that could be their fastest."""
+"""ONNX Runtime, OpenVINO and ncnn on our graph, in every set-up that could be their fastest."""
 
 import importlib
 import importlib.util
 import itertools
 import os
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from neuro_perception.benchmark.ncnn_graph import to_ncnn
+from neuro_perception.errors import InputError
 from neuro_perception.runtime.graph import Convolution, Graph
 
 Run = Callable[[], NDArray[Any]]
@@ -30,16 +34,16 @@ class Peer:
 
 def missing_packages() -> list[str]:
     """What has to be installed for every peer to run."""
-    names = ("onnx", "onnxruntime", "openvino")
+    names = ("onnx", "onnxruntime", "openvino", "ncnn")
     return [name for name in names if importlib.util.find_spec(name) is None]
 
 
-def load_peers(graph: Graph, features: NDArray[np.int8], threads: int) -> Iterator[Peer]:
-    """The set-ups of the peers that are installed. A `Convolution` has no ONNX form."""
+def load_peers(graph: Graph, features: NDArray[Any], threads: int) -> Iterator[Peer]:
+    """The set-ups of the peers that are installed."""
     missing = missing_packages()
-    if "onnx" in missing or any(isinstance(op, Convolution) for op in graph.operations):
+    if "onnx" in missing:
         return
-    from neuro_perception.benchmark.onnx_graph import Form, to_onnx
+    from neuro_perception.export.onnx_graph import Form, to_onnx
 
     height, width, _ = features.shape
     kinds = (False, False), (True, False), (True, True)
@@ -53,6 +57,10 @@ def load_peers(graph: Graph, features: NDArray[np.int8], threads: int) -> Iterat
             for runtime, precision, run in start(model, given, threads):
                 head = form.decode(graph, run())
                 yield Peer(runtime, "int8" if int8 else precision, set_up, run, head)
+    if "ncnn" not in missing:
+        form = Form(int8=False)
+        for runtime, precision, set_up, run in _ncnn(graph, form.encode(graph, features), threads):
+            yield Peer(runtime, precision, set_up, run, form.decode(graph, run()[None]))
 
 
 def onnx_session(model: bytes, threads: int) -> Any:
@@ -71,14 +79,15 @@ def _onnx_runtime(
     model: bytes, given: NDArray[Any], threads: int
 ) -> Iterator[tuple[str, str, Run]]:
     session, ort = onnx_session(model, threads), importlib.import_module("onnxruntime")
-    output: NDArray[Any] = session.run(None, {"input": given})[0].copy()
-    binding = session.io_binding()
-    binding.bind_cpu_input("input", given)
-    binding.bind_ortvalue_output("output", ort.OrtValue.ortvalue_from_numpy(output))
+    name, binding = session.get_inputs()[0].name, session.io_binding()
+    outputs: list[NDArray[Any]] = [each.copy() for each in session.run(None, {name: given})]
+    binding.bind_cpu_input(name, given)
+    for port, output in zip(session.get_outputs(), outputs, strict=True):
+        binding.bind_ortvalue_output(port.name, ort.OrtValue.ortvalue_from_numpy(output))
 
     def run() -> NDArray[Any]:
         session.run_with_iobinding(binding)
-        return output
+        return outputs[0]
 
     yield f"ONNX Runtime {ort.__version__}", "float32", run
 
@@ -104,3 +113,37 @@ def _openvino(model: bytes, given: NDArray[Any], threads: int) -> Iterator[tuple
             return output
 
         yield f"OpenVINO {ov.__version__.partition('-')[0]}", precision, run
+
+
+def _ncnn(graph: Graph, given: NDArray[Any], threads: int) -> Iterator[tuple[str, str, str, Run]]:
+    ncnn = importlib.import_module("ncnn")
+    image = ncnn.Mat(given[0]).clone()
+    has_dense_3x3 = any(
+        isinstance(op, Convolution) and op.side == 3 and not op.depthwise for op in graph.operations
+    )
+    for precision, winograd in itertools.product(("float32", "bfloat16", "int8"), (True, False)):
+        if not winograd and not has_dense_3x3:
+            continue
+        net = ncnn.Net()
+        net.opt.num_threads, net.opt.openmp_blocktime, net.opt.use_vulkan_compute = (
+            threads,
+            0,
+            False,
+        )
+        net.opt.use_bf16_storage, net.opt.use_winograd_convolution = (
+            precision == "bfloat16",
+            winograd,
+        )
+        text, data = to_ncnn(graph, *given.shape[2:], precision == "int8")
+        with tempfile.TemporaryDirectory() as folder:
+            (weights := Path(folder, "model.bin")).write_bytes(data)
+            if net.load_param_mem(text) or net.load_model(str(weights)):
+                raise InputError("ncnn cannot load this network")
+
+        def run(net: Any = net) -> NDArray[Any]:
+            with net.create_extractor() as extractor:
+                extractor.input(graph.inputs[0], image)
+                outputs = [extractor.extract(name)[1] for name in graph.outputs]
+            return np.asarray(outputs[0])
+
+        yield f"ncnn {ncnn.__version__}", precision, "NCHW" + ", no Winograd" * (not winograd), run

@@ -44,7 +44,7 @@ _EXTRAS = {
     "bags": ("rosbags", "mcap", "lz4", "zstandard"),
     "train": ("torch", "open3d", "matplotlib", "pymoo"),
     "export": ("onnx", "nir"),
-    "bench": ("onnxruntime", "openvino", "evt3", "faery", "snntorch"),
+    "bench": ("onnxruntime", "openvino", "ncnn", "evt3", "faery", "snntorch"),
 }
 
 
