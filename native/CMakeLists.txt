@@ -16,8 +16,9 @@ include_directories(${CMAKE_CURRENT_SOURCE_DIR})
 
 set(pixel_loops
   depth/blend.c depth/features.c depth/fill.c depth/project.c simulation/draw.c spiking/lif.c)
+set(lane_kernels kernels/convolution.c kernels/sparse.c)
 add_library(neuro_perception_native SHARED
-  isa.c plan.c pool.c kernels/convolution.c kernels/portable.c
+  isa.c plan.c pool.c ${lane_kernels} kernels/portable.c
   depth/cloud.c depth/frame.c depth/guide.c depth/returns.c ${pixel_loops}
   events/decode.c events/focus.c events/noise.c events/stream.c simulation/film.c
   motion/field.c motion/looming.c spiking/portable.c spiking/step.c)
@@ -39,13 +40,13 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     set(avx512 -mavx2 -Wno-psabi)
     set(vnni "")
   endif()
-  add_variant(avx2 "kernels/avx2.c;kernels/convolution.c;spiking/avx2.c;${pixel_loops}"
+  add_variant(avx2 "kernels/avx2.c;${lane_kernels};spiking/avx2.c;${pixel_loops}"
     -mavx2 -DNP_AVX2)
-  add_variant(avx512 "kernels/avx512.c;kernels/convolution.c;${pixel_loops}" ${avx512} -DNP_AVX512)
-  add_variant(avx512vnni "kernels/avx512vnni.c;kernels/convolution.c"
+  add_variant(avx512 "kernels/avx512.c;${lane_kernels};${pixel_loops}" ${avx512} -DNP_AVX512)
+  add_variant(avx512vnni "kernels/avx512vnni.c;${lane_kernels}"
     ${avx512} ${vnni} -DNP_AVX512 -DNP_VNNI)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  target_sources(neuro_perception_native PRIVATE kernels/neon.c spiking/neon.c)
-  add_variant(neon kernels/convolution.c -DNP_NEON)
-  add_variant(neondot "kernels/neondot.c;kernels/convolution.c" -march=armv8.2-a+dotprod -DNP_NEON)
+  target_sources(neuro_perception_native PRIVATE spiking/neon.c)
+  add_variant(neon "kernels/neon.c;${lane_kernels}" -DNP_NEON)
+  add_variant(neondot "kernels/neondot.c;${lane_kernels}" -march=armv8.2-a+dotprod -DNP_NEON)
 endif()

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#define LANES(variant) np_sparse_##variant, np_convolution_##variant
 #define PIXELS(variant)                                                                \
   np_project_##variant, np_below_##variant, np_features_##variant, np_blend_##variant, \
       np_draw_##variant, np_lif_forward_##variant, np_lif_backward_##variant
@@ -33,18 +34,18 @@ static int has_dotprod(void) { return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0
 static const np_isa ISAS[] = {
 #if defined(__x86_64__)
     {"avx512vnni", has_avx512vnni, 0x80, np_pointwise_avx512vnni, np_depthwise_avx512,
-     np_convolution_avx512vnni, np_spiking_avx2, PIXELS(avx512)},
-    {"avx512", has_avx512, 0x80, np_pointwise_avx512, np_depthwise_avx512, np_convolution_avx512,
+     LANES(avx512vnni), np_spiking_avx2, PIXELS(avx512)},
+    {"avx512", has_avx512, 0x80, np_pointwise_avx512, np_depthwise_avx512, LANES(avx512),
      np_spiking_avx2, PIXELS(avx512)},
-    {"avx2", has_avx2, 0x80, np_pointwise_avx2, np_depthwise_avx2, np_convolution_avx2,
+    {"avx2", has_avx2, 0x80, np_pointwise_avx2, np_depthwise_avx2, LANES(avx2),
      np_spiking_avx2, PIXELS(avx2)},
 #elif defined(__aarch64__)
-    {"neondot", has_dotprod, 0, np_pointwise_neondot, np_depthwise_neon, np_convolution_neondot,
+    {"neondot", has_dotprod, 0, np_pointwise_neondot, np_depthwise_neon, LANES(neondot),
      np_spiking_neon, PIXELS(base)},
-    {"neon", always, 0, np_pointwise_neon, np_depthwise_neon, np_convolution_neon, np_spiking_neon,
+    {"neon", always, 0, np_pointwise_neon, np_depthwise_neon, LANES(neon), np_spiking_neon,
      PIXELS(base)},
 #endif
-    {"portable", always, 0, np_pointwise_portable, np_depthwise_portable, np_convolution_base,
+    {"portable", always, 0, np_pointwise_portable, np_depthwise_portable, LANES(base),
      np_spiking_portable, PIXELS(base)},
 };
 

@@ -19,6 +19,7 @@ typedef struct {
   const void *bias;       // pointwise: int32; depthwise: int16
   const int32_t *shift;
   const int16_t *multiplier, *gain;
+  const int32_t *starts, *columns;  // if sparse, as in `np_layer`
   const uint8_t *in[3];
   uint8_t *out;
 } np_row;
@@ -28,6 +29,8 @@ np_kernel np_pointwise_portable, np_depthwise_portable;
 np_kernel np_pointwise_avx2, np_depthwise_avx2;
 np_kernel np_pointwise_avx512, np_depthwise_avx512, np_pointwise_avx512vnni;
 np_kernel np_pointwise_neon, np_depthwise_neon, np_pointwise_neondot;
+np_kernel np_sparse_base, np_sparse_avx2, np_sparse_avx512, np_sparse_avx512vnni;
+np_kernel np_sparse_neon, np_sparse_neondot;
 
 typedef void np_convolution_fn(uint8_t *arena, const np_layer *layer, const np_step *step);
 np_convolution_fn np_convolution_base, np_convolution_avx2, np_convolution_avx512;
@@ -81,7 +84,7 @@ struct np_isa {
   const char *name;
   int (*runs_here)(void);
   uint8_t flip;
-  np_kernel *pointwise, *depthwise;
+  np_kernel *pointwise, *depthwise, *sparse;
   np_convolution_fn *convolution;
   np_spiking_fn *spiking;
   np_project_fn *project;

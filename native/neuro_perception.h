@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 #define NP_API __attribute__((visibility("default")))
-#define NP_ABI 2
+#define NP_ABI 3
 
 NP_API int32_t np_abi(void);
 
@@ -37,9 +37,13 @@ typedef struct {
   int64_t short_sums;  // pointwise: a whole block's products are proven to add up in 16 bits
   int64_t padding;     // the stored byte of the output's zero, put left and right of each row
   int64_t weights, bias, shift, multiplier, gain;
-  // Of a convolution. Its weights are [out block][tap][group][16 out][4 bytes of inputs], with one
-  // group if depthwise. Its other arrays are int32, with a bias for each of a transposed 2x2.
-  int64_t in_channels, side, transposed, depthwise, leak, out_zero;
+  // Blocked CSR, for a sparse pointwise and any convolution that mixes channels. The weights are
+  // groups of [16 out][4 bytes of inputs]. `starts` has the first group of each [out block][tap],
+  // and `columns` where in the row each group's inputs are. Unless sparse, no group is left out.
+  int64_t is_sparse, starts, columns;
+  // Of a convolution. Depthwise weights are [block][row][2 pairs of taps][16][2] words. Its other
+  // arrays are int32, with a bias for each of a transposed 2x2.
+  int64_t side, transposed, depthwise, leak, out_zero;
   int64_t residual_bytes, residual_pitch, residual_zero;
   int64_t first_row, end_row;  // steps for other rows are passed over
 } np_layer;

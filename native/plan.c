@@ -86,6 +86,8 @@ static void run_step(const np_isa *isa, uint8_t *arena, const np_layer *layer,
       .shift = (const int32_t *)(arena + layer->shift),
       .multiplier = (const int16_t *)(arena + layer->multiplier),
       .gain = (const int16_t *)(arena + layer->gain),
+      .starts = (const int32_t *)(arena + layer->starts),
+      .columns = (const int32_t *)(arena + layer->columns),
       .out = arena + step->out,
   };
   for (int i = 0; i < 3; i++) row.in[i] = step->in[i] < 0 ? NULL : arena + step->in[i];
@@ -98,7 +100,7 @@ static void run_step(const np_isa *isa, uint8_t *arena, const np_layer *layer,
       is_words ? move_words(row, layer->channels, 1) : import_row(row, layer->channels, isa->flip);
       break;
     case NP_POINTWISE:
-      isa->pointwise(&row);
+      (layer->is_sparse ? isa->sparse : isa->pointwise)(&row);
       break;
     case NP_DEPTHWISE:
       isa->depthwise(&row);

@@ -1,6 +1,10 @@
-// AVX-512 without VNNI. Weights within +-63 keep maddubs from saturating.
-enum { TILE = 4 };  // The 16-bit products need registers too.
+// AVX-512 without VNNI.
+enum { DENSE_TILE = 4, PIXELS = 4 };  // The 16-bit products need registers too.
 #include "avx512.h"
+
+NP_INLINE vector to_all_lanes(const void *from) {
+  return _mm512_broadcast_i32x4(_mm_loadu_si128(from));
+}
 
 NP_INLINE vector load_pixels(const uint8_t *from, int stride) {
   if (stride == 1) return load(from);
@@ -12,25 +16,13 @@ NP_INLINE vector load_pixels(const uint8_t *from, int stride) {
 
 void np_depthwise_avx512(const np_row *row) { depthwise_any_stride(row); }
 
-NP_INLINE vector add_widened(vector sum, vector words) {
-  return _mm512_add_epi32(sum, _mm512_madd_epi16(words, _mm512_set1_epi16(1)));
-}
-
-NP_INLINE vector add_long_sums(vector sum, const vector x[4], const vector weights[4]) {
-  NP_UNROLL
-  for (int quad = 0; quad < 4; quad++) {
-    sum = add_widened(sum, _mm512_maddubs_epi16(x[quad], weights[quad]));
-  }
-  return sum;
-}
-
-NP_INLINE vector add_short_sums(vector sum, const vector x[4], const vector weights[4]) {
+NP_INLINE lanes add_short_sums(lanes sum, const vector x[4], const vector weights[4]) {
   vector words = _mm512_maddubs_epi16(x[0], weights[0]);
   NP_UNROLL
   for (int quad = 1; quad < 4; quad++) {
     words = _mm512_add_epi16(words, _mm512_maddubs_epi16(x[quad], weights[quad]));
   }
-  return add_widened(sum, words);
+  return add_words(sum, words, _mm512_set1_epi16(1));
 }
 
 void np_pointwise_avx512(const np_row *row) {

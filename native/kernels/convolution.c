@@ -1,7 +1,14 @@
 // The general convolution, in 8 or 16 bits. The build compiles it once for each instruction set.
 #include "lanes.h"
 
-enum { FRACTION = 12, GROUP_BYTES = 4 * NP_BLOCK };
+enum { FRACTION = 12, TILE_VECTORS = TILE * VECTORS };
+
+#define EACH_VECTOR(statement)                  \
+  NP_UNROLL                                     \
+  for (int i = 0; i < TILE_VECTORS; i++) {      \
+    const int p = i / VECTORS, v = i % VECTORS; \
+    statement;                                  \
+  }
 
 // The output pixels of one row that use the same weights: all, or every second if transposed.
 typedef struct {
@@ -14,128 +21,146 @@ typedef struct {
   const uint8_t *in[9];        // and what it reads for the first pixel
 } pixel_run;
 
-NP_INLINE lanes of_channels(const pixel_run *run, int64_t array, int64_t channel) {
-  return load_lanes((const int32_t *)(run->arena + array) + channel);
+// What turns one block's sums into codes.
+typedef struct {
+  const int32_t *shift, *multiplier, *gain;
+  const uint8_t *residual;
+  uint8_t *out;
+  int64_t step;
+  int32_t leak, half, residual_zero, residual_bytes, out_bytes;
+} ending;
+
+NP_INLINE ending ending_of(const pixel_run *run, int64_t block) {
+  const np_layer *l = run->layer;
+  const int64_t pixel = run->first * NP_BLOCK;
+  const uint8_t *arrays = run->arena + block * GROUP_BYTES;
+  const int bits = l->out_bytes == 1 ? FRACTION + 8 : FRACTION;
+  return (ending){
+      (const int32_t *)(arrays + l->shift),
+      (const int32_t *)(arrays + l->multiplier),
+      (const int32_t *)(arrays + l->gain),
+      run->residual ? run->residual + block * l->residual_pitch + pixel * l->residual_bytes : NULL,
+      run->out + block * l->out_pitch + pixel * l->out_bytes,
+      run->step * NP_BLOCK,
+      (int32_t)l->leak,
+      (1 << (bits - 1)) + (int32_t)l->out_zero * (1 << bits),
+      (int32_t)l->residual_zero,
+      (int32_t)l->residual_bytes,
+      (int32_t)l->out_bytes,
+  };
 }
 
-NP_INLINE int64_t place_of(int64_t channel, int64_t pitch, int64_t bytes) {
-  return channel / NP_BLOCK * pitch + channel % NP_BLOCK * bytes;
+NP_INLINE void add_residual(const ending *e, lanes sums[TILE][VECTORS], int64_t x, const int bytes) {
+  NP_UNROLL
+  for (int p = 0; p < TILE; p++) {
+    lanes residual[VECTORS];
+    load_pixel(residual, e->residual + (x + p) * e->step * bytes, bytes);
+    NP_UNROLL
+    for (int v = 0; v < VECTORS; v++) {
+      sums[p][v] += load_lanes(e->gain, v) * (residual[v] - (bytes == 1 ? e->residual_zero : 0));
+    }
+  }
+}
+
+NP_INLINE void store_tile(const ending *e, lanes sums[TILE][VECTORS], int64_t x, const int bytes) {
+  EACH_VECTOR(sums[p][v] = (sums[p][v] + e->half) >> (bytes == 1 ? FRACTION + 8 : FRACTION))
+  NP_UNROLL
+  for (int p = 0; p < TILE; p++) store_pixel(e->out + (x + p) * e->step * bytes, sums[p], bytes);
 }
 
 // Scales a tile of sums, adds the residual, applies the leak, and stores it.
-static void finish(const pixel_run *run, const lanes sums[TILE], int64_t channel, int64_t x) {
-  const np_layer *layer = run->layer;
-  const lanes shift = of_channels(run, layer->shift, channel), zero = {0};
-  const lanes multiplier = of_channels(run, layer->multiplier, channel);
-  const int64_t pixel = (run->first + x * run->step) * NP_BLOCK, step = run->step * NP_BLOCK;
-  lanes values[TILE];
-  NP_UNROLL
-  for (int p = 0; p < TILE; p++) {
-    const lanes word = greater(lesser(sums[p] >> shift, zero + INT16_MAX), zero + INT16_MIN);
-    values[p] = add_products(zero, word, multiplier);
+NP_INLINE void finish(const ending *e, lanes sums[TILE][VECTORS], int64_t x) {
+  const lanes zero = {0};
+  EACH_VECTOR({
+    const lanes word = lesser(sums[p][v] >> load_lanes(e->shift, v), zero + INT16_MAX);
+    sums[p][v] = times(greater(word, zero + INT16_MIN), load_lanes(e->multiplier, v));
+  })
+  if (e->residual) e->residual_bytes == 1 ? add_residual(e, sums, x, 1) : add_residual(e, sums, x, 2);
+  if (e->leak < 1 << FRACTION) {
+    EACH_VECTOR(sums[p][v] = greater(sums[p][v], (sums[p][v] >> FRACTION) * e->leak))
   }
-  if (run->residual) {
-    const int64_t bytes = layer->residual_bytes;
-    const uint8_t *in =
-        run->residual + place_of(channel, layer->residual_pitch, bytes) + pixel * bytes;
-    const lanes gain = of_channels(run, layer->gain, channel);
-    const int32_t residual_zero = (int32_t)layer->residual_zero;
-    NP_UNROLL
-    for (int p = 0; p < TILE; p++) {
-      const uint8_t *at = in + p * step * bytes;
-      values[p] += gain * (bytes == 1 ? load_bytes(at) - residual_zero : load_words(at));
-    }
-  }
-  if (layer->leak < 1 << FRACTION) {
-    const int32_t leak = (int32_t)layer->leak;
-    NP_UNROLL
-    for (int p = 0; p < TILE; p++) values[p] = greater(values[p], (values[p] >> FRACTION) * leak);
-  }
-  uint8_t *out = run->out + place_of(channel, layer->out_pitch, layer->out_bytes);
-  if (layer->out_bytes == 1) {
-    const int32_t half = (1 << (FRACTION + 7)) + (int32_t)layer->out_zero * (1 << (FRACTION + 8));
-    NP_UNROLL
-    for (int p = 0; p < TILE; p++) {
-      store_bytes(out + pixel + p * step, (values[p] + half) >> (FRACTION + 8));
-    }
-  } else {
-    NP_UNROLL
-    for (int p = 0; p < TILE; p++) {
-      store_words(out + 2 * (pixel + p * step), (values[p] + (1 << (FRACTION - 1))) >> FRACTION);
-    }
-  }
+  e->out_bytes == 1 ? store_tile(e, sums, x, 1) : store_tile(e, sums, x, 2);
 }
 
+// A row of three taps is two pairs of pixels, and each pair serves two outputs. A stride of 0
+// stands for a transposed layer, where it is one pair.
 NP_INLINE void depthwise(const pixel_run *run, const int bytes, const int stride) {
   const np_layer *layer = run->layer;
-  const int64_t step = stride * NP_BLOCK * bytes;
-  for (int64_t channel = 0; channel < layer->channels; channel += LANES) {
-    const int64_t place = place_of(channel, layer->in_pitch, bytes);
-    const uint8_t *weights = run->arena + layer->weights + place_of(channel, 9 * GROUP_BYTES, 4);
-    for (int64_t x = 0; x < run->count; x += TILE) {
-      lanes sums[TILE], done[TILE];
-      NP_UNROLL
-      for (int p = 0; p < TILE; p++) sums[p] = load_lanes(run->bias + channel);
-      for (int tap = 0; tap < run->taps; tap++) {
-        const lanes w = load_lanes(weights + run->weight[tap] * GROUP_BYTES);
-        const uint8_t *in = run->in[tap] + place + x * step;
+  const int pixel = NP_BLOCK * bytes, row_taps = stride ? 3 : 1 + (int)run->first;
+  for (int64_t block = 0; block < layer->out_blocks; block++) {
+    const ending end = ending_of(run, block);
+    const uint8_t *weights = run->arena + layer->weights + block * 6 * GROUP_BYTES;
+    const int64_t place = block * layer->in_pitch, count = run->count;
+    for (int64_t x = 0; x < count; x += TILE) {
+      lanes sums[TILE][VECTORS];
+      start_tile(sums, run->bias + block * NP_BLOCK);
+      for (int tap = 0; tap < run->taps; tap += row_taps) {
+        const uint8_t *w = weights + run->weight[tap] / 3 * 2 * GROUP_BYTES;
+        const uint8_t *in = run->in[tap] + place + x * pixel * (stride ? stride : 1);
         NP_UNROLL
-        for (int p = 0; p < TILE; p++, in += step) {
-          sums[p] = add_products(sums[p], bytes == 1 ? load_bytes(in) : load_words(in), w);
+        for (int p = 0; p < TILE; p++) {
+          if (stride) {
+            add_pair(sums[p], load_pair(in + p * stride * pixel, bytes), w, 1);
+            add_pair(sums[p], load_pair(in + (p * stride + 2) * pixel, bytes), w + GROUP_BYTES, 0);
+          } else {
+            add_pair(sums[p], load_pair(in + p * pixel, bytes), w + !run->first * GROUP_BYTES, 1);
+          }
         }
       }
-      NP_UNROLL
-      for (int p = 0; p < TILE; p++) done[p] = sums[p];  // Lets `sums` stay in registers.
-      finish(run, done, channel, x);
+      finish(&end, sums, x);
     }
   }
 }
 
-// One or two vectors of output channels. A group is the four bytes of input that a lane takes.
-NP_INLINE void dense_channels(const pixel_run *run, int64_t channel, const int vectors,
-                              const int bytes, const int stride) {
+// One or two blocks of outputs. Two share their inputs, so their lists have to be the same.
+NP_INLINE void mix(const pixel_run *run, int64_t block, const int blocks, const int bytes,
+                   const int stride) {
   const np_layer *layer = run->layer;
-  const int64_t step = stride * NP_BLOCK * bytes, in_pitch = layer->in_pitch;
-  const int64_t groups = (layer->in_channels * bytes + 3) / 4, block_groups = 4 * bytes;
-  const int64_t tap_bytes = groups * GROUP_BYTES, pitch = layer->side * layer->side * tap_bytes;
-  const uint8_t *weights = run->arena + layer->weights + place_of(channel, pitch, 4);
-  const int64_t second = (int)LANES == NP_BLOCK ? pitch : 4 * LANES;
-  for (int64_t x = 0; x < run->count; x += TILE) {
-    lanes sums[2][TILE], done[2][TILE];
+  const int64_t step = stride * NP_BLOCK * bytes, all_taps = layer->side * layer->side;
+  const int32_t *starts = (const int32_t *)(run->arena + layer->starts) + block * all_taps;
+  const int32_t *columns = (const int32_t *)(run->arena + layer->columns);
+  const uint8_t *weights = run->arena + layer->weights;
+  const int64_t second = (int64_t)(starts[all_taps] - starts[0]) * GROUP_BYTES, count = run->count;
+  const int is_dense = !layer->is_sparse;
+  const ending ends[2] = {ending_of(run, block), ending_of(run, block + blocks - 1)};
+  for (int64_t x = 0; x < count; x += TILE) {
+    lanes sums[2][TILE][VECTORS];
     NP_UNROLL
-    for (int i = 0; i < vectors * TILE; i++) {
-      sums[i / TILE][i % TILE] = load_lanes(run->bias + channel + i / TILE * LANES);
-    }
+    for (int b = 0; b < blocks; b++) start_tile(sums[b], run->bias + (block + b) * NP_BLOCK);
     for (int tap = 0; tap < run->taps; tap++) {
-      const uint8_t *w = weights + run->weight[tap] * tap_bytes, *row = run->in[tap] + x * step;
-      for (uint64_t group = 0; group < (uint64_t)groups; group++, w += GROUP_BYTES) {
-        const uint8_t *in = row + group / block_groups * in_pitch + group % block_groups * 4;
-        const lanes both[2] = {load_lanes(w), load_lanes(w + (vectors - 1) * second)};
+      const uint8_t *in = run->in[tap] + x * step;
+      const int32_t *column = columns + starts[run->weight[tap]];
+      const int32_t *end = columns + starts[run->weight[tap] + 1];
+      const uint8_t *w = weights + (column - columns) * GROUP_BYTES;
+      // In a dense layer, four groups in a row have their inputs side by side.
+      for (; is_dense && end - column >= 4; column += 4, w += 4 * GROUP_BYTES) {
         NP_UNROLL
-        for (int i = 0; i < vectors * TILE; i++) {
-          const int p = i / vectors, v = i % vectors;
-          sums[v][p] = bytes == 1 ? add_bytes(sums[v][p], in + p * step, both[v])
-                                  : add_words(sums[v][p], in + p * step, both[v]);
+        for (int i = 0; i < 4 * blocks; i++) {
+          const int group = i / blocks, b = i % blocks;
+          add_group(sums[b], in + *column + 4 * group, step, w + group * GROUP_BYTES + b * second, bytes);
         }
+      }
+      for (; column < end; column++, w += GROUP_BYTES) {
+        NP_UNROLL
+        for (int b = 0; b < blocks; b++) add_group(sums[b], in + *column, step, w + b * second, bytes);
       }
     }
     NP_UNROLL
-    for (int i = 0; i < vectors * TILE; i++) done[i / TILE][i % TILE] = sums[i / TILE][i % TILE];
-    for (int v = 0; v < vectors; v++) finish(run, done[v], channel + v * LANES, x);
+    for (int b = 0; b < blocks; b++) finish(&ends[b], sums[b], x);
   }
 }
 
 NP_INLINE void convolve(const pixel_run *run, const int bytes, const int stride) {
-  if (run->layer->depthwise) {
-    depthwise(run, bytes, stride);
+  const np_layer *layer = run->layer;
+  if (layer->depthwise) {
+    stride == 1 && layer->transposed ? depthwise(run, bytes, 0) : depthwise(run, bytes, stride);
     return;
   }
-  const int64_t channels = run->layer->channels;
-  int64_t channel = 0;
-  for (; channel + LANES < channels; channel += 2 * LANES) {
-    dense_channels(run, channel, 2, bytes, stride);
+  int64_t block = 0;
+  for (; DENSE_BLOCKS == 2 && !layer->is_sparse && block + 2 <= layer->out_blocks; block += 2) {
+    mix(run, block, 2, bytes, stride);
   }
-  if (channel < channels) dense_channels(run, channel, 1, bytes, stride);
+  for (; block < layer->out_blocks; block++) mix(run, block, 1, bytes, stride);
 }
 
 // A transposed convolution reads its input as if spread onto the even rows and columns.

@@ -1,29 +1,30 @@
 // Plain NEON, as on the Cortex-A53 and A72.
-#include "neon.h"
+#include "lanes.h"
 
-enum { TILE = 2 };
+enum { PIXELS = 2 };
 
 // Four products of weights within +-63 add up in 16 bits, so one widening serves a whole block.
 void np_pointwise_neon(const np_row *row) {
   const np_row r = *row;
   for (int64_t b = 0; b < r.out_blocks; b++) {
     const int32_t *bias = (const int32_t *)r.bias + b * NP_BLOCK;
-    for (int64_t x = 0; x < r.width; x += TILE) {
-      int32x4_t halves[TILE][8];  // two lanes a channel
+    const scaling constants = load_scaling(r, b);
+    for (int64_t x = 0; x < r.width; x += PIXELS) {
+      int32x4_t halves[PIXELS][8];  // two lanes a channel
       NP_UNROLL
-      for (int i = 0; i < 8 * TILE; i++) halves[i / 8][i % 8] = vdupq_n_s32(0);
+      for (int i = 0; i < 8 * PIXELS; i++) halves[i / 8][i % 8] = vdupq_n_s32(0);
       const int8_t *w = r.weights + b * r.in_blocks * 256;
       const uint8_t *in = r.in[0] + x * NP_BLOCK;
       for (int64_t k = 0; k < r.in_blocks; k++, w += 256, in += r.in_pitch) {
-        int8x16_t quads[TILE][4];
+        int8x16_t quads[PIXELS][4];
         NP_UNROLL
-        for (int i = 0; i < 4 * TILE; i++) {
+        for (int i = 0; i < 4 * PIXELS; i++) {
           quads[i / 4][i % 4] = vreinterpretq_s8_s32(vld1q_dup_s32((const int32_t *)in + i));
         }
         NP_UNROLL
         for (int group = 0; group < 4; group++) {
           NP_UNROLL
-          for (int p = 0; p < TILE; p++) {
+          for (int p = 0; p < PIXELS; p++) {
             int8x16_t weights = vld1q_s8(w + 16 * group);
             int16x8_t low = vmull_s8(vget_low_s8(weights), vget_low_s8(quads[p][0]));
             int16x8_t high = vmull_high_s8(weights, quads[p][0]);
@@ -39,14 +40,14 @@ void np_pointwise_neon(const np_row *row) {
         }
       }
       NP_UNROLL
-      for (int p = 0; p < TILE; p++) {
+      for (int p = 0; p < PIXELS; p++) {
         int32x4_t sums[4];
         NP_UNROLL
         for (int i = 0; i < 4; i++) {
           sums[i] = vaddq_s32(vpaddq_s32(halves[p][2 * i], halves[p][2 * i + 1]),
                               vld1q_s32(bias + 4 * i));
         }
-        store_pixel(r, sums, b, x + p);
+        store_scaled_pixel(r, constants, sums, b * r.out_pitch + (x + p) * NP_BLOCK);
       }
     }
   }
@@ -56,6 +57,8 @@ void np_depthwise_neon(const np_row *row) {
   const np_row r = *row;
   for (int64_t b = 0; b < r.out_blocks; b++) {
     const int16_t *bias = (const int16_t *)r.bias + b * NP_BLOCK;
+    const int16_t *m = r.multiplier + b * NP_BLOCK;
+    const int16x8_t multiplier[2] = {vld1q_s16(m), vld1q_s16(m + 8)};
     int8x16_t w[9];
     NP_UNROLL
     for (int tap = 0; tap < 9; tap++) w[tap] = vld1q_s8(r.weights + (b * 9 + tap) * NP_BLOCK);
@@ -69,7 +72,7 @@ void np_depthwise_neon(const np_row *row) {
         high = vmlal_high_s8(high, in, w[tap]);
       }
       vst1q_s8((int8_t *)r.out + b * r.out_pitch + x * NP_BLOCK,
-               rescale(low, high, r.multiplier + b * NP_BLOCK));
+               rescale(low, high, multiplier));
     }
   }
 }

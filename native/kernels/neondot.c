@@ -1,7 +1,5 @@
 // NEON with the dot product, as on the Cortex-A76 and A78.
-#include "neon.h"
-
-enum { TILE = 4 };
+#include "lanes.h"
 
 // A macro, because the lane must be a literal.
 #define ACCUMULATE(quad)                                                  \
@@ -17,11 +15,10 @@ enum { TILE = 4 };
 void np_pointwise_neondot(const np_row *row) {
   const np_row r = *row;
   for (int64_t b = 0; b < r.out_blocks; b++) {
-    const int32_t *bias = (const int32_t *)r.bias + b * NP_BLOCK;
+    const scaling constants = load_scaling(r, b);
     for (int64_t x = 0; x < r.width; x += TILE) {
       int32x4_t sums[TILE][4];
-      NP_UNROLL
-      for (int i = 0; i < 4 * TILE; i++) sums[i / 4][i % 4] = vld1q_s32(bias + i % 4 * 4);
+      start_tile(sums, (const int32_t *)r.bias + b * NP_BLOCK);
       const int8_t *w = r.weights + b * r.in_blocks * 256;
       const int8_t *in = (const int8_t *)r.in[0] + x * NP_BLOCK;
       for (int64_t k = 0; k < r.in_blocks; k++, w += 256, in += r.in_pitch) {
@@ -33,8 +30,7 @@ void np_pointwise_neondot(const np_row *row) {
         ACCUMULATE(2)
         ACCUMULATE(3)
       }
-      NP_UNROLL
-      for (int p = 0; p < TILE; p++) store_pixel(r, sums[p], b, x + p);
+      store_scaled(r, constants, sums, b * r.out_pitch + x * NP_BLOCK);
     }
   }
 }

@@ -1,13 +1,5 @@
 // Plain C, for processors with none of the other instruction sets.
-#include "isa.h"
-
-static int32_t clamp(int32_t value, int32_t limit) {
-  return value < -limit - 1 ? -limit - 1 : value > limit ? limit : value;
-}
-
-static uint8_t rescale(int32_t value, int32_t multiplier) {
-  return (uint8_t)clamp((value * multiplier + (1 << 14)) >> 15, INT8_MAX);
-}
+#include "lanes.h"
 
 void np_pointwise_portable(const np_row *row) {
   const np_row r = *row;
@@ -25,10 +17,7 @@ void np_pointwise_portable(const np_row *row) {
         }
       }
       for (int c = 0; c < NP_BLOCK; c++) {
-        const int64_t channel = b * NP_BLOCK + c, at = b * r.out_pitch + x * NP_BLOCK + c;
-        int32_t value = clamp(sums[c] >> r.shift[channel], INT16_MAX);
-        if (r.in[1]) value = clamp(value + r.gain[channel] * (int8_t)r.in[1][at], INT16_MAX);
-        r.out[at] = rescale(value, r.multiplier[channel]);
+        store_scaled_channel(r, b * NP_BLOCK + c, sums[c], b * r.out_pitch + x * NP_BLOCK + c);
       }
     }
   }

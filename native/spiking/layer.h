@@ -4,8 +4,22 @@
 // and names the function LAYER_STEP.
 #include <string.h>
 
+// Adds the rows of some spikes, where the row of channel 0 is the layer's `first`.
+NP_INLINE void add_sparse_rows(const np_spiking_layer *l, const uint8_t *arena, int32_t *sums,
+                               int64_t first, const np_spike *spikes, int64_t count) {
+  const int16_t *weights = (const int16_t *)(arena + l->weights);
+  const int32_t *starts = (const int32_t *)(arena + l->starts) + first;
+  const int32_t *columns = (const int32_t *)(arena + l->columns);
+  for (int64_t i = 0; i < count; i++) {
+    const np_spike s = spikes[i];
+    for (int64_t k = starts[s.channel], end = starts[s.channel + 1]; k < end; k++) {
+      add_spikes(sums + columns[k], weights + 16 * k, 0, &s, 1);
+    }
+  }
+}
+
 NP_INLINE void spread(const np_spiking_layer *l, uint8_t *arena, const np_spike *spikes,
-                      int64_t count, const int lanes) {
+                      int64_t count, const int lanes, const int is_sparse) {
   const int16_t *weights = (const int16_t *)(arena + l->weights);
   int32_t *sums = (int32_t *)(arena + l->sums);
   uint8_t *awake = arena + l->awake;
@@ -21,10 +35,14 @@ NP_INLINE void spread(const np_spiking_layer *l, uint8_t *arena, const np_spike 
     for (int y = rows[0]; y <= rows[1]; y++) {
       for (int x = columns[0]; x <= columns[1]; x++) {
         const int at = y * width + x;
-        const int16_t *w =
-            weights + ((s.y + padding - y * stride) * kernel + s.x + padding - x * stride) * tap;
+        const int place = (s.y + padding - y * stride) * kernel + s.x + padding - x * stride;
         int32_t *sum = sums + at * lanes;
         awake[at] = 1;
+        if (is_sparse) {
+          add_sparse_rows(l, arena, sum, place * l->in_channels, spikes + first, end - first);
+          continue;
+        }
+        const int16_t *w = weights + place * tap;
         if (is_depthwise) {
           for (int64_t i = first; i < end; i++) {
             sum[spikes[i].channel] += w[spikes[i].channel] * spikes[i].count;
@@ -80,17 +98,21 @@ void LAYER_STEP(np_spiking_layer *l, uint8_t *arena, const np_spike *spikes, int
   int32_t *sums = (int32_t *)(arena + l->sums);
   const int lanes = (int)l->lanes;
   for (int i = 0; !l->threshold && i < lanes; i++) sums[i] = ((int16_t *)(arena + l->bias))[i];
-  // Constant widths let the compiler unroll the common layers.
-  if (lanes == 16) {
-    spread(l, arena, spikes, count, 16);
+  const np_spike *own = (const np_spike *)(arena + l->spikes);
+  if (l->is_sparse) {
+    spread(l, arena, spikes, count, lanes, 1);
+    const int64_t feedback = l->kernel * l->kernel * l->in_channels;
+    if (l->is_recurrent) add_sparse_rows(l, arena, sums, feedback, own, l->spike_count);
+  } else if (lanes == 16) {  // Constant widths let the compiler unroll the common layers.
+    spread(l, arena, spikes, count, 16, 0);
   } else if (lanes == 32) {
-    spread(l, arena, spikes, count, 32);
+    spread(l, arena, spikes, count, 32, 0);
   } else {
-    spread(l, arena, spikes, count, lanes);
+    spread(l, arena, spikes, count, lanes, 0);
   }
-  for (int k = 0; l->is_recurrent && k < lanes; k += 16) {
+  for (int k = 0; l->is_recurrent && !l->is_sparse && k < lanes; k += 16) {
     add_spikes(sums + k, (const int16_t *)(arena + l->feedback) + k, lanes,
-               (const np_spike *)(arena + l->spikes), l->spike_count);
+               own, l->spike_count);
   }
   if (l->threshold && l->pool == 2) fire(l, arena, 2);
   if (l->threshold && l->pool == 1) fire(l, arena, 1);

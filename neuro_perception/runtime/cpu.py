@@ -13,7 +13,7 @@ class CpuSession:
         self._graph, self._processor, self._all_rows = graph, processor, range(height)
         self._planned_rows: range | None = None
         self._plan = plan = make_plan(
-            graph, height, width, flip=processor.flip, bands=processor.threads
+            graph, height, width, flip=processor.flip, bands=processor.threads, crossover=processor.crossover
         )
         self.inputs, self.outputs = plan.inputs, plan.outputs
         tables = [table.ctypes.data for table in (plan.arena, plan.layers, plan.steps, plan.bounds)]

@@ -36,21 +36,40 @@ def pack(op: Pointwise | Depthwise, flip: int) -> dict[str, NDArray[Any]]:
 
 def pack_convolution(op: Convolution, stored_zero: int) -> dict[str, NDArray[Any]]:
     """The arrays of `np_layer`. The bias takes off what the kernels read for an input of zero."""
-    count, taps = len(op.weights), op.weights.astype(np.int64).sum(axis=3)
+    taps = op.weights.astype(np.int64).sum(axis=3)
     phases = (slice(1, 2), slice(0, 3, 2)) if op.transposed else (slice(None),)
     biases = [
         op.bias - stored_zero * taps[:, y, x].sum(axis=(1, 2)) for y in phases for x in phases
     ]
-    weights = op.weights.reshape(count, op.side**2, -1)
-    as_bytes = np.ascontiguousarray(weights, np.int16 if op.depthwise else None).view(np.uint8)
-    as_bytes = np.pad(as_bytes, [(0, -count % BLOCK), (0, 0), (0, -as_bytes.shape[2] % 4)])
     per_channel: dict[str, NDArray[Any]] = {"shift": op.shift, "multiplier": op.multiplier}
     if op.gain is not None and op.residual is not None:
         per_channel["gain"] = op.gain
     return {
-        "weights": as_bytes.reshape(block_count(count), BLOCK, -1, 4).transpose(0, 2, 1, 3),
+        **({"weights": _tap_pairs(op)} if op.depthwise else {}),
         "bias": np.array([_padded(bias) for bias in biases], np.int32),
         **{name: _padded(array).astype(np.int32) for name, array in per_channel.items()},
+    }
+
+
+def weight_groups(op: Pointwise | Convolution) -> NDArray[np.uint8]:
+    """[out block][tap][group][64 bytes], where a group is [16 out][4 bytes of inputs]."""
+    weights = op.weights.reshape(len(op.weights), -1, op.weights.shape[-1])
+    data = np.ascontiguousarray(weights).view(np.uint8)
+    data = np.pad(data, [(0, -len(data) % BLOCK), (0, 0), (0, -data.shape[2] % 4)])
+    groups = data.reshape(-1, BLOCK, data.shape[1], data.shape[2] // 4, 4).transpose(0, 2, 3, 1, 4)
+    return groups.reshape(*groups.shape[:3], 4 * BLOCK)
+
+
+def blocked_rows(
+    groups: NDArray[np.uint8], is_sparse: bool, in_pitch: int, in_bytes: int
+) -> dict[str, NDArray[Any]]:
+    """The blocked CSR arrays of `np_layer`, for input rows whose blocks are `in_pitch` apart."""
+    kept = groups.any(axis=3) | (not is_sparse)
+    block, group = np.divmod(np.nonzero(kept)[2], 4 * in_bytes)
+    return {
+        "weights": groups[kept],
+        "starts": np.r_[0, kept.sum(axis=2).cumsum()].astype(np.int32),
+        "columns": (block * in_pitch + 4 * group).astype(np.int32),
     }
 
 
@@ -64,6 +83,13 @@ def short_sum_load(weights: NDArray[Any]) -> NDArray[Any]:
     sums = [np.maximum(sign * lanes, 0).sum(axis=(2, 4)) for sign in (1, -1)]
     load: NDArray[Any] = np.maximum(*sums).max(axis=(1, 2))
     return load
+
+
+def _tap_pairs(op: Convolution) -> NDArray[np.int16]:
+    """Of each row, the two taps that read neighbouring pixels, then the other one and a zero."""
+    rows = np.pad(_padded(op.weights[..., 0]), [(0, 0), (0, 0), (0, 1)]).astype(np.int16)
+    pairs = rows[..., [0, 2, 1, 3] if op.transposed else [0, 1, 2, 3]]
+    return pairs.reshape(-1, BLOCK, 6, 2).transpose(0, 2, 1, 3)
 
 
 def _padded(array: NDArray[Any], axes: int = 1) -> NDArray[Any]:

@@ -11,6 +11,7 @@ from neuro_perception.runtime.graph import (
     Convolution,
     Depthwise,
     Graph,
+    Operation,
     Pointwise,
     Upsample,
     sources,
@@ -19,9 +20,11 @@ from neuro_perception.runtime.packing import (
     BLOCK,
     MAX_SHORT_SUM,
     block_count,
+    blocked_rows,
     pack,
     pack_convolution,
     short_sum_load,
+    weight_groups,
 )
 from neuro_perception.runtime.schedule import Import, Job, cut_into_stages, order_band, rows_read
 
@@ -30,7 +33,8 @@ _LAYER_FIELDS = (
     *("op", "width", "channels", "in_blocks", "out_blocks", "in_pitch", "out_pitch"),
     *("in_bytes", "out_bytes", "stride", "short_sums", "padding"),
     *("weights", "bias", "shift", "multiplier", "gain"),
-    *("in_channels", "side", "transposed", "depthwise", "leak", "out_zero"),
+    *("is_sparse", "starts", "columns"),
+    *("side", "transposed", "depthwise", "leak", "out_zero"),
     *("residual_bytes", "residual_pitch", "residual_zero", "first_row", "end_row"),
 )
 _OP_CODES = {Import: 0, Pointwise: 2, Depthwise: 3, Upsample: 4, Convolution: 5}
@@ -63,14 +67,17 @@ class Plan:
         self.layers[:, -2:] = [(rows.start, rows.stop) for rows in spans]
 
 
-def make_plan(graph: Graph, height: int, width: int, *, flip: int, bands: int) -> Plan:
-    """Plan a graph for inputs of one size, for kernels that store activations xor `flip`."""
-    return _Planner(graph, height, width, flip).plan(bands)
+def make_plan(graph: Graph, height: int, width: int, *, flip: int, bands: int, crossover: float) -> Plan:
+    """Plan a graph for inputs of one size, for kernels that store activations xor `flip`.
+
+    A layer gets the sparse kernel if at least `crossover` of its groups of weights are zero.
+    """
+    return _Planner(graph, height, width, flip, crossover).plan(bands)
 
 
 class _Planner:
-    def __init__(self, graph: Graph, height: int, width: int, flip: int) -> None:
-        self.graph, self.flip = graph, flip
+    def __init__(self, graph: Graph, height: int, width: int, flip: int, crossover: float) -> None:
+        self.graph, self.flip, self.crossover = graph, flip, crossover
         self.shapes = {name: graph.shape(name, height, width) for name in graph.tensors}
         self.bytes = {name: np.dtype(kind.dtype).itemsize for name, kind in graph.tensors.items()}
         self.size = 0
@@ -126,7 +133,7 @@ class _Planner:
     def add_job_layer(self, job: Job) -> int:
         extra = {}
         if isinstance(job, Pointwise | Depthwise):
-            extra = {name: self.constant(array) for name, array in pack(job, self.flip).items()}
+            extra = self.constants_of(job, pack(job, self.flip))
         if isinstance(job, Pointwise):
             extra["short_sums"] = int(short_sum_load(job.weights).max() <= MAX_SHORT_SUM)
         if isinstance(job, Depthwise):
@@ -136,15 +143,25 @@ class _Planner:
         source = job.output if isinstance(job, Import) else job.input
         return self.add_layer(_OP_CODES[type(job)], source, job.output, **extra)
 
+    def constants_of(self, op: Operation, arrays: dict[str, NDArray[Any]]) -> dict[str, int]:
+        is_sparse = False
+        if isinstance(op, Pointwise) or (isinstance(op, Convolution) and not op.depthwise):
+            groups = weight_groups(op)
+            is_sparse = 1 - groups.any(axis=3).mean() >= self.crossover
+            if is_sparse or isinstance(op, Convolution):
+                layout = self.pitch(op.input), self.bytes[op.input]
+                arrays = arrays | blocked_rows(groups, is_sparse, *layout)
+        places = {name: self.constant(array) for name, array in arrays.items()}
+        return {**places, "is_sparse": int(is_sparse)}
+
     def convolution_fields(self, op: Convolution) -> dict[str, int]:
         arrays, residual = pack_convolution(op, self.read_zero(op.input)), sources(op)[-1]
         return {
-            **{name: self.constant(array) for name, array in arrays.items()},
+            **self.constants_of(op, arrays),
             **{
                 name: int(getattr(op, name)) for name in ("side", "transposed", "depthwise", "leak")
             },
             "stride": 1 if op.transposed else op.stride,
-            "in_channels": self.shapes[op.input][2],
             "out_zero": self.graph.tensors[op.output].zero_point,
             "residual_bytes": self.bytes[residual],
             "residual_pitch": self.pitch(residual),

@@ -43,7 +43,11 @@ def codes(rng, shape, extreme, dtype="int8"):
 
 def random_weights(rng, shape, extreme):
     if not extreme:
-        return rng.integers(-63, 64, shape)
+        weights = rng.integers(-63, 64, shape)
+        if shape[-1] > 3 and rng.random() < 0.5:  # Pruned in blocks.
+            kept = rng.random((shape[0] // 16 + 1, *shape[1:-1], shape[-1] // 4 + 1)) < rng.random()
+            weights *= kept.repeat(16, axis=0).repeat(4, axis=-1)[: shape[0], ..., : shape[-1]]
+        return weights
     one_signed = rng.choice([-63, 63], (shape[0],) + (1,) * (len(shape) - 1))
     return np.where(rng.random(shape) < 0.9, one_signed, -one_signed)
 
@@ -172,6 +176,7 @@ class NetworkCase:
     graph: Graph
     given: np.ndarray
     threads: int
+    crossover: float = 0.3
 
     @functools.cached_property
     def expected(self):
@@ -189,7 +194,7 @@ def network_cases():
         given = codes(rng, shape, index % 3 == 0, graph.tensors["t0"].dtype)
         if index % 6 == 0:  # Whole pixels at one end, so that sums reach their bounds.
             given[:] = given[:, :, :1].repeat(3, axis=0).repeat(3, axis=1)[: shape[0], : shape[1]]
-        cases.append(NetworkCase(graph, given, int(rng.integers(1, 5))))
+        cases.append(NetworkCase(graph, given, int(rng.integers(1, 5)), [0.3, 0, 0.3, 0.3, 2][index % 5]))
     return cases
 
 

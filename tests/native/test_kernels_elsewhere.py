@@ -68,7 +68,7 @@ def check_networks(command):
     flip = 0x80 if command[-1].startswith("avx") else 0
     plans, blobs = [], []
     for case in network_cases():
-        plan = make_plan(case.graph, *case.given.shape[:2], flip=flip, bands=case.threads)
+        plan = make_plan(case.graph, *case.given.shape[:2], flip=flip, bands=case.threads, crossover=case.crossover)
         plan.inputs[case.graph.inputs[0]][...] = case.given
         plans.append(plan)
         job = np.array([0, plan.bands, plan.stages], np.int32)

@@ -20,7 +20,9 @@ from neuro_perception.runtime.spiking.cpu import SpikingSession
 def test_networks_equal_the_reference(isa):
     rng = np.random.default_rng(0)
     for index, case in enumerate(network_cases()):
-        session = CpuSession(case.graph, *case.given.shape[:2], Processor(isa, case.threads))
+        processor = Processor(isa, case.threads)
+        processor.crossover = case.crossover
+        session = CpuSession(case.graph, *case.given.shape[:2], processor)
         # The first run leaves junk in every buffer.
         for given in (codes(rng, case.given.shape, False, case.given.dtype), case.given):
             session.inputs[case.graph.inputs[0]][...] = given

@@ -12,10 +12,11 @@ from neuro_perception.runtime.spiking.graph import Lif, Readout, Shape, Spikes, 
 
 _LANES = 16
 SPARSE_BLOCK = _LANES, 1  # Outputs and inputs whose weights are skipped when all are zero.
+CROSSOVER = 0.6  # The share of zero blocks from which the sparse kernel is the faster.
 _SPIKE = np.dtype([("y", "u1"), ("x", "u1"), ("count", "u2"), ("channel", "u4")])
 _FIELDS = (
     "in_height in_width in_channels height width lanes kernel stride padding pool is_depthwise "
-    "is_recurrent has_bias threshold subtracts weights feedback bias leak membranes sums awake "
+    "is_recurrent has_bias threshold subtracts weights feedback is_sparse starts columns bias leak membranes sums awake "
     "spikes spike_count fired"
 )
 _LAYER = np.dtype([(name, "i8") for name in _FIELDS.split()])  # `np_spiking_layer`
@@ -24,7 +25,7 @@ _LAYER = np.dtype([(name, "i8") for name in _FIELDS.split()])  # `np_spiking_lay
 class SpikingSession:
     """A network and its state. One caller at a time."""
 
-    def __init__(self, graph: SpikingGraph, processor: Processor) -> None:
+    def __init__(self, graph: SpikingGraph, processor: Processor, crossover: float = CROSSOVER) -> None:
         self.graph = graph
         self.layers = np.zeros(len(graph.operations), _LAYER)
         shapes = *graph.neurons, (1, 1, len(graph.readout.labels))
@@ -32,7 +33,8 @@ class SpikingSession:
         for row, op, given, shape in zip(
             self.layers, graph.operations, graph.inputs, shapes, strict=True
         ):
-            for name, array in _describe(row, op, given, shape).items():
+            arrays = _describe(row, op, given, shape)
+            for name, array in (arrays if row["is_depthwise"] else _thinned(row, arrays, crossover)).items():
                 row[name], size = size, size + -(-array.nbytes // 64) * 64
                 parts.append((row[name], array.reshape(-1).view(np.uint8)))
         memory = np.zeros(size + 64, np.uint8)
@@ -110,3 +112,19 @@ def _describe(row: Any, op: Lif | Readout, given: Shape, shape: Shape) -> dict[s
         if op.feedback is not None:
             arrays["feedback"] = padded(scaled(op, op.feedback))
     return arrays
+
+
+def _thinned(row: Any, arrays: dict[str, NDArray[Any]], crossover: float) -> dict[str, NDArray[Any]]:
+    """The arrays in blocked CSR, if enough of their blocks are zero."""
+    dense = [arrays[name].reshape(-1, row["lanes"]) for name in ("weights", "feedback") if name in arrays]
+    blocks = np.concatenate(dense).reshape(-1, row["lanes"] // _LANES, _LANES)
+    kept = blocks.any(axis=2)
+    row["is_sparse"] = 1 - kept.mean() >= crossover
+    if not row["is_sparse"]:
+        return arrays
+    return {
+        **{name: array for name, array in arrays.items() if name != "feedback"},
+        "weights": blocks[kept],
+        "starts": np.r_[0, kept.sum(axis=1).cumsum()].astype(np.int32),
+        "columns": (_LANES * np.nonzero(kept)[1]).astype(np.int32),
+    }
