@@ -15,7 +15,8 @@ add_compile_options(-Wall -Wextra -ffp-contract=off -fno-math-errno -fno-trappin
 include_directories(${CMAKE_CURRENT_SOURCE_DIR})
 
 set(pixel_loops
-  depth/blend.c depth/features.c depth/fill.c depth/project.c simulation/draw.c spiking/lif.c)
+  depth/blend.c depth/features.c depth/fill.c depth/nearest.c depth/project.c
+  simulation/draw.c spiking/lif.c)
 set(lane_kernels kernels/convolution.c kernels/sparse.c)
 add_library(neuro_perception_native SHARED
   isa.c plan.c pool.c ${lane_kernels} kernels/portable.c

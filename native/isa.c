@@ -5,7 +5,7 @@
 
 #define LANES(variant) np_sparse_##variant, np_convolution_##variant
 #define PIXELS(variant)                                                                \
-  np_project_##variant, np_below_##variant, np_features_##variant, np_blend_##variant, \
+  np_project_##variant, np_nearest_##variant, np_below_##variant, np_features_##variant, np_blend_##variant, \
       np_draw_##variant, np_lif_forward_##variant, np_lif_backward_##variant
 
 static int always(void) { return 1; }

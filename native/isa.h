@@ -37,13 +37,15 @@ np_convolution_fn np_convolution_base, np_convolution_avx2, np_convolution_avx51
 np_convolution_fn np_convolution_avx512vnni, np_convolution_neon, np_convolution_neondot;
 
 typedef void np_project_fn(const np_projection *projection, const uint8_t *points, int64_t count,
-                           int64_t stride, float *sparse);
+                           int64_t stride, float *sparse, int is_shared);
+typedef void np_nearest_fn(const float *sparse, int width, int height, int32_t *scratch, int16_t *codes);
 typedef void np_below_fn(np_frame *frame);
 // These two work on the quarter-resolution rows from `first` up to `last`.
 typedef void np_features_fn(const np_frame *frame, int band, int first, int last, int8_t *features);
 typedef void np_blend_fn(const np_frame *frame, int band, int first, int last, const int8_t *head,
                          float *depth, float *confidence);
 np_project_fn np_project_base, np_project_avx2, np_project_avx512;
+np_nearest_fn np_nearest_base, np_nearest_avx2, np_nearest_avx512;
 np_below_fn np_below_base, np_below_avx2, np_below_avx512;
 np_features_fn np_features_base, np_features_avx2, np_features_avx512;
 np_blend_fn np_blend_base, np_blend_avx2, np_blend_avx512;
@@ -88,6 +90,7 @@ struct np_isa {
   np_convolution_fn *convolution;
   np_spiking_fn *spiking;
   np_project_fn *project;
+  np_nearest_fn *nearest;
   np_below_fn *below;
   np_features_fn *features;
   np_blend_fn *blend;

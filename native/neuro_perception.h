@@ -3,6 +3,8 @@
 
 #include <stdint.h>
 
+#include "depth/types.h"
+
 #define NP_API __attribute__((visibility("default")))
 #define NP_ABI 3
 
@@ -45,7 +47,6 @@ typedef struct {
   // arrays are int32, with a bias for each of a transposed 2x2.
   int64_t side, transposed, depthwise, leak, out_zero;
   int64_t residual_bytes, residual_pitch, residual_zero;
-  int64_t first_row, end_row;  // steps for other rows are passed over
 } np_layer;
 
 typedef struct {
@@ -53,37 +54,27 @@ typedef struct {
   int64_t in[4];  // the input's rows from the top, then the residual's, then -1
 } np_step;
 
-// Stages run in turn, the `bands` of a stage side by side. Band b of stage s runs the steps from
-// bounds[s * bands + b] up to the next bound.
+// Stage s is the steps from bounds[s] up to the next bound. Stages run in turn, each in several
+// bands side by side.
+typedef struct {
+  int64_t stages, bands, layers;
+  int64_t rings, ring_bytes;  // from `rings` on, each band has so many bytes of its own
+  int64_t bounds[];
+} np_plan;
+
+// `limits` is [band][layer][first row, end row]. A band passes over the steps for other rows.
 NP_API void np_run(const np_isa *isa, np_pool *pool, uint8_t *arena, const np_layer *layers,
-                   const np_step *steps, const int64_t *bounds, int32_t stages, int32_t bands);
+                   const np_step *steps, const np_plan *plan, const int64_t *limits);
 
 // Depth. The Python modules of the same names under depth/reference/ define each result.
-
-enum { NP_PINHOLE, NP_RATIONAL, NP_EQUIDISTANT };
-
-typedef struct {
-  int32_t width, height, lens;
-  float matrix[12], fx, fy, cx, cy, distortion[8], max_radius_squared, min_depth, max_depth;
-} np_projection;
-
-// `points` are three floats every `stride` bytes, at any alignment. `sparse` is height x width.
-NP_API void np_project(const np_isa *isa, const np_projection *projection, const uint8_t *points,
-                       int64_t count, int64_t stride, float *sparse);
-
-typedef struct {
-  float epipole[3];  // the LiDAR in homogeneous pixels; zero keeps every return
-  int32_t max_gap;   // rows, at most 254
-} np_fill_settings;
-
-typedef struct {
-  int32_t returns, hidden, reach, ring_gap, support, first_row, end_row;
-} np_fill_report;
 
 typedef struct np_frame np_frame;
 
 NP_API np_frame *np_frame_create(int32_t width, int32_t height, int32_t bands);
 NP_API void np_frame_destroy(np_frame *frame);
+// `points` are three floats every `stride` bytes, at any alignment. `sparse` is height x width.
+NP_API void np_project(const np_isa *isa, np_pool *pool, np_frame *frame, const np_projection *projection,
+                       const uint8_t *points, int64_t count, int64_t stride, float *sparse);
 // Erases hidden returns from `sparse`, fills the frame and writes the network's input.
 NP_API void np_prepare(const np_isa *isa, np_pool *pool, np_frame *frame,
                        const np_fill_settings *settings, float *sparse, int8_t *features,
@@ -92,6 +83,10 @@ NP_API void np_prepare(const np_isa *isa, np_pool *pool, np_frame *frame,
 NP_API void np_frame_read(const np_frame *frame, uint32_t *planes);
 NP_API void np_blend(const np_isa *isa, np_pool *pool, np_frame *frame, const int8_t *head,
                      float *depth, float *confidence);
+
+// As depth/depthnet/inputs.py. `scratch` holds (height + 2) * width + 64, and `codes` two a pixel.
+NP_API void np_nearest(const np_isa *isa, const float *sparse, int32_t width, int32_t height,
+                       int32_t *scratch, int16_t *codes);
 
 typedef struct {
   int32_t width, height, step;

@@ -11,7 +11,9 @@ typedef struct {
   uint8_t *arena;
   const np_layer *layers;
   const np_step *steps;
-  const int64_t *bounds;
+  const np_plan *plan;
+  const int64_t *limits;
+  int64_t index;
 } stage;
 
 // A last, partial block takes in bytes of the next pixel; their weights are zero.
@@ -117,19 +119,22 @@ static void run_step(const np_isa *isa, uint8_t *arena, const np_layer *layer,
 
 static void run_band(void *context, int band) {
   const stage *s = context;
-  for (int64_t i = s->bounds[band]; i < s->bounds[band + 1]; i++) {
-    const np_step *step = &s->steps[i];
-    const np_layer *layer = &s->layers[step->layer];
-    if (step->row >= layer->first_row && step->row < layer->end_row) {
-      run_step(s->isa, s->arena, layer, step);
-    }
+  const np_plan *plan = s->plan;
+  const int64_t own = band * plan->ring_bytes;
+  for (int64_t i = plan->bounds[s->index]; i < plan->bounds[s->index + 1]; i++) {
+    np_step step = s->steps[i];
+    const int64_t *rows = s->limits + 2 * (band * plan->layers + step.layer);
+    if (step.row < rows[0] || step.row >= rows[1]) continue;
+    step.out += step.out >= plan->rings ? own : 0;
+    for (int k = 0; k < 4; k++) step.in[k] += step.in[k] >= plan->rings ? own : 0;
+    run_step(s->isa, s->arena, &s->layers[step.layer], &step);
   }
 }
 
 void np_run(const np_isa *isa, np_pool *pool, uint8_t *arena, const np_layer *layers,
-            const np_step *steps, const int64_t *bounds, int32_t stages, int32_t bands) {
-  for (int i = 0; i < stages; i++) {
-    stage s = {isa, arena, layers, steps, bounds + i * bands};
-    np_parallel(pool, run_band, &s, bands);
+            const np_step *steps, const np_plan *plan, const int64_t *limits) {
+  for (int64_t i = 0; i < plan->stages; i++) {
+    stage s = {isa, arena, layers, steps, plan, limits, i};
+    np_parallel(pool, run_band, &s, (int)plan->bands);
   }
 }

@@ -1,24 +1,12 @@
 // The network's output to depth and confidence: a weighted sum of candidates from the fill.
-#include <math.h>
-
 #include "frame.h"
 
-enum {
-  FACTOR = CANDIDATES,
-  CONFIDENCE = CANDIDATES + 1,
-  OUTPUTS = CANDIDATES + 2,
-  PLANES = CANDIDATES + 1,  // the weights with the factor in them, then the confidence
-  NEAR_SIDE = 3,
-  FAR_SIDE = 10,
-};
+enum { PLANES = CANDIDATES + 1 };  // the weights with the factor in them, then the confidence
 // Where each kind of row starts in a band's scratch memory.
 enum { WORDS = 0, SCALE = WORDS + OUTPUTS, SURE = SCALE + 1, FULL = SURE + 1 };
 _Static_assert(FULL + 2 * PLANES <= SCRATCH_ROWS, "the scratch memory is too small");
 
 typedef uint16_t __attribute__((may_alias)) byte_pair;
-
-// 2 to the power of code / 8, linear between whole powers.
-NP_INLINE float power_of_two(int32_t code) { return float_of(bits_of(1.0f) + code * (1 << 20)); }
 
 // Gathers the codes of one half-resolution row, one output to a scratch row.
 static void gather(const np_frame *f, int band, const int8_t *head, int half_row) {
@@ -41,12 +29,8 @@ static void decode(const np_frame *f, int band, const int8_t *head, int half_row
   float *restrict scale = scratch_row(f, band, SCALE), *restrict sure = scratch_row(f, band, SURE);
 #pragma GCC ivdep
   for (int x = 0; x < count; x++) {
-    float sum = 0;
-    NP_UNROLL
-    for (int k = 0; k < CANDIDATES; k++) sum += power_of_two(codes[k * code_pitch + x]);
-    scale[x] = (1.0f + (float)codes[FACTOR * code_pitch + x] / 1024.0f) / sum;
-    const float odds = power_of_two(codes[CONFIDENCE * code_pitch + x]);
-    sure[x] = odds / (1.0f + odds);
+    scale[x] = weight_scale(codes + x, code_pitch);
+    sure[x] = confidence_of(codes[CONFIDENCE * code_pitch + x]);
   }
   scale[count] = scale[count - 1];
   sure[count] = sure[count - 1];
@@ -71,32 +55,19 @@ NP_INLINE void blend_row(const np_frame *f, int band, int y, const float *upper,
                          const int halfway, float *restrict depth, float *restrict confidence) {
   const int64_t pitch = f->pitch;
   const int width = f->width;
-  const uint32_t *above = above_row(f, band, y), *below = f->below + y * pitch;
-  const float *planar = planar_row(f, band, y), *nearest = nearest_row(f, band, y);
-  const float *over = y >= VERTICAL ? planar_row(f, band, y - VERTICAL) : planar;
-  const float *under = y + VERTICAL < f->rows ? planar_row(f, band, y + VERTICAL) : planar;
-#define WEIGHT(k) \
-  (halfway ? 0.5f * (upper[(k) * pitch + x] + lower[(k) * pitch + x]) : upper[(k) * pitch + x])
+  const np_fill_rows rows = fill_rows(f, band, y);
+  const float *over = y >= VERTICAL ? planar_row(f, band, y - VERTICAL) : rows.planar;
+  const float *under = y + VERTICAL < f->rows ? planar_row(f, band, y + VERTICAL) : rows.planar;
 #pragma GCC ivdep
   for (int x = 0; x < width; x++) {
-    const float here = planar[x], closest = nearest[x];
-    const np_span s = span_of(above[x], below[x], fabsf(closest));
-    float sum = WEIGHT(0) * here;
-    sum += WEIGHT(1) * s.above;
-    sum += WEIGHT(2) * s.below;
-    sum += WEIGHT(3) * (s.above + s.along * (s.below - s.above));
-    sum += WEIGHT(4) * fabsf(closest);
-    sum += WEIGHT(5) * present_or(planar[x - NEAR_SIDE], here);
-    sum += WEIGHT(6) * present_or(planar[x + NEAR_SIDE], here);
-    sum += WEIGHT(7) * present_or(planar[x - FAR_SIDE], here);
-    sum += WEIGHT(8) * present_or(planar[x + FAR_SIDE], here);
-    sum += WEIGHT(9) * present_or(over[x], here);
-    sum += WEIGHT(10) * present_or(under[x], here);
-    const float sure = WEIGHT(CANDIDATES);
-    depth[x] = closest > 0 ? sum : NAN;
-    confidence[x] = closest > 0 ? sure : 0;
+    float weights[PLANES];
+    NP_UNROLL
+    for (int k = 0; k < PLANES; k++) {
+      const int64_t at = k * pitch + x;
+      weights[k] = halfway ? 0.5f * (upper[at] + lower[at]) : upper[at];
+    }
+    blend_pixel(rows, over, under, x, weights, depth + x, confidence + x);
   }
-#undef WEIGHT
 }
 
 static void blank_row(int width, float *restrict depth, float *restrict confidence) {

@@ -1,45 +1,14 @@
 // The network's input: eight bytes for every second pixel, in 2x2 blocks.
-#include <math.h>
-
 #include "frame.h"
-
-// A float's bits are a piecewise-linear logarithm: `steps_log2` = 4 gives 16 steps an octave.
-NP_INLINE int32_t log_steps(float value, int steps_log2) {
-  return (bits_of(value) - bits_of(1.0f)) >> (23 - steps_log2);
-}
-
-NP_INLINE uint32_t contrast(float a, float b) {
-  const int32_t size = log_steps(1.0f + 250.0f * (fabsf(a - b) / at_least(a + b, 1e-9f)), 4);
-  return (a < b ? -size : size) & 0xFF;
-}
-
-NP_INLINE uint32_t distance_feature(uint32_t packed) {
-  return (log_steps((float)(distance_of(packed) + 1), 4) - 1) & 0xFF;
-}
-
-NP_INLINE uint32_t depth_feature(float depth) {
-  return min_int(max_int(log_steps(depth, 4) - 48, INT8_MIN), INT8_MAX) & 0xFF;
-}
 
 // Two words a pixel, kept apart so that the loop vectorises.
 static void features_of_row(const np_frame *f, int band, int y, uint32_t *restrict first,
                             uint32_t *restrict second) {
-  const uint32_t *above = above_row(f, band, y), *below = f->below + y * f->pitch;
-  const float *planar = planar_row(f, band, y), *nearest = nearest_row(f, band, y);
-  const float *lower = y + 2 < f->rows ? planar_row(f, band, y + 2) : planar;
+  const np_fill_rows rows = fill_rows(f, band, y);
+  const float *lower = y + 2 < f->rows ? planar_row(f, band, y + 2) : rows.planar;
   const int count = (f->columns / 2 + 15) & ~15;  // into the margin, for whole vectors
 #pragma GCC ivdep
-  for (int i = 0; i < count; i++) {
-    const int x = 2 * i;
-    const np_span s = span_of(above[x], below[x], fabsf(nearest[x]));
-    const float here = planar[x], top = depth_of(above[x]);
-    first[i] = contrast(s.above, s.below) | contrast(present_or(lower[x], here), here) << 8 |
-               contrast(present_or(planar[x + 2], here), here) << 16 |
-               contrast(present_or(planar[x + 1], here), here) << 24;
-    second[i] = contrast(present_or(depth_of(above[x + 2]), top), top) |
-                distance_feature(above[x]) << 8 | distance_feature(below[x]) << 16 |
-                depth_feature(here) << 24;
-  }
+  for (int i = 0; i < count; i++) features_of_pixel(rows, lower, 2 * i, first + i, second + i);
 }
 
 void NP_PIXELS(np_features)(const np_frame *f, int band, int first, int last, int8_t *features) {

@@ -3,10 +3,6 @@
 
 enum { CHUNK = 2048, SEARCH = 4 * MAX_REACH };
 
-NP_INLINE uint32_t one_row_on(uint32_t packed) {
-  return distance_of(packed) >= NO_RETURN - 1 ? NO_RETURN : packed + 1;
-}
-
 // Each pixel within reach takes the closest return of its row, the left one in a tie.
 static void widen(const np_frame *f, const np_return *first, const np_return *last, uint32_t *row) {
   const int reach = f->reach, columns = f->columns;
@@ -47,11 +43,20 @@ void NP_PIXELS(np_carry_row)(const np_frame *f, int band, int y) {
   }
 }
 
+// Only the last return above matters, so this looks ever further up until each column has one.
 void NP_PIXELS(np_start_fill)(const np_frame *f, int band, int y) {
-  const int earliest = max_int(y - NO_RETURN, 0), columns = f->columns;
-  uint32_t *before = above_row(f, band, earliest - 1);
+  const int columns = f->columns, top = max_int(y - (NO_RETURN - 1), f->count ? f->returns[0].y : y);
+  uint32_t *restrict before = above_row(f, band, y - 1);
   for (int x = 0; x < columns; x++) before[x] = NO_RETURN;
-  for (int row = earliest; row < y; row++) NP_PIXELS(np_carry_row)(f, band, row);
+  for (int row = y - 1, open = 1; row >= top && open; row--) {
+    const uint32_t *restrict below = f->below + row * f->pitch;
+    open = 0;
+    for (int x = 0; x < columns; x++) {
+      const uint32_t found = distance_of(below[x]) == 0 ? below[x] + (y - 1 - row) : NO_RETURN;
+      before[x] = before[x] == NO_RETURN ? found : before[x];
+      open |= before[x] == NO_RETURN;
+    }
+  }
 }
 
 static int fill_chunk(const np_frame *f, int band, int y, int start, int count) {
@@ -59,7 +64,7 @@ static int fill_chunk(const np_frame *f, int band, int y, int start, int count) 
   const uint32_t *restrict below = f->below + y * f->pitch + start;
   float *restrict planar = planar_row(f, band, y) + start;
   float *restrict nearest = nearest_row(f, band, y) + start;
-  const int side = 2 * f->reach, near_enough = f->support * f->support, max_gap = f->max_gap;
+  const int side = 2 * f->reach, support = f->support, max_gap = f->max_gap;
 
   // The nearest return in each column, for this chunk and as far to its sides as is searched.
   int32_t cost_storage[CHUNK + 2 * SEARCH], *cost = cost_storage + SEARCH;
@@ -68,32 +73,17 @@ static int fill_chunk(const np_frame *f, int band, int y, int start, int count) 
   for (int x = -2 * side; x < from; x++) cost[x] = NO_RETURN * NO_RETURN, depth[x] = 0;
   for (int x = to; x < count + 2 * side; x++) cost[x] = NO_RETURN * NO_RETURN, depth[x] = 0;
   for (int x = from; x < to; x++) {
-    const uint32_t up = above[x], down = below[x];
-    const uint32_t closer = distance_of(up) <= distance_of(down) ? up : down;
+    const uint32_t closer = closer_of(above[x], below[x]);
     cost[x] = distance_of(closer) * distance_of(closer);
     depth[x] = depth_of(closer);
   }
 
-  const int offsets[] = {-side, side, -2 * side, 2 * side};
   int any_valid = 0;
 #pragma GCC ivdep
   for (int x = 0; x < count; x++) {
-    int32_t best = cost[x];
-    float found = depth[x];
-    NP_UNROLL
-    for (int i = 0; i < 4; i++) {
-      const int32_t other = cost[x + offsets[i]] + offsets[i] * offsets[i];
-      const float candidate = depth[x + offsets[i]];
-      found = other < best ? candidate : found;
-      best = min_int(other, best);
-    }
-    const np_span s = span_of(above[x], below[x], found);
-    planar[x] = s.above * s.below / at_least(s.below + s.along * (s.above - s.below), 1e-9f);
-    const int between_columns = max_int(cost[x - side], cost[x + side]) <= near_enough;
-    const int supported = between_columns | (best <= near_enough) |
-                          (distance_of(above[x]) + distance_of(below[x]) <= max_gap);
-    nearest[x] = supported ? found : -found;
-    any_valid |= supported;
+    const np_filled filled = fill_pixel(above[x], below[x], cost + x, depth + x, side, side, support, max_gap);
+    planar[x] = filled.planar, nearest[x] = filled.nearest;
+    any_valid |= filled.is_valid;
   }
   return any_valid;
 }

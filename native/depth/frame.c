@@ -3,8 +3,6 @@
 
 #include <stdlib.h>
 
-#include "pool.h"
-
 np_frame *np_frame_create(int32_t width, int32_t height, int32_t bands) {
   np_frame *f = malloc(sizeof *f);
   if (!f) return NULL;
@@ -17,7 +15,8 @@ np_frame *np_frame_create(int32_t width, int32_t height, int32_t bands) {
   const int64_t tiles = (int64_t)((width >> TILE_SHIFT) + 1) * ((height >> TILE_SHIFT) + 1);
   f->memory = calloc(16 + plane + scratch + tiles, sizeof(float));
   f->returns = malloc((size_t)width * height * sizeof(np_return));
-  if (!f->memory || !f->returns) {
+  f->band_counts = malloc(bands * sizeof(int));
+  if (!f->memory || !f->returns || !f->band_counts) {
     np_frame_destroy(f);
     return NULL;
   }
@@ -31,6 +30,7 @@ np_frame *np_frame_create(int32_t width, int32_t height, int32_t bands) {
 void np_frame_destroy(np_frame *frame) {
   free(frame->memory);
   free(frame->returns);
+  free(frame->band_counts);
   free(frame);
 }
 
@@ -55,33 +55,65 @@ typedef struct {
   float *depth, *confidence;
 } job;
 
-static int band_start(const job *j, int band) {
-  return j->frame->rows / 4 * band / j->frame->bands;
-}
-
 static void features_band(void *context, int band) {
   const job *j = context;
-  j->isa->features(j->frame, band, band_start(j, band), band_start(j, band + 1), j->features);
+  const int cells = j->frame->rows / 4, bands = j->frame->bands;
+  j->isa->features(j->frame, band, cells * band / bands, cells * (band + 1) / bands, j->features);
+}
+
+// Sky costs little, so the bands share the rows that have returns.
+static int blend_start(const np_frame *f, int band) {
+  if (band == 0 || band == f->bands || !f->count) return f->rows / 4 * band / f->bands;
+  const int first = max_int(f->returns[0].y - f->support, 0), last = f->returns[f->count - 1].y;
+  return (first + (last - first) * band / f->bands) / 4;
 }
 
 static void blend_band(void *context, int band) {
   const job *j = context;
-  j->isa->blend(j->frame, band, band_start(j, band), band_start(j, band + 1), j->head, j->depth,
-                j->confidence);
+  j->isa->blend(j->frame, band, blend_start(j->frame, band), blend_start(j->frame, band + 1), j->head,
+                j->depth, j->confidence);
 }
 
-void np_project(const np_isa *isa, const np_projection *projection, const uint8_t *points,
-                int64_t count, int64_t stride, float *sparse) {
-  isa->project(projection, points, count, stride, sparse);
+typedef struct {
+  const np_isa *isa;
+  const np_projection *projection;
+  const uint8_t *points;
+  int64_t count, stride, bands;
+  float *sparse;
+} projecting;
+
+static void clear_band(void *context, int band) {
+  const projecting *p = context;
+  const int64_t pixels = (int64_t)p->projection->width * p->projection->height;
+  const int64_t first = pixels * band / p->bands, end = pixels * (band + 1) / p->bands;
+  memset(p->sparse + first, 0, (end - first) * sizeof(float));
+}
+
+static void project_band(void *context, int band) {
+  const projecting *p = context;
+  const int64_t first = p->count * band / p->bands, end = p->count * (band + 1) / p->bands;
+  p->isa->project(p->projection, p->points + first * p->stride, end - first, p->stride, p->sparse, p->bands > 1);
+}
+
+void np_project(const np_isa *isa, np_pool *pool, np_frame *frame, const np_projection *projection,
+                const uint8_t *points, int64_t count, int64_t stride, float *sparse) {
+  projecting p = {isa, projection, points, count, stride, frame->bands, sparse};
+  np_parallel(pool, clear_band, &p, frame->bands);
+  np_parallel(pool, project_band, &p, frame->bands);
+}
+
+void np_nearest(const np_isa *isa, const float *sparse, int32_t width, int32_t height,
+                int32_t *scratch, int16_t *codes) {
+  isa->nearest(sparse, width, height, scratch, codes);
 }
 
 void np_prepare(const np_isa *isa, np_pool *pool, np_frame *frame, const np_fill_settings *settings,
                 float *sparse, int8_t *features, np_fill_report *report) {
   frame->max_gap = settings->max_gap;
-  np_list_returns(frame, sparse);
+  np_list_returns(pool, frame, sparse);
   const int projected = frame->count;
   np_measure_spacing(frame, sparse);
-  np_drop_hidden(frame, settings->epipole, sparse);
+  np_drop_hidden(pool, frame, settings->epipole, sparse);
   const int kept = frame->count;
   *report = (np_fill_report){kept,
                              projected - kept,

@@ -12,7 +12,6 @@ from neuro_perception.benchmark.peers import Peer, load_peers, missing_packages
 from neuro_perception.benchmark.timing import time_in_turns
 from neuro_perception.depth.completer import DepthCompleter
 from neuro_perception.depth.config import DepthConfig
-from neuro_perception.depth.depthnet.inputs import make_inputs
 from neuro_perception.depth.depthnet.network import has_depthnet_ports
 from neuro_perception.depth.model import load_depth_graph
 from neuro_perception.depth.view import View
@@ -40,7 +39,7 @@ def measure_depth(config: DepthConfig, runs: int) -> dict[str, Any]:
     def prepare() -> None:
         sparse = stages.project(points, projection)
         if is_depthnet:
-            given[...] = make_inputs(sparse)
+            given[...] = stages.nearest(sparse)
         else:
             stages.prepare(sparse, projection.epipole, view.max_gap, given)
 

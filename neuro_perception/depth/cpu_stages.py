@@ -50,6 +50,17 @@ def _struct(*fields: tuple[str, int, Any]) -> bytes:
     return b"".join(np.asarray(v, dtype).reshape(count).tobytes() for dtype, count, v in fields)
 
 
+def nearest_codes(sparse: Image, processor: Processor) -> NDArray[np.int16]:
+    """DepthNet's input, with the same bits as `make_inputs`."""
+    height, width = sparse.shape
+    sparse = np.ascontiguousarray(sparse, np.float32)
+    scratch = np.empty((height + 2) * width + 64, np.int32)
+    codes = np.empty((height, width, 2), np.int16)
+    arrays = scratch.ctypes.data, codes.ctypes.data
+    library().np_nearest(processor.isa, sparse.ctypes.data, width, height, *arrays)
+    return codes
+
+
 class CpuStages:
     """`Stages` with the same bits as the reference."""
 
@@ -70,7 +81,7 @@ class CpuStages:
             points = np.ascontiguousarray(points)
         sparse = self._sparse.reshape(projection.height, projection.width)  # Perhaps on its side.
         library().np_project(
-            self._processor.isa,
+            *self._context,
             projection_struct(projection),
             points.ctypes.data,
             len(points),
@@ -90,6 +101,10 @@ class CpuStages:
             report.ctypes.data,
         )
         return FillReport(*report.tolist())
+
+    def nearest(self, sparse: Image) -> NDArray[np.int16]:
+        """See `Stages`."""
+        return nearest_codes(sparse, self._processor)
 
     def planes(self) -> NDArray[np.uint32]:
         """The bits of the last fill's four planes, for training."""

@@ -54,6 +54,9 @@ class Stages(Protocol):
     ) -> FillReport:
         """Erase hidden returns from `sparse`, fill between the others, and write `features`."""
 
+    def nearest(self, sparse: Image) -> NDArray[np.int16]:
+        """DepthNet's input."""
+
     def blend(self, head: Codes) -> tuple[Image, Image]:
         """New depth and confidence images, from the network's output."""
 

@@ -57,7 +57,9 @@ class DepthNetWorkspace(Workspace):
         valid = self.stages.blend(np.zeros((*cells, HEAD_CHANNELS), np.int8))[0] > 0
         rows = np.flatnonzero(valid.any(axis=1)).tolist()
         wanted = range(rows[0], rows[-1] + 1) if rows else range(0)
-        depth, confidence = run_depthnet(self.graph, self.session, sparse, wanted)
+        depth, confidence = run_depthnet(
+            self.graph, self.session, self.stages.nearest(sparse), wanted
+        )
         invalid = ~(valid & (depth > 0))
         depth[invalid], confidence[invalid] = np.nan, 0
         return report, depth, confidence

@@ -16,15 +16,23 @@ INSTRUCTION_SETS = ("avx512vnni", "avx512", "avx2", "neondot", "neon", "portable
 _ABI = 3
 # The share of a layer's weight groups that must be zero for its sparse kernel to be the faster.
 # `neuro-perception bench sparse` measures them.
-_CROSSOVERS = {"avx512vnni": 0.1, "avx512": 0.3, "avx2": 0.3, "neondot": 0.2, "neon": 0.3, "portable": 0.5}
+_CROSSOVERS = {
+    "avx512vnni": 0.1,
+    "avx512": 0.3,
+    "avx2": 0.3,
+    "neondot": 0.2,
+    "neon": 0.3,
+    "portable": 0.5,
+}
 _PATH = Path(__file__).with_name("libneuro_perception_native.so")
 _PROTOTYPES: dict[str, tuple[Any, list[Any]]] = {
     "np_isa_find": (c_void_p, [c_char_p]),
     "np_isa_flip": (c_int32, [c_void_p]),
     "np_pool_create": (c_void_p, [c_int32]),
     "np_pool_destroy": (None, [c_void_p]),
-    "np_run": (None, [*[c_void_p] * 6, c_int32, c_int32]),
-    "np_project": (None, [*[c_void_p] * 3, c_int64, c_int64, c_void_p]),
+    "np_run": (None, [c_void_p] * 7),
+    "np_project": (None, [*[c_void_p] * 5, c_int64, c_int64, c_void_p]),
+    "np_nearest": (None, [c_void_p, c_void_p, c_int32, c_int32, c_void_p, c_void_p]),
     "np_frame_create": (c_void_p, [c_int32] * 3),
     "np_frame_destroy": (None, [c_void_p]),
     "np_frame_read": (None, [c_void_p] * 2),

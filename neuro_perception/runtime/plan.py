@@ -26,7 +26,15 @@ from neuro_perception.runtime.packing import (
     short_sum_load,
     weight_groups,
 )
-from neuro_perception.runtime.schedule import Import, Job, cut_into_stages, order_band, rows_read
+from neuro_perception.runtime.schedule import (
+    Import,
+    Job,
+    band_rows,
+    cut_into_stages,
+    needed_rows,
+    order_rows,
+    rows_read,
+)
 
 ALIGNMENT = 64
 _LAYER_FIELDS = (
@@ -35,11 +43,12 @@ _LAYER_FIELDS = (
     *("weights", "bias", "shift", "multiplier", "gain"),
     *("is_sparse", "starts", "columns"),
     *("side", "transposed", "depthwise", "leak", "out_zero"),
-    *("residual_bytes", "residual_pitch", "residual_zero", "first_row", "end_row"),
+    *("residual_bytes", "residual_pitch", "residual_zero"),
 )
 _OP_CODES = {Import: 0, Pointwise: 2, Depthwise: 3, Upsample: 4, Convolution: 5}
 _EXPORT = 1
 _STEP_INPUTS = 4
+_RINGS = 1 << 60  # Where the rings start, until the size of all else is known.
 _SPARE_PIXELS = 20  # Up to four before a row, for alignment; the rest take what kernels overrun.
 
 
@@ -47,27 +56,33 @@ _SPARE_PIXELS = 20  # Up to four before a row, for alignment; the rest take what
 class Plan:
     """The arguments of `np_run`, and the graph's inputs and outputs as views into the arena."""
 
+    graph: Graph
+    heights: dict[str, int]
+    stages: list[list[Job]]
+    results: list[str]  # The tensor that each layer writes.
     arena: NDArray[np.uint8]
     layers: NDArray[np.int64]
-    results: list[str]  # The tensor that each layer writes.
     steps: NDArray[np.int64]
-    bounds: NDArray[np.int64]
-    bands: int
+    header: NDArray[np.int64]
+    limits: NDArray[np.int64]
     inputs: dict[str, NDArray[Any]]
     outputs: dict[str, NDArray[Any]]
 
-    @property
-    def stages(self) -> int:
-        """How many times the bands wait for each other."""
-        return (len(self.bounds) - 1) // self.bands
+    def limit_rows(self, wanted: range) -> None:
+        """From now on, compute only what these rows of the outputs need, shared among the bands."""
+        needed = needed_rows(self.graph.operations, dict.fromkeys(self.graph.outputs, wanted))
+        inside = {
+            name: range(self.heights[name])[max(rows.start, 0) : max(rows.stop, 0)]
+            for name, rows in needed.items()
+        }
+        for band, limits in enumerate(self.limits):
+            own = band_rows(self.stages, inside, band, len(self.limits))
+            limits[:] = [(own[name].start, own[name].stop) for name in self.results]
 
-    def limit_rows(self, needed: dict[str, range]) -> None:
-        """From now on, compute only these rows of each tensor."""
-        spans = (needed.get(name, range(0)) for name in self.results)
-        self.layers[:, -2:] = [(rows.start, rows.stop) for rows in spans]
 
-
-def make_plan(graph: Graph, height: int, width: int, *, flip: int, bands: int, crossover: float) -> Plan:
+def make_plan(
+    graph: Graph, height: int, width: int, *, flip: int, bands: int, crossover: float
+) -> Plan:
     """Plan a graph for inputs of one size, for kernels that store activations xor `flip`.
 
     A layer gets the sparse kernel if at least `crossover` of its groups of weights are zero.
@@ -93,33 +108,43 @@ class _Planner:
         }
 
     def plan(self, bands: int) -> Plan:
-        bounds = [0]
+        stages, bounds, ring_bytes = cut_into_stages(self.graph), [0], 0
         read = {name for op in self.graph.operations for name in sources(op)}
-        for stage in cut_into_stages(self.graph):
+        for stage in stages:
             result = stage[-1].output
             height = self.shapes[result][0]
             layers = {job.output: self.add_job_layer(job) for job in stage}
-            if result in read:
-                self.allocate(result, height)
             export = self.add_layer(_EXPORT, result, result) if result in self.ports else -1
-            for index in range(bands):
-                rows = range(height * index // bands, height * (index + 1) // bands)
-                band = order_band(stage, rows, height)
-                if result not in read:  # Each row is exported as soon as it is computed.
-                    self.allocate(result, 1)
-                for name, ring_rows in band.ring_rows.items():
-                    self.allocate(name, ring_rows)
-                for job, row in band.steps:
-                    self.add_step(layers[job.output], job, row, export)
-                bounds.append(len(self.steps))
+            order, used = order_rows(stage, height), 0
+            if result in read:
+                self.rings[result] = self.reserve(height * self.row_bytes(result)), height
+            else:  # Each row is exported as soon as it is computed.
+                order.ring_rows[result] = 1
+            for name, rows in order.ring_rows.items():  # Every stage reuses the same memory.
+                self.rings[name] = _RINGS + used, rows
+                used += rows * self.row_bytes(name)
+            for job, row in order.steps:
+                self.add_step(layers[job.output], job, row, export)
+            bounds.append(len(self.steps))
+            ring_bytes = max(ring_bytes, used)
+        rings, steps = self.reserve(bands * ring_bytes), np.array(self.steps, np.int64)
+        steps[steps >= _RINGS] += rings - _RINGS
         arena = self.build_arena()
-        tables = (np.array(table, np.int64) for table in (self.layers, self.steps, bounds))
-        layer_table, step_table, bound_table = tables
-        inputs = {name: self.port_view(arena, name) for name in self.graph.inputs}
-        outputs = {name: self.port_view(arena, name) for name in self.graph.outputs}
-        return Plan(
-            arena, layer_table, self.results, step_table, bound_table, bands, inputs, outputs
+        plan = Plan(
+            self.graph,
+            {name: shape[0] for name, shape in self.shapes.items()},
+            stages,
+            self.results,
+            arena,
+            np.array(self.layers, np.int64),
+            steps,
+            np.array([len(stages), bands, len(self.layers), rings, ring_bytes, *bounds], np.int64),
+            np.zeros((bands, len(self.layers), 2), np.int64),
+            {name: self.port_view(arena, name) for name in self.graph.inputs},
+            {name: self.port_view(arena, name) for name in self.graph.outputs},
         )
+        plan.limit_rows(range(max(plan.heights.values())))
+        return plan
 
     def add_step(self, layer: int, job: Job, row: int, export: int) -> None:
         name = job.output
@@ -169,7 +194,7 @@ class _Planner:
         }
 
     def add_layer(self, op: int, source: str, result: str, **extra: int) -> int:
-        height, width, channels = self.shapes[result]
+        _, width, channels = self.shapes[result]
         fields = {
             "op": op,
             "width": width,
@@ -181,7 +206,6 @@ class _Planner:
             "in_bytes": self.bytes[source],
             "out_bytes": self.bytes[result],
             "padding": self.stored_zero(result),
-            "end_row": height,
             **extra,
         }
         self.layers.append([fields.get(name, 0) for name in _LAYER_FIELDS])
@@ -199,9 +223,6 @@ class _Planner:
 
     def row_bytes(self, name: str) -> int:
         return self.pitch(name) * block_count(self.shapes[name][2])
-
-    def allocate(self, name: str, rows: int) -> None:
-        self.rings[name] = self.reserve(rows * self.row_bytes(name)), rows
 
     def row(self, name: str, row: int) -> int:
         if 0 <= row < self.shapes[name][0]:

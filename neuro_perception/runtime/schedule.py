@@ -42,10 +42,10 @@ def rows_read(job: Job, row: int) -> list[tuple[str, int]]:
     return [(name, row // 2 if isinstance(job, Upsample) else row) for name in sources(job)]
 
 
-def needed_rows(graph: Graph, wanted: range) -> dict[str, range]:
-    """The rows of each tensor that the wanted rows of the outputs depend on."""
-    needed = dict.fromkeys(graph.outputs, wanted)
-    for op in reversed(graph.operations):
+def needed_rows(jobs: Sequence[Job], wanted: dict[str, range]) -> dict[str, range]:
+    """The rows of each tensor that the wanted ones depend on."""
+    needed = dict(wanted)
+    for op in reversed(jobs):
         if rows := needed.get(op.output):
             for name, row in rows_read(op, rows[0]) + rows_read(op, rows[-1]):
                 known = needed.get(name) or range(row, row + 1)
@@ -75,24 +75,17 @@ def cut_into_stages(graph: Graph) -> list[list[Job]]:
 
 
 @dataclass
-class Band:
-    """The rows that one thread computes for one stage, and the ring sizes that this order needs."""
+class Order:
+    """A stage's rows as they are computed, and the ring sizes that this needs."""
 
     steps: list[tuple[Job, int]] = field(default_factory=list)
     ring_rows: dict[str, int] = field(default_factory=dict)
 
 
-def order_band(stage: Sequence[Job], rows: range, height: int) -> Band:
-    """Compute each row as late as possible. Rows next to another band's are computed by both."""
-    band = Band()
-    if not rows:
-        return band
-    inner = {job.output: job for job in stage[:-1]}
-    next_row = {stage[-1].output: rows.start}
-    for job in reversed(stage):
-        for name, row in rows_read(job, next_row[job.output]):
-            if name in inner:
-                next_row[name] = min(next_row.get(name, height), max(row, 0))
+def order_rows(stage: Sequence[Job], height: int) -> Order:
+    """Compute each row as late as possible."""
+    order, inner = Order(), {job.output: job for job in stage[:-1]}
+    next_row = {job.output: 0 for job in stage}
 
     def compute_through(job: Job, last: int) -> None:
         for row in range(next_row[job.output], last + 1):
@@ -100,9 +93,22 @@ def order_band(stage: Sequence[Job], rows: range, height: int) -> Band:
             for name, needed in reads:
                 compute_through(inner[name], needed)
             for name, needed in reads:
-                band.ring_rows[name] = max(band.ring_rows.get(name, 1), next_row[name] - needed)
-            band.steps.append((job, row))
+                order.ring_rows[name] = max(order.ring_rows.get(name, 1), next_row[name] - needed)
+            order.steps.append((job, row))
             next_row[job.output] = row + 1
 
-    compute_through(stage[-1], rows.stop - 1)
-    return band
+    compute_through(stage[-1], height - 1)
+    return order
+
+
+def band_rows(
+    stages: Sequence[Sequence[Job]], needed: dict[str, range], band: int, bands: int
+) -> dict[str, range]:
+    """The rows of each tensor that one band computes. Those next to another's are done by both."""
+    rows: dict[str, range] = {}
+    for stage in stages:
+        shared = needed.get(stage[-1].output, range(0))
+        own = shared[len(shared) * band // bands : len(shared) * (band + 1) // bands]
+        found = needed_rows(stage, {stage[-1].output: own})
+        rows |= {job.output: found.get(job.output, range(0)) for job in stage}
+    return rows

@@ -194,7 +194,9 @@ def network_cases():
         given = codes(rng, shape, index % 3 == 0, graph.tensors["t0"].dtype)
         if index % 6 == 0:  # Whole pixels at one end, so that sums reach their bounds.
             given[:] = given[:, :, :1].repeat(3, axis=0).repeat(3, axis=1)[: shape[0], : shape[1]]
-        cases.append(NetworkCase(graph, given, int(rng.integers(1, 5)), [0.3, 0, 0.3, 0.3, 2][index % 5]))
+        cases.append(
+            NetworkCase(graph, given, int(rng.integers(1, 5)), [0.3, 0, 0.3, 0.3, 2][index % 5])
+        )
     return cases
 
 
@@ -220,7 +222,8 @@ class DepthCase:
         depth, confidence = stages.blend(self.head)
         cloud = stages.cloud(view, depth, confidence, self.min_confidence, self.step)
         arrays = np.array(report, np.int32), sparse, features, depth, confidence, cloud
-        names = "report", "sparse", "features", "depth", "confidence", "cloud"
+        arrays += (stages.nearest(sparse),)
+        names = "report", "sparse", "features", "depth", "confidence", "cloud", "nearest"
         return {name: array.tobytes() for name, array in zip(names, arrays, strict=True)}
 
     @functools.cached_property

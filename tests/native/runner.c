@@ -33,12 +33,13 @@ static void give(const void *blob, int64_t size) {
   fwrite(blob, 1, size, stdout);
 }
 
-static void network(const np_isa *isa, np_pool *pool, int bands, int stages) {
+static void network(const np_isa *isa, np_pool *pool) {
   int64_t size;
   uint8_t *arena = take(&size);
   const np_layer *layers = take(NULL);
   const np_step *steps = take(NULL);
-  np_run(isa, pool, arena, layers, steps, take(NULL), stages, bands);
+  const np_plan *plan = take(NULL);
+  np_run(isa, pool, arena, layers, steps, plan, take(NULL));
   give(arena, size);
 }
 
@@ -58,7 +59,7 @@ static void depth(const np_isa *isa, np_pool *pool, int bands, int count) {
   np_fill_report report;
 
   np_frame *frame = np_frame_create(width, height, bands);
-  np_project(isa, projection, points + 1, count, 13, sparse);  // unaligned, as drivers' clouds are
+  np_project(isa, pool, frame, projection, points + 1, count, 13, sparse);  // unaligned, as from a driver
   np_prepare(isa, pool, frame, fill, sparse, features, &report);
   np_blend(isa, pool, frame, head, dense, confidence);
   np_frame_destroy(frame);
@@ -68,6 +69,9 @@ static void depth(const np_isa *isa, np_pool *pool, int bands, int count) {
   give(dense, image);
   give(confidence, image);
   give(cloud_points, 4 * sizeof(float) * np_cloud(cloud, rays, dense, confidence, cloud_points));
+  int16_t *nearest = allocate(image);
+  np_nearest(isa, sparse, width, height, allocate(image + 4 * (2 * width + 64)), nearest);
+  give(nearest, image);
 }
 
 // Takes any bytes through every stage, in packets, and gives the events that come out of each.
@@ -149,8 +153,10 @@ int main(int argc, char **argv) {
       spiking(isa, job[2]);
     } else if (job[0] == SENSES) {
       senses(job[2], job[3], job[4], job[5]);
+    } else if (job[0] == NETWORK) {
+      network(isa, pool);
     } else {
-      (job[0] == NETWORK ? network : depth)(isa, pool, job[1], job[2]);
+      depth(isa, pool, job[1], job[2]);
     }
     np_pool_destroy(pool);
     while (allocated > 0) free(allocations[--allocated]);

@@ -68,11 +68,17 @@ def check_networks(command):
     flip = 0x80 if command[-1].startswith("avx") else 0
     plans, blobs = [], []
     for case in network_cases():
-        plan = make_plan(case.graph, *case.given.shape[:2], flip=flip, bands=case.threads, crossover=case.crossover)
+        plan = make_plan(
+            case.graph,
+            *case.given.shape[:2],
+            flip=flip,
+            bands=case.threads,
+            crossover=case.crossover,
+        )
         plan.inputs[case.graph.inputs[0]][...] = case.given
         plans.append(plan)
-        job = np.array([0, plan.bands, plan.stages], np.int32)
-        blobs += [job, plan.arena, plan.layers, plan.steps, plan.bounds]
+        job = np.array([0, case.threads], np.int32)
+        blobs += [job, plan.arena, plan.layers, plan.steps, plan.header, plan.limits]
     for case, plan, arena in zip(network_cases(), plans, exchange(command, blobs), strict=True):
         plan.arena[:] = np.frombuffer(arena, np.uint8)
         for name, expected in case.expected.items():

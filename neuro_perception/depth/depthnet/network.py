@@ -1,8 +1,9 @@
-"""Runs a DepthNet graph on a sparse image."""
+"""Runs a DepthNet graph on its input."""
 
 import numpy as np
+from numpy.typing import NDArray
 
-from neuro_perception.depth.depthnet.inputs import INPUT, make_inputs
+from neuro_perception.depth.depthnet.inputs import INPUT
 from neuro_perception.depth.depthnet.outputs import confidence_from, depth_from
 from neuro_perception.depth.stages import Image
 from neuro_perception.runtime.cpu import CpuSession
@@ -24,10 +25,13 @@ def has_depthnet_ports(graph: Graph) -> bool:
 
 
 def run_depthnet(
-    graph: Graph, session: CpuSession | ReferenceSession, sparse: Image, rows: range | None = None
+    graph: Graph,
+    session: CpuSession | ReferenceSession,
+    codes: NDArray[np.int16],
+    rows: range | None = None,
 ) -> tuple[Image, Image]:
     """Depth and confidence, NaN where there is no fill. Rows that are not asked for are stale."""
-    session.inputs["depths"][...] = codes = make_inputs(sparse)
+    session.inputs["depths"][...] = codes
     session.run(rows)
 
     def metres(name: str) -> Image:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from neuro_perception.depth.depthnet.inputs import make_inputs
 from neuro_perception.depth.reference import blend, cloud, features, fill, project, returns
 from neuro_perception.depth.stages import Codes, FillReport, Image
 from neuro_perception.depth.view import View
@@ -11,6 +12,7 @@ class ReferenceStages:
     """`Stages` in numpy."""
 
     project = staticmethod(project.project)
+    nearest = staticmethod(make_inputs)
 
     def __init__(self, height: int, width: int) -> None:
         self._size = height, width

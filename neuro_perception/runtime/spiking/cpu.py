@@ -25,7 +25,9 @@ _LAYER = np.dtype([(name, "i8") for name in _FIELDS.split()])  # `np_spiking_lay
 class SpikingSession:
     """A network and its state. One caller at a time."""
 
-    def __init__(self, graph: SpikingGraph, processor: Processor, crossover: float = CROSSOVER) -> None:
+    def __init__(
+        self, graph: SpikingGraph, processor: Processor, crossover: float = CROSSOVER
+    ) -> None:
         self.graph = graph
         self.layers = np.zeros(len(graph.operations), _LAYER)
         shapes = *graph.neurons, (1, 1, len(graph.readout.labels))
@@ -34,7 +36,9 @@ class SpikingSession:
             self.layers, graph.operations, graph.inputs, shapes, strict=True
         ):
             arrays = _describe(row, op, given, shape)
-            for name, array in (arrays if row["is_depthwise"] else _thinned(row, arrays, crossover)).items():
+            for name, array in (
+                arrays if row["is_depthwise"] else _thinned(row, arrays, crossover)
+            ).items():
                 row[name], size = size, size + -(-array.nbytes // 64) * 64
                 parts.append((row[name], array.reshape(-1).view(np.uint8)))
         memory = np.zeros(size + 64, np.uint8)
@@ -114,9 +118,13 @@ def _describe(row: Any, op: Lif | Readout, given: Shape, shape: Shape) -> dict[s
     return arrays
 
 
-def _thinned(row: Any, arrays: dict[str, NDArray[Any]], crossover: float) -> dict[str, NDArray[Any]]:
+def _thinned(
+    row: Any, arrays: dict[str, NDArray[Any]], crossover: float
+) -> dict[str, NDArray[Any]]:
     """The arrays in blocked CSR, if enough of their blocks are zero."""
-    dense = [arrays[name].reshape(-1, row["lanes"]) for name in ("weights", "feedback") if name in arrays]
+    dense = [
+        arrays[name].reshape(-1, row["lanes"]) for name in ("weights", "feedback") if name in arrays
+    ]
     blocks = np.concatenate(dense).reshape(-1, row["lanes"] // _LANES, _LANES)
     kept = blocks.any(axis=2)
     row["is_sparse"] = 1 - kept.mean() >= crossover

@@ -8,11 +8,13 @@ import numpy as np
 import torch
 from numpy.random import Generator
 
-from neuro_perception.depth.depthnet.inputs import INPUT, make_inputs
+from neuro_perception.depth.cpu_stages import nearest_codes
+from neuro_perception.depth.depthnet.inputs import INPUT
 from neuro_perception.depth.stages import Image
 from neuro_perception.errors import InputError
 from neuro_perception.recordings.folders import files_in
 from neuro_perception.recordings.kitti.images import load_depth
+from neuro_perception.runtime.native import Processor
 from neuro_perception.sensors.sweep import Sweep
 from neuro_perception.training.crops import Jitter
 from neuro_perception.training.depthnet.config import DepthNetConfig
@@ -47,7 +49,7 @@ class Source(Protocol):
 
 def make_batch(pairs: Iterable[Pair], size: tuple[int, int], rng: Generator) -> Batch:
     """A window of each image: anywhere across it, and low enough to hold returns."""
-    depths, truths = [], []
+    depths, truths, processor = [], [], Processor()
     for sparse, truth in pairs:
         spare_rows, spare_columns = len(sparse) - size[0], sparse.shape[1] - size[1]
         if min(spare_rows, spare_columns) < 0:
@@ -55,7 +57,7 @@ def make_batch(pairs: Iterable[Pair], size: tuple[int, int], rng: Generator) -> 
             raise InputError(f"a crop of {size[0]} by {size[1]} does not fit an image of {shape}")
         highest = min(int(sparse.any(axis=1).argmax()), spare_rows)
         y, x = rng.integers((highest, 0), (spare_rows, spare_columns), endpoint=True)
-        codes = np.pad(make_inputs(sparse), ((1, 1), (1, 1), (0, 0)))
+        codes = np.pad(nearest_codes(sparse, processor), ((1, 1), (1, 1), (0, 0)))
         depths.append(codes[y:, x:][: size[0] + 2, : size[1] + 2] * np.float32(INPUT.scale))
         truths.append(truth[y:, x:][: size[0], : size[1]])
     return Batch(torch.from_numpy(np.stack(depths)), torch.from_numpy(np.stack(truths)))

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 import torch
 
+from neuro_perception.depth.cpu_stages import nearest_codes
 from neuro_perception.depth.depthnet.inputs import INPUT, make_inputs
 from neuro_perception.depth.depthnet.network import run_depthnet
 from neuro_perception.depth.depthnet.outputs import depth_from
@@ -67,6 +68,6 @@ def by_graph(graph: Graph, processor: Processor) -> Method:
         if sparse.shape not in sessions:
             sessions.clear()
             sessions[sparse.shape] = CpuSession(graph, len(sparse), sparse.shape[1], processor)
-        return run_depthnet(graph, sessions[sparse.shape], sparse)[0]
+        return run_depthnet(graph, sessions[sparse.shape], nearest_codes(sparse, processor))[0]
 
     return method
