@@ -19,11 +19,14 @@ set(pixel_loops
   simulation/draw.c spiking/lif.c)
 set(lane_kernels kernels/convolution.c kernels/sparse.c)
 add_library(neuro_perception_native SHARED
-  isa.c plan.c pool.c ${lane_kernels} kernels/portable.c
+  cuda/source.c isa.c plan.c pool.c ${lane_kernels} kernels/portable.c
   depth/cloud.c depth/frame.c depth/guide.c depth/returns.c ${pixel_loops}
   events/decode.c events/focus.c events/noise.c events/stream.c simulation/film.c
   motion/field.c motion/looming.c spiking/portable.c spiking/step.c)
 target_link_libraries(neuro_perception_native PRIVATE Threads::Threads m)
+file(GLOB cuda_text cuda/*.cuh depth/*.h spiking/neuron.h)
+set_source_files_properties(cuda/source.c PROPERTIES OBJECT_DEPENDS "${cuda_text}"
+  COMPILE_DEFINITIONS "NP_SOURCE_DIR=\"${CMAKE_CURRENT_SOURCE_DIR}\"")
 
 # Only these objects may use more than the architecture's baseline.
 function(add_variant name sources)

@@ -10,6 +10,9 @@
 
 NP_API int32_t np_abi(void);
 
+// The CUDA kernels, as text for NVRTC.
+NP_API const char *np_cuda_source(void);
+
 // Instruction sets
 
 typedef struct np_isa np_isa;

@@ -1,10 +1,8 @@
-// Training's neurons over whole clips, with pooling, in one pass each way: a threshold of 1, a
-// reset to 0 and the arctan surrogate. training/spiking/neurons.py has the plain form.
+// Training's neurons over whole clips, with pooling, in one pass each way.
 #include <string.h>
 
 #include "isa.h"
-
-static const float LIMIT = 8, PI = 3.14159265f;
+#include "neuron.h"
 
 NP_INLINE int64_t pooled_at(const np_lif_shape s, int64_t frame, int y, int x) {
   const int shift = s.pool == 2;
@@ -23,10 +21,8 @@ void NP_PIXELS(np_lif_forward)(const np_lif_shape *shape, float *currents,
       for (int x = 0; x < s.width; x++, now += s.channels, before += s.channels) {
         float *restrict out = spikes + pooled_at(s, frame, y, x);
         for (int k = 0; k < s.channels; k++) {
-          const float is_live = (before[k] < 1) & (__builtin_fabsf(before[k]) > 1e-6f);
-          const float v = leak[k] * before[k] * is_live + now[k];
-          now[k] = v < -LIMIT ? -LIMIT : v;
-          out[k] += v >= 1 ? 1.0f : 0.0f;
+          now[k] = lif_charge(before[k], leak[k], now[k]);
+          out[k] += now[k] >= 1 ? 1.0f : 0.0f;
         }
       }
     }
@@ -47,9 +43,7 @@ void NP_PIXELS(np_lif_backward)(const np_lif_shape *shape, float *membranes,
       for (int x = 0; x < s.width; x++) {
         const float *restrict given = spike_gradient + pooled_at(s, frame, y, x);
         for (int k = 0; k < s.channels; k++) {
-          const float over = PI * (now[k] - 1), kept = now[k] < 1 ? 1.0f : 0.0f;
-          const float sum = given[k] / (1 + over * over) + kept * later[k];
-          const float gradient = (now[k] > -LIMIT) & (__builtin_fabsf(sum) > 1e-20f) ? sum : 0;
+          const float gradient = lif_gradient(now[k], given[k], later[k]);
           leak_gradient[k] += gradient * (before[k] < 1 ? before[k] : 0);
           now[k] = gradient, later[k] = leak[k] * gradient;
         }

@@ -14,8 +14,8 @@ from neuro_perception.depth.completer import DepthCompleter
 from neuro_perception.depth.config import DepthConfig
 from neuro_perception.depth.depthnet.network import has_depthnet_ports
 from neuro_perception.depth.model import load_depth_graph
+from neuro_perception.depth.runner import DepthRunner
 from neuro_perception.depth.view import View
-from neuro_perception.depth.workspace import DepthRunner
 from neuro_perception.errors import InputError
 from neuro_perception.simulation.street import CAMERA, LIDAR_TO_CAMERA, Street
 

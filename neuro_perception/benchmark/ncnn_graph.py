@@ -12,7 +12,7 @@ _INT8_TAG = 0x000D4B38
 
 
 def to_ncnn(graph: Graph, height: int, width: int, int8: bool) -> tuple[str, bytes]:
-    """The `.param` text and the `.bin` bytes. Inputs and outputs are floats, as ncnn's always are."""
+    """The `.param` text and the `.bin` bytes. Its ports are floats, as ncnn's always are."""
     return _Writer(graph, (height, width), int8).write()
 
 

@@ -83,6 +83,8 @@ def run(args: argparse.Namespace) -> int:
     if not written:
         reason = frames[-1]["skipped"] if frames else "none can be read"
         raise InputError(f"no usable sweep in {args.input}: {reason}")
+    if completer.backend_note:
+        notes.remark(completer.backend_note)
     report: dict[str, Any] = {"version": __version__, "backend": completer.backend}
     if alignment:
         report["alignment"] = {"status": alignment.status, "error_deg": alignment.error_deg}

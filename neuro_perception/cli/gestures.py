@@ -28,6 +28,8 @@ def _gestures(args: argparse.Namespace) -> int:
     recogniser, source = GestureRecogniser(settings_from(args, GestureConfig)), EventInput(args)
     found = [gesture for batch in source.batches() for gesture in recogniser.process(batch)]
     found += recogniser.advance(source.end_us)
+    if recogniser.backend_note:
+        source.notes.remark(recogniser.backend_note)
     rows = [
         (
             as_text(each.label),

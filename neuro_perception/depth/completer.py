@@ -9,12 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from neuro_perception.depth.config import DepthConfig
+from neuro_perception.depth.cpu_stages import CpuStages
 from neuro_perception.depth.guidance import cpu, reference
 from neuro_perception.depth.guidance.picture import Picture, checked_image, cloud_colours, fitted
 from neuro_perception.depth.guidance.scorer import shipped_scorer
-from neuro_perception.depth.stages import Image
+from neuro_perception.depth.reference.stages import ReferenceStages
+from neuro_perception.depth.runner import DepthRunner
+from neuro_perception.depth.stages import Dense, Image
 from neuro_perception.depth.view import View
-from neuro_perception.depth.workspace import DepthRunner, Workspace
+from neuro_perception.depth.workspace import turned
 from neuro_perception.errors import InputError
 from neuro_perception.sensors.camera import Camera
 from neuro_perception.sensors.sweep import check_point_count
@@ -56,8 +59,18 @@ class DepthCompleter:
 
     @property
     def backend(self) -> str:
-        """The kernels in use, such as `avx2`."""
+        """The kernels in use, such as `avx2` or `cuda`. It can change with a sweep."""
         return self._runner.backend
+
+    @property
+    def backend_note(self) -> str:
+        """Why this machine's GPU is not in use, or empty."""
+        return self._runner.note
+
+    @property
+    def has_fallen_back(self) -> bool:
+        """Whether the GPU failed, so that the CPU took over."""
+        return self._runner.has_failed
 
     def complete(
         self,
@@ -78,10 +91,13 @@ class DepthCompleter:
             picture = self._picture_of(image, camera, view)
             projection = view.projection(pose)
             turns = projection.quarter_turns
-            workspace = self._workspace_for(view, turns)
-            sparse = _turned(workspace.stages.project(xyz, projection), turns)
             epipole = projection.turned_epipole if self._config.remove_hidden else _NO_PARALLAX
-            return self._densify(sparse, epipole, view, workspace, turns, picture)
+            size = view.camera.height, view.camera.width
+            dense = self._runner.run(
+                size[::-1] if turns else size,
+                lambda work: work.complete(xyz, projection, epipole, view.max_gap),
+            )
+            return self._finished(dense, view, turns, picture)
 
     def complete_sparse(
         self, sparse_depth: ArrayLike, camera: Camera, image: ArrayLike | None = None
@@ -100,27 +116,25 @@ class DepthCompleter:
         with self._lock:
             view = self._view_of(camera)
             picture = self._picture_of(image, camera, view)
-            workspace = self._workspace_for(view, 0)
-            sparse = _resampled(depth, self._config, workspace.size)
-            return self._densify(sparse, _NO_PARALLAX, view, workspace, 0, picture)
+            size = view.camera.height, view.camera.width
+            sparse = _resampled(depth, self._config, size)
+            dense = self._runner.run(
+                size, lambda work: work.densify(sparse, _NO_PARALLAX, view.max_gap)
+            )
+            return self._finished(dense, view, 0, picture)
 
-    def _densify(
-        self,
-        sparse: Image,
-        epipole: Image,
-        view: View,
-        work: Workspace,
-        turns: int,
-        picture: Picture | None,
+    def _finished(
+        self, dense: Dense, view: View, turns: int, picture: Picture | None
     ) -> DepthImage:
-        report, *images = work.densify(sparse, epipole, view.max_gap)
-        depth, confidence = (_turned(image, -turns) for image in images)
+        report, *images = dense
+        depth, confidence = (turned(image, -turns) for image in images)
         if picture is not None and self._scorer is not None:
             guide = reference.guide if self.backend == "reference" else cpu.guide
             pattern = reference.pattern_for(picture, report.ring_gap)
             depth = guide(depth, confidence, picture, pattern, self._scorer)
         minimum, step = self._config.cloud_min_confidence, self._config.cloud_step
-        cloud_of = partial(work.stages.cloud, view, depth, step=step)
+        stages = ReferenceStages if self.backend == "reference" else CpuStages
+        cloud_of = partial(stages.cloud, view, depth, step=step)
         cloud = partial(cloud_of, confidence, minimum)
         colours = (
             None
@@ -140,14 +154,6 @@ class DepthCompleter:
         if self._last_view is None or self._last_view[0] != camera:
             self._last_view = camera, View(camera, self._config)
         return self._last_view[1]
-
-    def _workspace_for(self, view: View, turns: int) -> Workspace:
-        height, width = view.camera.height, view.camera.width
-        return self._runner.workspace((width, height) if turns else (height, width))
-
-
-def _turned(image: Image, quarter_turns: int) -> Image:
-    return np.ascontiguousarray(np.rot90(image, quarter_turns)) if quarter_turns else image
 
 
 def _floats(values: ArrayLike, what: str) -> Image:

@@ -7,7 +7,7 @@ from neuro_perception.runtime.native import INSTRUCTION_SETS
 from neuro_perception.sensors.camera import MAX_SIDE
 from neuro_perception.settings import Settings, setting
 
-BACKENDS = ("auto", "cpu", *INSTRUCTION_SETS, "reference")
+BACKENDS = ("auto", "cpu", "cuda", *INSTRUCTION_SETS, "reference")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,10 +15,12 @@ class DepthConfig(Settings):
     """How sweeps become depth images. Each field is a ROS parameter of the same name."""
 
     model: str = setting(
-        "", "Model file, or simulation, depthnet or depthnet-ds; empty for the default."
+        "", "Model file, or pruned, simulation, depthnet or depthnet-ds; empty for the default."
     )
     backend: str = setting(
-        "auto", "What computes: auto and cpu take the fastest kernels present.", choices=BACKENDS
+        "auto",
+        "What computes: auto takes the fastest that works, and cpu the fastest but the GPU.",
+        choices=BACKENDS,
     )
     threads: int = setting(1, "Threads for one sweep.", limits=(1, 64))
     image: str = setting(

@@ -43,6 +43,9 @@ class FillReport(NamedTuple):
         return range(first // PIXELS_PER_CELL, last // PIXELS_PER_CELL + 1)
 
 
+Dense = tuple[FillReport, Image, Image]  # With depth and confidence.
+
+
 class Stages(Protocol):
     """The stages for one image size, with the fill kept between `prepare` and `blend`."""
 

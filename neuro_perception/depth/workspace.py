@@ -4,20 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from neuro_perception.depth.config import DepthConfig
 from neuro_perception.depth.cpu_stages import CpuStages
 from neuro_perception.depth.depthnet.network import has_depthnet_ports, run_depthnet
-from neuro_perception.depth.model import load_depth_graph
 from neuro_perception.depth.reference.stages import ReferenceStages
 from neuro_perception.depth.stages import (
     FEATURE_CHANNELS,
     HEAD_CHANNELS,
-    FillReport,
+    Dense,
     Image,
     Stages,
     network_size,
 )
-from neuro_perception.errors import InputError
+from neuro_perception.depth.view import Projection
 from neuro_perception.runtime.cpu import CpuSession
 from neuro_perception.runtime.graph import Graph
 from neuro_perception.runtime.native import Processor
@@ -32,9 +30,14 @@ class Workspace:
     stages: Stages
     session: CpuSession | ReferenceSession
 
-    def densify(
-        self, sparse: Image, epipole: Image, max_gap: int
-    ) -> tuple[FillReport, Image, Image]:
+    def complete(
+        self, points: Image, projection: Projection, epipole: Image, max_gap: int
+    ) -> Dense:
+        """`densify` from points, in the image that the projection's quarter turns give."""
+        sparse = turned(self.stages.project(points, projection), projection.quarter_turns)
+        return self.densify(sparse, epipole, max_gap)
+
+    def densify(self, sparse: Image, epipole: Image, max_gap: int) -> Dense:
         """The fill's report, depth and confidence. Hidden returns are erased from `sparse`."""
         report = self.stages.prepare(sparse, epipole, max_gap, self.session.inputs["features"])
         self.session.run(report.head_rows)
@@ -47,9 +50,7 @@ class DepthNetWorkspace(Workspace):
 
     graph: Graph
 
-    def densify(
-        self, sparse: Image, epipole: Image, max_gap: int
-    ) -> tuple[FillReport, Image, Image]:
+    def densify(self, sparse: Image, epipole: Image, max_gap: int) -> Dense:
         """See `Workspace`."""
         cells = network_size(*self.size)
         unused = np.empty((*cells, FEATURE_CHANNELS), np.int8)
@@ -65,38 +66,17 @@ class DepthNetWorkspace(Workspace):
         return report, depth, confidence
 
 
-class DepthRunner:
-    """A model on a back end."""
+def make_workspace(graph: Graph, size: tuple[int, int], processor: Processor | None) -> Workspace:
+    """For a height and a width: on the C kernels, or with no processor on the reference."""
+    is_depthnet = has_depthnet_ports(graph)
+    cells = size if is_depthnet else network_size(*size)
+    stages = CpuStages(*size, processor) if processor else ReferenceStages(*size)
+    session = CpuSession(graph, *cells, processor) if processor else ReferenceSession(graph, *cells)
+    if is_depthnet:
+        return DepthNetWorkspace(size, stages, session, graph)
+    return Workspace(size, stages, session)
 
-    def __init__(self, config: DepthConfig) -> None:
-        self._graph = load_depth_graph(config.model)
-        on_cpu = config.backend != "reference"
-        self._processor = Processor(config.backend, config.threads) if on_cpu else None
-        self._workspace: Workspace | None = None
 
-    @property
-    def backend(self) -> str:
-        """The kernels in use."""
-        return self._processor.name if self._processor else "reference"
-
-    def workspace(self, size: tuple[int, int]) -> Workspace:
-        """The one for a height and a width. Only the last is kept."""
-        if self._workspace is None or self._workspace.size != size:
-            self._workspace = None  # Frees the old size first.
-            try:
-                self._workspace = self._new_workspace(size)
-            except MemoryError as error:
-                raise InputError(f"out of memory for a {size[1]}x{size[0]} image") from error
-        return self._workspace
-
-    def _new_workspace(self, size: tuple[int, int]) -> Workspace:
-        graph, processor = self._graph, self._processor
-        is_depthnet = has_depthnet_ports(graph)
-        cells = size if is_depthnet else network_size(*size)
-        stages = CpuStages(*size, processor) if processor else ReferenceStages(*size)
-        session = (
-            CpuSession(graph, *cells, processor) if processor else ReferenceSession(graph, *cells)
-        )
-        if is_depthnet:
-            return DepthNetWorkspace(size, stages, session, graph)
-        return Workspace(size, stages, session)
+def turned(image: Image, quarter_turns: int) -> Image:
+    """Anticlockwise."""
+    return np.ascontiguousarray(np.rot90(image, quarter_turns)) if quarter_turns else image

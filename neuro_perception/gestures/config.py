@@ -10,8 +10,12 @@ from neuro_perception.settings import Settings, setting
 class GestureConfig(Settings):
     """Each field is a ROS parameter of the same name."""
 
-    model: str = setting("", "Gesture model file; empty for the shipped one.")
-    backend: str = setting("auto", "Kernels to run.", choices=("auto", "cpu", *INSTRUCTION_SETS))
+    model: str = setting("", "Gesture model file, or pruned; empty for the default.")
+    backend: str = setting(
+        "auto",
+        "Kernels to run; auto is the CPU's fastest.",
+        choices=("auto", "cpu", "cuda", *INSTRUCTION_SETS),
+    )
     min_confidence: float = setting(
         0.8, "A gesture is reported once its vote reaches this.", limits=(0.5, 1.0)
     )

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable
 
+from neuro_perception.errors import InputError
 from neuro_perception.events.voxels import WINDOW_US
 from neuro_perception.events.windows import Windows
 from neuro_perception.gestures.config import GestureConfig
 from neuro_perception.gestures.focus import Focus
 from neuro_perception.gestures.model import load_gesture_graph
 from neuro_perception.gestures.vote import Gesture, Vote
+from neuro_perception.runtime.cuda.device import GpuError
+from neuro_perception.runtime.cuda.spiking import CudaSpikingSession
 from neuro_perception.runtime.native import Processor
 from neuro_perception.runtime.spiking.cpu import SpikingSession
 from neuro_perception.sensors.events import EventBatch, Events, Size
@@ -17,12 +20,28 @@ class GestureRecogniser:
     """Follows event time, so its results do not depend on how the stream is cut into batches."""
 
     def __init__(self, config: GestureConfig) -> None:
-        self.processor = Processor(config.backend)
-        session = SpikingSession(load_gesture_graph(config.model), self.processor)
+        graph, on_gpu = load_gesture_graph(config.model), config.backend == "cuda"
+        # A step on the CPU is about as short as a round trip to a GPU, so `auto` stays there.
+        self._processor = Processor("cpu" if on_gpu else config.backend)
+        try:
+            self._gpu = CudaSpikingSession(graph) if on_gpu else None
+        except GpuError as error:
+            raise InputError(f"cannot run the cuda back end: {error}") from error
+        session = self._gpu or SpikingSession(graph, self._processor)
         self.vote = Vote(session, config.min_confidence)
         self.focus: Focus | None = None
         self.size: Size | None = None
         self._windows = Windows()
+
+    @property
+    def backend(self) -> str:
+        """The kernels in use."""
+        return "cuda" if self._gpu and not self._gpu.failure else self._processor.name
+
+    @property
+    def backend_note(self) -> str:
+        """Why the GPU is no longer in use, or empty."""
+        return self._gpu.failure if self._gpu else ""
 
     def process(self, batch: EventBatch, hurry: bool = False) -> list[Gesture]:
         """The gestures that these events reveal. With `hurry`, the network takes fewer steps."""

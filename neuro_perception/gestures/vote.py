@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from neuro_perception.events.voxels import WINDOW_US
+from neuro_perception.runtime.cuda.spiking import CudaSpikingSession
 from neuro_perception.runtime.spiking.cpu import SpikingSession
 from neuro_perception.runtime.spiking.graph import NO_SPIKES, Spikes
 
@@ -32,7 +33,7 @@ class Gesture:
 class Vote:
     """Steps the network through windows. `steps` and `inputs` count what it really ran."""
 
-    def __init__(self, session: SpikingSession, min_confidence: float) -> None:
+    def __init__(self, session: SpikingSession | CudaSpikingSession, min_confidence: float) -> None:
         self.session, self._min_confidence = session, min_confidence
         self.current: Gesture | None = None
         self.steps = self.inputs = 0

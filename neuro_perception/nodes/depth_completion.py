@@ -233,9 +233,13 @@ class DepthCompletion:
         if self._statistics.falls_behind():
             text = "skipping sweeps to keep up: lower scale, crop, or raise threads"
             self._board.mention("load", Problem(Level.WARN, text))
+        note = self._completer.backend_note if self._completer else ""
+        if self._completer and self._completer.has_fallen_back:
+            self._board.mention("backend", Problem(Level.WARN, note))
         subscribed = self._outputs.subscribed()
         values = {
             "backend": self._completer.backend if self._completer else "none",
+            "backend_note": note,
             **self._statistics.values(now),
             "stamp_age_s": f"{self._stamp_age_s:.3f}",
             "points_topic": self._sweeps.topic,

@@ -55,10 +55,12 @@ class GestureSense(Sense):
             if layer.fault:
                 text = f"layer {layer.name} is {layer.fault}: the model does not suit these events"
                 self.board.mention(layer.name, Problem(Level.WARN, text))
+        if note := self._recogniser.backend_note:
+            self.board.mention("backend", Problem(Level.WARN, note))
         if self.is_wanted("layers"):
             self.publishers["layers"].publish(self._layer_report(layers))
         return "watching for gestures", {
-            "backend": self._recogniser.processor.name,
+            "backend": self._recogniser.backend,
             "labels": " ".join(vote.session.graph.readout.labels[1:]),
             "gestures": str(self._count),
             "steps": str(vote.steps),

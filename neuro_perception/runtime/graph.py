@@ -107,6 +107,11 @@ def sources(op: Operation) -> tuple[str, ...]:
     return (op.input,)
 
 
+def mixes_channels(op: Operation) -> bool:
+    """Whether an output channel reads more than its own input channel."""
+    return isinstance(op, Pointwise) or (isinstance(op, Convolution) and not op.depthwise)
+
+
 def sum_range(weights: NDArray[np.int8]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """The least and the greatest sum of products that int8 inputs can give each channel."""
     flat = weights.reshape(len(weights), -1).astype(np.int64)

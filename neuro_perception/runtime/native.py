@@ -26,6 +26,7 @@ _CROSSOVERS = {
 }
 _PATH = Path(__file__).with_name("libneuro_perception_native.so")
 _PROTOTYPES: dict[str, tuple[Any, list[Any]]] = {
+    "np_cuda_source": (c_char_p, []),
     "np_isa_find": (c_void_p, [c_char_p]),
     "np_isa_flip": (c_int32, [c_void_p]),
     "np_pool_create": (c_void_p, [c_int32]),

@@ -13,8 +13,8 @@ from neuro_perception.runtime.graph import (
     Depthwise,
     Graph,
     Operation,
-    Pointwise,
     Upsample,
+    mixes_channels,
     sources,
 )
 from neuro_perception.runtime.reference import evaluate
@@ -64,13 +64,13 @@ def with_constants_folded(graph: Graph) -> Graph:
         if isinstance(op, Upsample):
             constant[op.output] = known
         else:
-            if _mixes(op):
+            if mixes_channels(op):
                 taken = op.weights * known * (centred if isinstance(op, Convolution) else codes)
                 bias = op.bias + taken.reshape(len(taken), -1).sum(axis=1)
                 bias = bias.clip(-(1 << 31), (1 << 31) - 1).astype(np.int32)
                 op = dataclasses.replace(op, weights=op.weights * ~known, bias=bias)
             is_fixed = ~op.weights.reshape(len(op.bias), -1).any(axis=1)
-            is_fixed |= False if _mixes(op) else known
+            is_fixed |= False if mixes_channels(op) else known
             constant[op.output] = is_fixed & constant.get(getattr(op, "residual", ""), True)
         operations.append(op)
     try:
@@ -82,12 +82,12 @@ def with_constants_folded(graph: Graph) -> Graph:
 def without_dead_channels(graph: Graph) -> Graph:
     """Remove the channels that no weight reads."""
     links = [
-        Link(op.output, op.input, _mixes(op), getattr(op, "residual", None))
+        Link(op.output, op.input, mixes_channels(op), getattr(op, "residual", None))
         for op in graph.operations
     ]
     kept = {name: np.ones(kind.channels, bool) for name, kind in graph.tensors.items()}
     for first, group in channel_groups(links, (*graph.inputs, *graph.outputs)).items():
-        readers = (op for op in graph.operations if op.input in group and _mixes(op))
+        readers = (op for op in graph.operations if op.input in group and mixes_channels(op))
         arrays = [op.weights for op in readers if not isinstance(op, Upsample)]
         kept.update(dict.fromkeys(group, _read_by(arrays, len(kept[first]))))
     tensors = {
@@ -95,7 +95,7 @@ def without_dead_channels(graph: Graph) -> Graph:
         for name, kind in graph.tensors.items()
     }
     operations = (
-        _narrowed(op, kept[op.output], kept[op.input] if _mixes(op) else None)
+        _narrowed(op, kept[op.output], kept[op.input] if mixes_channels(op) else None)
         for op in graph.operations
     )
     return dataclasses.replace(graph, tensors=tensors, operations=tuple(operations))
@@ -125,10 +125,6 @@ def without_dead_neurons(graph: SpikingGraph) -> SpikingGraph:
         for op, link in zip(operations, links, strict=True)
     )
     return SpikingGraph(graph.input_shape, tuple(layers), readout)
-
-
-def _mixes(op: Operation) -> bool:
-    return isinstance(op, Pointwise) or (isinstance(op, Convolution) and not op.depthwise)
 
 
 def _rows_above_zero(arrays: list[NDArray[Any]]) -> Mask:

@@ -4,11 +4,16 @@ import time
 from collections.abc import Callable
 
 
-def least_milliseconds(call: Callable[[], object], seconds: float = 0.15) -> float:
-    """The quickest of at least three calls, and of as many as fit into `seconds`."""
+def least_milliseconds(
+    call: Callable[[], object], seconds: float = 0.15, clock: Callable[[], float] = time.thread_time
+) -> float:
+    """The quickest of at least three calls, and of as many as fit into `seconds`.
+
+    The default clock stands still while another process has the core, so it suits one thread only.
+    """
     times: list[float] = []
     while len(times) < 3 or sum(times) < seconds:
-        start = time.perf_counter()
+        start = clock()
         call()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return 1e3 * min(times)

@@ -6,14 +6,20 @@ from neuro_perception.settings import Settings, setting
 
 
 @dataclass(frozen=True, kw_only=True)
-class RunConfig(Settings):
-    """Where and how any depth network is trained."""
+class DeviceConfig(Settings):
+    """Where any network is trained."""
 
-    seed: int = setting(0, "Seed of the weights and the crops.", limits=(0, 2**31 - 1))
+    seed: int = setting(0, "Seed of the weights and the batches.", limits=(0, 2**31 - 1))
     threads: int = setting(1, "Threads that torch uses.", limits=(1, 256))
     device: str = setting(
         "auto", "auto takes a GPU if there is one.", choices=("auto", "cpu", "cuda")
     )
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunConfig(DeviceConfig):
+    """Where and how any depth network is trained."""
+
     precision: str = setting(
         "auto",
         "Of the float network's products. auto is bfloat16 on a processor that has it.",

@@ -10,8 +10,8 @@ from tqdm import trange
 
 from neuro_perception.depth.config import DepthConfig
 from neuro_perception.depth.guidance.scorer import CIRCLES, FEATURES, HIDDEN, Scorer, save_scorer
+from neuro_perception.depth.runner import DepthRunner
 from neuro_perception.depth.stages import Image
-from neuro_perception.depth.workspace import DepthRunner
 from neuro_perception.training.guidance_examples import scene_examples
 
 _BATCH = 2048

@@ -11,9 +11,9 @@ from neuro_perception.depth.config import DepthConfig
 from neuro_perception.depth.guidance.picture import Picture
 from neuro_perception.depth.guidance.reference import evidence_at, pattern_for, unsure_pixels
 from neuro_perception.depth.reference.project import project
+from neuro_perception.depth.runner import DepthRunner
 from neuro_perception.depth.stages import Image
 from neuro_perception.depth.view import View
-from neuro_perception.depth.workspace import DepthRunner
 from neuro_perception.sensors.transforms import optical_mount
 from neuro_perception.simulation.scenes.lidar import HDL_64, random_lidar
 from neuro_perception.simulation.scenes.photo import photograph

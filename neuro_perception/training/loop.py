@@ -30,7 +30,7 @@ class Run:
     def __init__(self, config: RunConfig) -> None:
         self._config = config
         self.rank, self.processes = _variable("RANK", 0), _variable("WORLD_SIZE", 1)
-        self.device = _device(config.device)
+        self.device = torch_device(config.device)
         by_name = {"auto": _has_bfloat16(self.device), "bfloat16": True, "float32": False}
         self._is_mixed = by_name[config.precision]
 
@@ -151,7 +151,8 @@ def _has_bfloat16(device: torch.device) -> bool:
     return features.exists() and "avx512_bf16" in features.read_text()
 
 
-def _device(name: str) -> torch.device:
+def torch_device(name: str) -> torch.device:
+    """The one that a config names."""
     if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
         return torch.device("cpu")
     index = _variable("LOCAL_RANK", 0)

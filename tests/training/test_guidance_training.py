@@ -6,7 +6,7 @@ from neuro_perception import DepthConfig
 from neuro_perception.depth.guidance.reference import Evidence, moved
 from neuro_perception.depth.guidance.scorer import load_scorer
 from neuro_perception.depth.model import SHIPPED_MODEL
-from neuro_perception.depth.workspace import DepthRunner
+from neuro_perception.depth.runner import DepthRunner
 from neuro_perception.training.guidance import main
 from neuro_perception.training.guidance_examples import scene_examples
 

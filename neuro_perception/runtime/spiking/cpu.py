@@ -16,8 +16,8 @@ CROSSOVER = 0.6  # The share of zero blocks from which the sparse kernel is the 
 _SPIKE = np.dtype([("y", "u1"), ("x", "u1"), ("count", "u2"), ("channel", "u4")])
 _FIELDS = (
     "in_height in_width in_channels height width lanes kernel stride padding pool is_depthwise "
-    "is_recurrent has_bias threshold subtracts weights feedback is_sparse starts columns bias leak membranes sums awake "
-    "spikes spike_count fired"
+    "is_recurrent has_bias threshold subtracts weights feedback is_sparse starts columns "
+    "bias leak membranes sums awake spikes spike_count fired"
 )
 _LAYER = np.dtype([(name, "i8") for name in _FIELDS.split()])  # `np_spiking_layer`
 

@@ -5,14 +5,15 @@ from typing import Any
 
 from neuro_perception.errors import InputError
 from neuro_perception.runtime.spiking.graph import RESETS
-from neuro_perception.settings import Settings, setting
+from neuro_perception.settings import setting
+from neuro_perception.training.config import DeviceConfig
 
 # N-MNIST is small and its clips are short, so these replace the defaults there.
 DIGIT_SETTINGS: dict[str, Any] = {"steps": 600, "quantised_steps": 50, "learning_rate": 0.01}
 
 
 @dataclass(frozen=True, kw_only=True)
-class SpikingConfig(Settings):
+class SpikingConfig(DeviceConfig):
     """How a spiking network is built and trained."""
 
     steps: int = setting(13_000, "Steps in float.", limits=(0, 10**7))
@@ -27,8 +28,6 @@ class SpikingConfig(Settings):
     separable: bool = setting(False, "Depthwise-separable second and third convolutions.")
     early_loss: bool = setting(True, "Score the answer at early steps, not only at the last.")
     rate_penalty: float = setting(0.3, "Of the mean firing rate in the loss.", limits=(0.0, 1e3))
-    seed: int = setting(0, "Seed of the weights and the batches.", limits=(0, 2**31 - 1))
-    threads: int = setting(1, "Threads that torch uses.", limits=(1, 256))
 
     def __post_init__(self) -> None:
         super().__post_init__()

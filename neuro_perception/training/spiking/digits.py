@@ -89,7 +89,9 @@ def train_digits(
     def next_loss() -> Tensor:
         frames, labels = draw()
         logits, rates, _ = network(frames, network.rest(config.batch))
-        return final_loss(logits, labels, config.early_loss).add(rates.mean() * config.rate_penalty)
+        return final_loss(logits, labels.to(logits.device), config.early_loss).add(
+            rates.mean() * config.rate_penalty
+        )
 
     if not start_from:
         network.calibrate(draw()[0])

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from tqdm import trange
 
+from neuro_perception.training.loop import torch_device
 from neuro_perception.training.spiking.config import SpikingConfig
 from neuro_perception.training.spiking.network import SpikingNetwork
 from neuro_perception.training.zeros import Zeros
@@ -21,7 +22,11 @@ def fit(
     batch_loss: Callable[[], Tensor],
     after_step: Callable[[int], None] = lambda step: None,
 ) -> None:
-    """The rate falls in a straight line through the float steps and the quantised ones."""
+    """The rate falls in a straight line through the float steps and the quantised ones.
+
+    The network is on the config's device meanwhile, and ends on the CPU.
+    """
+    network.to(torch_device(config.device))
     torch.set_num_threads(config.threads)
     torch.set_flush_denormal(True)  # Fading gradients would be slow.
     # Muon for the hidden weights learns in fewer steps than Adam, which keeps the rest.
@@ -49,6 +54,7 @@ def fit(
             zeros.restore()
         after_step(step + 1)
     network.bits = None
+    network.cpu()
     torch.set_flush_denormal(False)
 
 

@@ -1,4 +1,4 @@
-"""Quick forms of what bounds training on a CPU, for the arctan surrogate and a reset to 0."""
+"""Quick forms of what bounds training, for the arctan surrogate and a reset to 0."""
 
 import functools
 from dataclasses import dataclass
@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from neuro_perception.errors import InputError
+from neuro_perception.runtime.cuda.device import Device, GpuError, Launch, gpu_errors
+from neuro_perception.runtime.cuda.source import arguments
 from neuro_perception.runtime.native import Processor, address, library
 from neuro_perception.runtime.spiking.graph import Shape
 from neuro_perception.training.spiking.neurons import FEEDBACK_GRADIENT, FLOOR, arctan_slope
@@ -33,11 +35,15 @@ class SparseFrames:
         if len(self.frames) and not all(0 <= a.min() <= a.max() < end for a, end in ends):
             raise InputError("an example holds spikes outside the network's input")
 
-    def dense(self) -> Tensor:
+    def dense(self, device: torch.device | None = None) -> Tensor:
         """Clips x steps x rows x columns x channels."""
-        counts = np.zeros((self.clips * self.steps, int(np.prod(self.shape))), np.float32)
-        np.add.at(counts, (self.frames, self.indices), self.counts)
-        return torch.from_numpy(counts).view(self.clips, self.steps, *self.shape)
+        dense = torch.zeros(self.clips * self.steps, int(np.prod(self.shape)), device=device)
+        frames, indices, counts = (
+            torch.from_numpy(each).to(dense.device)
+            for each in (self.frames, self.indices, self.counts)
+        )
+        dense.index_put_((frames, indices), counts, accumulate=True)
+        return dense.view(self.clips, self.steps, *self.shape)
 
 
 class _SparseConvolution(torch.autograd.Function):
@@ -81,6 +87,34 @@ def sparse_convolution(given: SparseFrames, weights: Tensor, stride: int, paddin
     return maps
 
 
+@functools.cache
+def _gpu() -> Device | None:
+    try:
+        return Device()
+    except GpuError:
+        return None
+
+
+def _is_on_gpu(tensor: Tensor) -> bool:
+    return not tensor.is_cpu
+
+
+def can_fuse(currents: Tensor) -> bool:
+    """Whether `pooled_lif` takes them. On a GPU it needs CuPy."""
+    return currents.is_cpu or (currents.is_cuda and _gpu() is not None)
+
+
+def _on_gpu(kernel: str, shape: NDArray[np.int64], *tensors: Tensor) -> None:
+    names = "clips steps height width channels pool currents leak first spikes leak_gradient"
+    values = *shape.tolist(), *(each.data_ptr() for each in tensors)
+    packed = arguments("lif_clips", **dict(zip(names.split(), values, strict=False)))
+    device = _gpu()
+    assert device is not None
+    launch = Launch.over(kernel, tensors[2].numel(), packed)
+    with gpu_errors():
+        device.launch(launch, torch.cuda.current_stream().cuda_stream)
+
+
 class _PooledLif(torch.autograd.Function):
     @staticmethod
     def forward(
@@ -89,9 +123,12 @@ class _PooledLif(torch.autograd.Function):
         clips, steps, rows, columns, channels = currents.shape
         ctx.shape = np.array([*currents.shape, pool], np.int64)
         ctx.arrays = currents.detach().contiguous(), leak.detach().contiguous(), first.contiguous()
-        spikes = torch.zeros(clips, steps, rows // pool, columns // pool, channels)
-        pointers = (array.data_ptr() for array in (*ctx.arrays, spikes))
-        library().np_lif_forward(_processor().isa, ctx.shape.ctypes.data, *pointers)
+        spikes = currents.new_zeros(clips, steps, rows // pool, columns // pool, channels)
+        if _is_on_gpu(currents):
+            _on_gpu("lif_forward", ctx.shape, *ctx.arrays, spikes)
+        else:
+            pointers = (array.data_ptr() for array in (*ctx.arrays, spikes))
+            library().np_lif_forward(_processor().isa, ctx.shape.ctypes.data, *pointers)
         last = ctx.arrays[0][:, -1]
         last = last * (last < 1)
         ctx.mark_non_differentiable(last)
@@ -100,6 +137,12 @@ class _PooledLif(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor, _: Tensor) -> tuple[Tensor, Tensor, None, None]:
         (membranes, leak, first), ctx.arrays = ctx.arrays, None
+        if _is_on_gpu(membranes):
+            by_neuron = torch.empty_like(first)
+            _on_gpu(
+                "lif_backward", ctx.shape, membranes, leak, first, gradient.contiguous(), by_neuron
+            )
+            return membranes, by_neuron.sum(dim=(0, 1, 2)), None, None
         others = gradient.contiguous(), torch.zeros_like(leak), torch.empty_like(first[0])
         pointers = (array.data_ptr() for array in (membranes, leak, first, *others))
         library().np_lif_backward(_processor().isa, ctx.shape.ctypes.data, *pointers)
@@ -118,7 +161,7 @@ class _RecurrentLif(torch.autograd.Function):
         ctx: Any, currents: Tensor, leak: Tensor, feedback: Tensor, membrane: Tensor, last: Tensor
     ) -> tuple[Tensor, Tensor]:
         charged, weights = currents.transpose(0, 1).contiguous().clone(), feedback.T.contiguous()
-        spikes, kept = torch.empty(2, len(charged) + 1, *last.shape)
+        spikes, kept = charged.new_empty(2, len(charged) + 1, *last.shape)
         spikes[0], kept[0] = last, membrane
         steps = (each.unbind() for each in (charged, spikes, kept, spikes[1:], kept[1:]))
         for now, last, membrane, fired, left in zip(*steps, strict=False):

@@ -34,21 +34,23 @@ def labels_of(examples: list[Example]) -> tuple[str, ...]:
 
 def batch_loss(logits: Tensor, rates: Tensor, batch: Batch, config: SpikingConfig) -> Tensor:
     """The loss of the sliding vote, and the price of firing."""
-    allowed, due = (torch.from_numpy(each[:, VOTE_STEPS - 1 :]) for each in batch[1:3])
+    allowed, due = (
+        torch.from_numpy(each[:, VOTE_STEPS - 1 :]).to(logits.device) for each in batch[1:3]
+    )
     loss = streaming_loss(votes(logits, VOTE_STEPS), allowed, due, config.early_loss)
     return loss + config.rate_penalty * rates.mean()
 
 
 def false_alarms(logits: Tensor, batch: Batch) -> list[int]:
     """The examples in which a wrong gesture had a fair share of the vote."""
-    shares = votes(logits, VOTE_STEPS).softmax(dim=2).numpy()
+    shares = votes(logits, VOTE_STEPS).softmax(dim=2).cpu().numpy()
     wrong = (shares * ~batch.allowed[:, VOTE_STEPS - 1 :])[..., 1:].max(axis=2) > 0.35
     return list(np.unique(batch.sources[:, VOTE_STEPS - 1 :][wrong]).tolist())
 
 
 def some_at_rest(state: State) -> State:
     """Most clips go on from the batch before, so that the network learns to run without end."""
-    kept = (torch.rand(len(state[0][0]), 1, 1, 1) < 0.6).float()
+    kept = (torch.rand(len(state[0][0]), 1, 1, 1) < 0.6).to(state[0][0])
     return [(membranes * kept, spikes * kept) for membranes, spikes in state]
 
 
@@ -61,12 +63,14 @@ def fit_gestures(
 ) -> None:
     """Train a network that has the examples' labels."""
     batches = Batches(examples, network.labels, config.batch, variation, config.seed)
-    state = network.rest(config.batch)
+    state: State = []
 
     def next_loss() -> Tensor:
         nonlocal state
         batch = next(batches)
-        logits, rates, state = network(batch.frames, some_at_rest(state))
+        logits, rates, state = network(
+            batch.frames, some_at_rest(state or network.rest(config.batch))
+        )
         batches.repeat(false_alarms(logits.detach(), batch))
         return batch_loss(logits, rates, batch, config)
 

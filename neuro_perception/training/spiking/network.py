@@ -14,6 +14,7 @@ from neuro_perception.runtime.spiking.graph import Lif, Readout, Shape, SpikingG
 from neuro_perception.training.spiking.config import SpikingConfig
 from neuro_perception.training.spiking.fused import (
     SparseFrames,
+    can_fuse,
     pooled_lif,
     recurrent_lif,
     sparse_convolution,
@@ -77,8 +78,8 @@ class Synapses(nn.Module):
 
     def export(self, bits: int) -> tuple[NDArray[np.int8], NDArray[np.int16], NDArray[np.int16]]:
         """Rows, gain and bias, in whole numbers."""
-        codes, gain = self.codes(bits)
-        bias = (self.bias.detach() * THRESHOLD).round().clamp(-32767, 32767)
+        codes, gain = (each.cpu() for each in self.codes(bits))
+        bias = (self.bias.detach().cpu() * THRESHOLD).round().clamp(-32767, 32767)
         return (
             codes.numpy().astype("i1"),
             gain[:, 0].numpy().astype("i2"),
@@ -120,7 +121,7 @@ class SpikingLayer(nn.Module):
             flat = currents.flatten(2), leak, feedback, membrane.flatten(1), spikes.flatten(1)
             pooled, membrane = (each[..., None, None, :] for each in recurrent_lif(*flat))
             return pooled, (membrane, pooled[:, -1].detach())
-        if self.is_fused:
+        if self.is_fused and can_fuse(currents):
             pooled, membrane = pooled_lif(currents, leak, membrane, plan.pool)
             return pooled, (membrane, spikes)
         history, feedback = [], feedback.T.contiguous()
@@ -137,7 +138,9 @@ class SpikingLayer(nn.Module):
     def _currents(self, given: Tensor | SparseFrames, weights: Tensor) -> Tensor:
         plan = self.plan
         if isinstance(given, SparseFrames):
-            return sparse_convolution(given, weights, plan.stride, plan.padding)
+            if weights.is_cpu:
+                return sparse_convolution(given, weights, plan.stride, plan.padding)
+            given = given.dense(weights.device)
         if plan.recurrent:
             maps = functional.linear(given.flatten(2), weights.flatten(1), self.synapses.bias)
         else:
@@ -154,7 +157,7 @@ class SpikingLayer(nn.Module):
         """The integer layer."""
         plan, (rows, gain, bias) = self.plan, self.synapses.export(bits)
         weights, feedback = np.split(rows, [self.synapses.inputs], axis=1)
-        leak = (torch.sigmoid(self.leak_logit.detach()) * 32768).round().clamp(max=32767)
+        leak = (torch.sigmoid(self.leak_logit.detach().cpu()) * 32768).round().clamp(max=32767)
         return Lif(
             plan.name,
             weights.reshape(self.synapses.shape),
@@ -222,7 +225,8 @@ class SpikingNetwork(nn.Module):
     def rest(self, clips: int) -> State:
         """The state before the first step."""
         shapes = [(clips, *layer.neurons) for layer in self.layers]
-        return [(torch.zeros(shape), torch.zeros(shape)) for shape in shapes]
+        zeros = self.readout.rows.new_zeros
+        return [(zeros(shape), zeros(shape)) for shape in shapes]
 
     def forward(self, given: Tensor | SparseFrames, state: State) -> tuple[Tensor, Tensor, State]:
         """Logits as clips x steps x labels, each layer's firing rate, and the last state."""

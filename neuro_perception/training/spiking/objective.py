@@ -39,7 +39,9 @@ def streaming_loss(vote: Tensor, allowed: Tensor, due: Tensor, early: bool) -> T
 
 def final_loss(logits: Tensor, labels: Tensor, early: bool) -> Tensor:
     """For clips of one label: the mean logit at the last step, or with `early` at every step."""
-    means = logits.cumsum(dim=1) / torch.arange(1, logits.shape[1] + 1)[:, None]
+    means = (
+        logits.cumsum(dim=1) / torch.arange(1, logits.shape[1] + 1, device=logits.device)[:, None]
+    )
     scored = means[:, logits.shape[1] // 6 :] if early else means[:, -1:]
     targets = labels[:, None].expand(-1, scored.shape[1])
     return functional.cross_entropy(scored.transpose(1, 2), targets, label_smoothing=0.05)

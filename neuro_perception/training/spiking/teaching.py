@@ -28,7 +28,7 @@ PACES = 0.75, 0.87, 1.0, 1.15, 1.33
 REHEARSED_CLIPS = 480
 NEW_NEURONS = 32
 NEW_ROWS, OLD_ROWS = 320, 960  # Stretches of input, on which the old network is run once.
-CONFIG = SpikingConfig(steps=300, quantised_steps=0, learning_rate=0.012)
+CONFIG = SpikingConfig(steps=300, quantised_steps=0, learning_rate=0.012, device="cpu")
 _VARIATION = Variation(turn=0.2, zoom=0.25, shift=1.5, degrades=False)
 _OLD_VARIATION = Variation(mirrors=True, degrades=False)
 _NEW_IN_BATCH, _OLD_IN_BATCH = 6, 16

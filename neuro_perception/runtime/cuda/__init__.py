@@ -1,0 +1,1 @@
+"""The back end for NVIDIA GPUs, through CuPy. The kernels are in native/cuda."""

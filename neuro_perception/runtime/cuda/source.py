@@ -1,0 +1,48 @@
+"""The kernels' text, how it is compiled, and the structs that they take."""
+
+import functools
+import re
+
+from neuro_perception.runtime.native import library
+
+# These keep the CPU's bits. CuPy's own kernel classes would flush denormals.
+OPTIONS = "--std=c++17", "--fmad=false", "--ftz=false", "--prec-div=true", "--prec-sqrt=true"
+
+
+@functools.cache
+def source() -> str:
+    """One translation unit, which needs no header."""
+    return re.sub(r"(?m)^#(include|pragma once).*$", "", library().np_cuda_source().decode())
+
+
+def compiled(architecture: str) -> bytes:
+    """Machine code for a GPU such as `sm_87`, or PTX for `compute_87`. It needs no GPU."""
+    from cupy.cuda import nvrtc
+
+    program = nvrtc.createProgram(source(), "neuro_perception.cu", [], [])
+    try:
+        nvrtc.compileProgram(program, [*OPTIONS, f"-arch={architecture}"])
+        return bytes((nvrtc.getCUBIN if architecture.startswith("sm") else nvrtc.getPTX)(program))
+    except nvrtc.NVRTCError as error:
+        raise RuntimeError(f"{error}: {nvrtc.getProgramLog(program)}") from error
+    finally:
+        nvrtc.destroyProgram(program)
+
+
+def constant(name: str) -> int:
+    """A number that the kernels define."""
+    return int(re.findall(rf"\b{name} = (\d+)", source())[0])
+
+
+def arguments(struct: str, **values: int) -> list[int]:
+    """The fields of a struct in their order. Those that are not given are 0."""
+    fields = _fields(struct)
+    if unknown := values.keys() - set(fields):
+        raise KeyError(f"{struct} has no {unknown}")
+    return [int(values.get(name, 0)) for name in fields]
+
+
+@functools.cache
+def _fields(struct: str) -> list[str]:
+    body = re.findall(rf"(?s)ARGUMENTS {struct} {{(.*?)}};", source())[0]
+    return re.findall(r"(\w+)[,;]", re.sub(r"//.*", "", body))
