@@ -17,7 +17,7 @@ include_directories(${CMAKE_CURRENT_SOURCE_DIR})
 set(pixel_loops
   depth/blend.c depth/features.c depth/fill.c depth/nearest.c depth/project.c
   simulation/draw.c spiking/lif.c)
-set(lane_kernels kernels/convolution.c kernels/sparse.c)
+set(lane_kernels kernels/convolution.c kernels/peak.c kernels/sparse.c)
 add_library(neuro_perception_native SHARED
   cuda/source.c isa.c plan.c pool.c ${lane_kernels} kernels/portable.c
   depth/cloud.c depth/frame.c depth/guide.c depth/returns.c ${pixel_loops}

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#define LANES(variant) np_sparse_##variant, np_convolution_##variant
+#define LANES(variant) np_sparse_##variant, np_convolution_##variant, np_peak_##variant
 #define PIXELS(variant)                                                                \
   np_project_##variant, np_nearest_##variant, np_below_##variant, np_features_##variant, np_blend_##variant, \
       np_draw_##variant, np_lif_forward_##variant, np_lif_backward_##variant
@@ -59,3 +59,5 @@ const np_isa *np_isa_find(const char *name) {
 }
 
 int32_t np_isa_flip(const np_isa *isa) { return isa->flip; }
+
+int64_t np_peak(const np_isa *isa, int32_t bytes, int64_t rounds) { return isa->peak(bytes, rounds); }

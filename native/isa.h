@@ -36,6 +36,9 @@ typedef void np_convolution_fn(uint8_t *arena, const np_layer *layer, const np_s
 np_convolution_fn np_convolution_base, np_convolution_avx2, np_convolution_avx512;
 np_convolution_fn np_convolution_avx512vnni, np_convolution_neon, np_convolution_neondot;
 
+typedef int64_t np_peak_fn(int32_t bytes, int64_t rounds);
+np_peak_fn np_peak_base, np_peak_avx2, np_peak_avx512, np_peak_avx512vnni, np_peak_neon, np_peak_neondot;
+
 typedef void np_project_fn(const np_projection *projection, const uint8_t *points, int64_t count,
                            int64_t stride, float *sparse, int is_shared);
 typedef void np_nearest_fn(const float *sparse, int width, int height, int32_t *scratch, int16_t *codes);
@@ -88,6 +91,7 @@ struct np_isa {
   uint8_t flip;
   np_kernel *pointwise, *depthwise, *sparse;
   np_convolution_fn *convolution;
+  np_peak_fn *peak;
   np_spiking_fn *spiking;
   np_project_fn *project;
   np_nearest_fn *nearest;

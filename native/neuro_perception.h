@@ -21,6 +21,8 @@ typedef struct np_isa np_isa;
 NP_API const np_isa *np_isa_find(const char *name);
 // What the kernels xor onto each stored activation: x86 multiplies unsigned by signed bytes.
 NP_API int32_t np_isa_flip(const np_isa *isa);
+// Multiplies bytes or words as fast as it can, and returns how many. The portable one does none.
+NP_API int64_t np_peak(const np_isa *isa, int32_t bytes, int64_t rounds);
 
 // Threads
 

@@ -19,8 +19,8 @@ NP_INLINE int32_t element(const uint8_t *tensor, int64_t index, int64_t bytes) {
 }
 
 // The input pixel under a tap, or -1 for padding.
-NP_INLINE int source_pixel(const layer &l, int y, int x, int tap) {
-  const int side = (int)l.side, stride = l.transposed ? 1 : (int)l.stride;
+NP_INLINE int source_pixel(const layer &l, int y, int x, int tap, const int side) {
+  const int stride = l.transposed ? 1 : (int)l.stride;
   y = y * stride + tap / side - side / 2, x = x * stride + tap % side - side / 2;
   if (y < 0 || x < 0 || (l.transposed && ((y | x) & 1))) return -1;
   y >>= l.transposed, x >>= l.transposed;
@@ -56,7 +56,7 @@ NP_INLINE uint32_t depthwise_word(const layer &l, int y, int x, int word) {
   int32_t sums[4] = {0, 0, 0, 0};
   NP_UNROLL
   for (int tap = 0; tap < 9; tap++) {
-    const int64_t pixel = source_pixel(l, y, x, tap);
+    const int64_t pixel = source_pixel(l, y, x, tap, 3);
     NP_UNROLL
     for (int i = 0; i < 4; i++) {
       if (i >= count) continue;
@@ -96,7 +96,7 @@ NP_INLINE uint32_t input_word(const mixing &m, int pixel, int index, int words) 
   const layer &l = m.own;
   const int y = pixel / (int)l.width, x = pixel % (int)l.width;
   if (m.before.input) return depthwise_word(m.before, y, x, index);
-  const int64_t source = source_pixel(l, y, x, index / words);
+  const int64_t source = l.side == 1 ? source_pixel(l, y, x, 0, 1) : source_pixel(l, y, x, index / words, 3);
   if (source < 0) return (uint32_t)(l.in_zero & 0xFF) * 0x01010101u;
   return ((const uint32_t *)l.input)[source * words + index % words];
 }

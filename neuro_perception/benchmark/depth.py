@@ -1,93 +1,153 @@
 """The speed of the depth network and of the whole pipeline, on a generated 64-beam sweep."""
 
 import contextlib
+import dataclasses
+import os
 import platform
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from neuro_perception.benchmark.limits import moving, multiplying
 from neuro_perception.benchmark.peers import Peer, load_peers, missing_packages
 from neuro_perception.benchmark.timing import time_in_turns
 from neuro_perception.depth.completer import DepthCompleter
 from neuro_perception.depth.config import DepthConfig
 from neuro_perception.depth.depthnet.network import has_depthnet_ports
 from neuro_perception.depth.model import load_depth_graph
-from neuro_perception.depth.runner import DepthRunner
+from neuro_perception.depth.stages import Image
 from neuro_perception.depth.view import View
-from neuro_perception.errors import InputError
+from neuro_perception.depth.workspace import make_workspace
+from neuro_perception.runtime.native import Processor, available_instruction_sets
+from neuro_perception.runtime.timing import least_milliseconds
 from neuro_perception.simulation.street import CAMERA, LIDAR_TO_CAMERA, Street
 
-_TRIAL_RUNS = 10
+Call = Callable[[], object]
+
+
+class _Contestant:
+    """Our stages on one instruction set, each ready to be called alone."""
+
+    def __init__(self, config: DepthConfig, points: Image) -> None:
+        self.graph = graph = load_depth_graph(config.model)
+        self.processor = Processor(config.backend, config.threads)
+        view, completer = View(CAMERA, config), DepthCompleter(config)
+        self.size, projection = (
+            (view.camera.height, view.camera.width),
+            view.projection(LIDAR_TO_CAMERA),
+        )
+        workspace = make_workspace(graph, self.size, self.processor)
+        stages, session = workspace.stages, workspace.session
+        workspace.complete(points, projection, projection.epipole, view.max_gap)
+        session.run()
+        self.given, self.head = session.inputs[graph.inputs[0]], session.outputs[graph.outputs[0]]
+        whole, sparse = stages.project(points, projection).copy(), np.empty(self.size, np.float32)
+
+        def prepare() -> None:
+            sparse[...] = whole  # With its hidden returns back in.
+            stages.prepare(sparse, projection.epipole, view.max_gap, self.given)
+
+        pipeline = partial(completer.complete, points, CAMERA, LIDAR_TO_CAMERA)
+        self.calls: dict[str, Call] = {
+            "pipeline": pipeline,
+            "project": partial(stages.project, points, projection),
+            "prepare": prepare,
+            "network": session.run,
+            "blend": partial(stages.blend, self.head),
+            "cloud": pipeline().cloud,
+        }
+        if has_depthnet_ports(graph):
+            self.calls["prepare"] = partial(stages.nearest, whole)
+            del self.calls["blend"]
+        self._bytes = whole.nbytes, points.nbytes, pipeline().cloud().nbytes
+
+    def limits(self) -> dict[str, Call]:
+        """For each stage, the least work that it could be done with."""
+        image, points, cloud = self._bytes
+        found = {
+            "project": moving(points, image),
+            "prepare": moving(image, image + self.given.nbytes),
+            "network": multiplying(
+                self.graph, len(self.given), self.given.shape[1], self.processor
+            ),
+            "blend": moving(image + self.head.nbytes, 2 * image),
+            "cloud": moving(2 * image + cloud // 2, cloud),
+        }
+        return {name: call for name, call in found.items() if call and name in self.calls}
 
 
 def measure_depth(config: DepthConfig, runs: int) -> dict[str, Any]:
-    """Median milliseconds, as `bench depth --json` prints them."""
-    if config.backend == "reference":
-        raise InputError("the reference back end defines results; it is not meant to be timed")
-    graph = load_depth_graph(config.model)
-    completer = DepthCompleter(config)
+    """Median milliseconds on a named instruction set, as `bench depth --json` prints them."""
     points = Street(0).sweep(0.0).points
-    view = View(CAMERA, config)
-    size, projection = (view.camera.height, view.camera.width), view.projection(LIDAR_TO_CAMERA)
-    is_depthnet = has_depthnet_ports(graph)
-    workspace = DepthRunner(config).workspace(size)
-    stages, session = workspace.stages, workspace.session
-    given, head = session.inputs[graph.inputs[0]], session.outputs[graph.outputs[0]]
-
-    def prepare() -> None:
-        sparse = stages.project(points, projection)
-        if is_depthnet:
-            given[...] = stages.nearest(sparse)
-        else:
-            stages.prepare(sparse, projection.epipole, view.max_gap, given)
-
-    prepare()
-    session.run()
-    ours: dict[str, Callable[[], object]] = {
-        "pipeline": lambda: completer.complete(points, CAMERA, LIDAR_TO_CAMERA),
-        "prepare": prepare,
-        "network": session.run,
-        **({} if is_depthnet else {"blend": lambda: stages.blend(head)}),
-        "cloud": completer.complete(points, CAMERA, LIDAR_TO_CAMERA).cloud,
-    }
-    peers = _at_their_best(list(load_peers(graph, given, config.threads)), runs)
-    timings = time_in_turns([*ours.values(), *(peer.run for peer in peers)], runs, "timing")
-    peer_rows: list[dict[str, Any]] = [
-        {
-            "runtime": peer.runtime,
-            "precision": peer.precision,
-            "set_up": peer.set_up,
-            "network_ms": timing.median,
-            "mean_difference_codes": float(np.abs(peer.head - head).mean()),
-        }
-        for peer, timing in zip(peers, timings[len(ours) :], strict=True)
-    ]
+    ours = _Contestant(config, points)
+    peers = _at_their_best(load_peers(ours.graph, ours.given, config.threads))
+    calls: dict[Any, Call] = {**ours.calls, **{peer: peer.run for peer in peers}}
+    if config.threads == 1:
+        calls |= {f"{stage}_limit": call for stage, call in ours.limits().items()}
+    for other in (others := _other_set_ups(config)):
+        theirs = _Contestant(other, points).calls
+        calls |= {(other, stage): theirs[stage] for stage in ("network", "pipeline")}
+    timings = dict(zip(calls, time_in_turns(list(calls.values()), runs, "timing"), strict=True))
     return {
         "processor": _processor_name(),
-        "backend": completer.backend,
+        "backend": config.backend,
         "threads": config.threads,
         "points": len(points),
-        "height": size[0],
-        "width": size[1],
-        "multiplies": graph.multiplies(*given.shape[:2]),
-        "precision": " and ".join(sorted({kind.dtype for kind in graph.tensors.values()})[::-1]),
+        "height": ours.size[0],
+        "width": ours.size[1],
+        "multiplies": ours.graph.multiplies(len(ours.given), ours.given.shape[1]),
+        "precision": " and ".join(sorted({t.dtype for t in ours.graph.tensors.values()})[::-1]),
         "runs": runs,
-        **{f"{name}_ms": timing.median for name, timing in zip(ours, timings, strict=False)},
-        "pipeline_p99_ms": timings[0].p99,
-        "fastest_peer_ms": min((row["network_ms"] for row in peer_rows), default=None),
-        "peers": peer_rows,
+        **{f"{key}_ms": timing.median for key, timing in timings.items() if isinstance(key, str)},
+        "pipeline_p99_ms": timings["pipeline"].p99,
+        "fastest_peer_ms": min((timings[peer].median for peer in peers), default=None),
+        "peers": [_peer_row(peer, timings[peer].median, ours.head) for peer in peers],
+        "other_set_ups": [
+            {"backend": other.backend, "threads": other.threads}
+            | {f"{stage}_ms": timings[other, stage].median for stage in ("network", "pipeline")}
+            for other in others
+        ],
         "missing_packages": missing_packages(),
     }
 
 
-def _at_their_best(peers: list[Peer], runs: int) -> list[Peer]:
-    """Each runtime's fastest set-up at each precision."""
-    trials = time_in_turns([peer.run for peer in peers], min(runs, _TRIAL_RUNS), "trying peers")
-    slowest_first = sorted(zip(trials, peers, strict=True), key=lambda pair: -pair[0].median)
-    best = {(peer.runtime, peer.precision): peer for _, peer in slowest_first}
-    return [best[key] for key in sorted(best)]
+def _peer_row(peer: Peer, milliseconds: float, head: NDArray[Any]) -> dict[str, Any]:
+    """A peer's result, with how far its output is from ours."""
+    return {
+        "runtime": peer.runtime,
+        "precision": peer.precision,
+        "set_up": peer.set_up,
+        "network_ms": milliseconds,
+        "mean_difference_codes": float(np.abs(peer.head - head).mean()),
+    }
+
+
+def _other_set_ups(config: DepthConfig) -> list[DepthConfig]:
+    """The older instruction sets, and twice the threads where there are cores for them."""
+    names = available_instruction_sets()
+    older = names[names.index(config.backend) + 1 : -1]
+    others = [dataclasses.replace(config, backend=name) for name in older]
+    if 2 * config.threads <= min(len(os.sched_getaffinity(0)), 64):
+        others.append(dataclasses.replace(config, threads=2 * config.threads))
+    return others
+
+
+def _at_their_best(peers: Iterable[Peer]) -> list[Peer]:
+    """Each runtime's fastest set-up at each precision. The others would hold gigabytes."""
+    best: dict[tuple[str, str], tuple[float, Peer]] = {}
+    for peer in peers:
+        key, found = (
+            (peer.runtime, peer.precision),
+            least_milliseconds(peer.run, clock=time.perf_counter),
+        )
+        if key not in best or found < best[key][0]:
+            best[key] = found, peer
+    return [best[key][1] for key in sorted(best)]
 
 
 def _processor_name() -> str:

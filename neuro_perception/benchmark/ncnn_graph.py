@@ -60,8 +60,8 @@ class _Writer:
         if op.residual is None and op.slope != 1:
             settings += f" 9=2 -23310=1,{op.slope:e}" if op.slope else " 9=1"
         if self.is_int8(op):
-            reader, *others = self.readers[op.output] or [None]
-            chained = not (others or op.residual) and self.is_int8(reader, op.output)
+            readers = self.readers[op.output]
+            chained = len(readers) == 1 and not op.residual and self.is_int8(readers[0], op.output)
             settings += f" 8={(1 if op.depthwise else 2) + 100 * chained}"
             whole = op.whole_weights().tobytes()
             self.data += np.uint32(_INT8_TAG).tobytes() + whole + bytes(-len(whole) % 4)
@@ -81,7 +81,7 @@ class _Writer:
             total if op.slope == 1 else self.line("ReLU", [total], [op.output], f"0={op.slope:e}")
         )
 
-    def is_int8(self, op: RealLayer | Upsample | None, reading: str | None = None) -> bool:
+    def is_int8(self, op: RealLayer | Upsample, reading: str | None = None) -> bool:
         plain = isinstance(op, RealLayer) and not op.transposed and reading in (None, op.input)
         return self.int8 and plain
 

@@ -134,7 +134,7 @@ def _ncnn(graph: Graph, given: NDArray[Any], threads: int) -> Iterator[tuple[str
             precision == "bfloat16",
             winograd,
         )
-        text, data = to_ncnn(graph, *given.shape[2:], precision == "int8")
+        text, data = to_ncnn(graph, given.shape[2], given.shape[3], precision == "int8")
         with tempfile.TemporaryDirectory() as folder:
             (weights := Path(folder, "model.bin")).write_bytes(data)
             if net.load_param_mem(text) or net.load_model(str(weights)):

@@ -1,14 +1,17 @@
 """`neuro-perception bench`."""
 
 import argparse
+import dataclasses
 import json
 from pathlib import Path
 from typing import Any
 
+from neuro_perception.cli.bench_tables import TABLES
 from neuro_perception.cli.options import add_settings, settings_from
 from neuro_perception.cli.warnings import warn
 from neuro_perception.depth.config import DepthConfig
 from neuro_perception.errors import InputError
+from neuro_perception.runtime.native import Processor
 
 MAX_GESTURE_STEPS = 1000
 
@@ -19,14 +22,15 @@ def add_parser(subparsers: Any) -> None:
         "bench",
         help="measure speed on this machine, beside other runtimes",
         description="Time depth on a generated sweep of 120,000 points and a 1216x352 image, and "
-        "events on a generated 1280x720 stream. Where installed, ONNX Runtime and OpenVINO run the "
-        "same network in the same run, and evt3 and faery decode the same bytes. The gesture "
-        "network runs on a simulated wave, beside snnTorch and ONNX Runtime.",
+        "events on a generated 1280x720 stream. Where installed, ONNX Runtime, OpenVINO and ncnn "
+        "run the same network in the same run, and evt3 and faery decode the same bytes. The "
+        "gesture network runs on a simulated wave, beside snnTorch and ONNX Runtime. A GPU and a "
+        "power sensor are measured where there is one.",
     )
     parser.add_argument(
         "what",
         nargs="?",
-        choices=["depth", "events", "gestures"],
+        choices=list(TABLES),
         help="What to time. Default: all.",
     )
     parser.add_argument("--json", action="store_true", help="Print JSON instead of a table.")
@@ -50,19 +54,44 @@ def _bench(args: argparse.Namespace) -> None:
 
     from neuro_perception.benchmark.depth import measure_depth
     from neuro_perception.benchmark.events import measure_events
+    from neuro_perception.benchmark.power import measure_power
+    from neuro_perception.benchmark.sparse import measure_sparse
 
-    config, results = settings_from(args, DepthConfig), {}
-    if args.what in (None, "depth"):
-        results["depth"] = measure_depth(config, args.runs)
-    if args.what in (None, "events"):
-        results["events"] = measure_events(max(args.runs // 10, 1))
-    if args.what in (None, "gestures"):
-        results["gestures"] = _measure_gestures(args, config)
+    config, fewer = settings_from(args, DepthConfig), max(args.runs // 10, 1)
+    if config.backend == "reference":
+        raise InputError("the reference back end defines results; it is not meant to be timed")
+    measures = {
+        "depth": lambda: measure_depth(
+            dataclasses.replace(config, backend=_cpu_of(config)), args.runs
+        ),
+        "gpu": lambda: _measure_gpu(args, config),
+        "sparse": lambda: measure_sparse(_cpu_of(config), fewer),
+        "events": lambda: measure_events(fewer),
+        "gestures": lambda: _measure_gestures(args, config),
+        "power": lambda: measure_power(config),
+    }
+    results = {}
+    for name in [args.what] if args.what else TABLES:
+        results[name] = measures[name]()
+        if not args.json:
+            print(*TABLES[name](results[name]), "", sep="\n", flush=True)
     if args.json:
         print(json.dumps(results[args.what] if args.what else results, indent=2))
-    else:
-        tables = {"depth": _depth_table, "events": _event_table, "gestures": _gesture_table}
-        print("\n\n".join("\n".join(tables[name](result)) for name, result in results.items()))
+
+
+def _cpu_of(config: DepthConfig) -> str:
+    return Processor("cpu" if config.backend == "cuda" else config.backend).name
+
+
+def _measure_gpu(args: argparse.Namespace, config: DepthConfig) -> dict[str, Any]:
+    from neuro_perception.benchmark.gpu import measure_gpu
+
+    try:
+        return measure_gpu(config, args.runs)
+    except InputError as error:
+        if args.what or config.backend == "cuda":
+            raise
+        return {"cause": str(error)}
 
 
 def _measure_gestures(args: argparse.Namespace, config: DepthConfig) -> dict[str, Any]:
@@ -81,62 +110,4 @@ def _measure_gestures(args: argparse.Namespace, config: DepthConfig) -> dict[str
         raise InputError(f"{args.recording} shows no movement")
     # --model names a gesture model only where depth is not timed.
     graph = load_gesture_graph(config.model if args.what else "")
-    return measure_spiking(graph, steps, config.backend, max(args.runs // 10, 1))
-
-
-def _gesture_table(result: dict[str, Any]) -> list[str]:
-    def row(name: str, step_us: float, remark: str = "") -> str:
-        return f"  {name:52}{step_us:8.1f} us  {remark}".rstrip()
-
-    own = result["step_us"]
-    return [
-        "Gestures: one step of {steps}, one thread, medians of {runs} runs".format(**result),
-        row(f"neuro_perception ({result['backend']})", own, f"{result['firing_rate']:.1%} fire"),
-        *(row(p["name"], p["step_us"], f"{p['step_us'] / own:.1f}x ours") for p in result["peers"]),
-        *_missing(result),
-    ]
-
-
-def _missing(result: dict[str, Any]) -> list[str]:
-    names = ", ".join(result["missing_packages"])
-    return [f"  Not installed: {names}. The `bench` extra brings them."] if names else []
-
-
-def _event_table(result: dict[str, Any]) -> list[str]:
-    row = "  {name:52}{million_a_second:8.1f} million/s".format
-    return [
-        "Events: {events:,} of EVT3 at {width}x{height}, medians of {runs} runs".format(**result),
-        "Decoding alone",
-        *(row(**decoder) for decoder in result["decoders"]),
-        *_missing(result),
-        "Pipeline",
-        row(**result["pipeline"]),
-    ]
-
-
-def _depth_table(result: dict[str, Any]) -> list[str]:
-    def row(label: str, milliseconds: float, remark: str = "") -> str:
-        return f"  {label:52}{milliseconds:8.2f} ms  {remark}".rstrip()
-
-    lines = [
-        "Depth: {points:,} points to {width}x{height}, {threads} thread(s) of {processor}, "
-        "medians of {runs} runs".format(**result),
-        f"Network alone, {result['multiplies'] / 1e9:.2f} G multiplies",
-        row("neuro_perception, {precision} ({backend})".format(**result), result["network_ms"]),
-    ]
-    for peer in result["peers"]:
-        ratio = f"{peer['network_ms'] / result['network_ms']:.1f}x ours"
-        lines.append(
-            row("{runtime}, {precision} ({set_up})".format(**peer), peer["network_ms"], ratio)
-        )
-    p99 = f"p99 {result['pipeline_p99_ms']:.2f} ms"
-    return [
-        *lines,
-        *_missing(result),
-        "Pipeline",
-        row("points to depth and confidence", result["pipeline_ms"], p99),
-        row("  projection, fill and features", result["prepare_ms"]),
-        row("  network", result["network_ms"]),
-        *([row("  blend", result["blend_ms"])] if "blend_ms" in result else []),
-        row("cloud, on request", result["cloud_ms"]),
-    ]
+    return measure_spiking(graph, steps, _cpu_of(config), max(args.runs // 10, 1))

@@ -8,7 +8,15 @@ from neuro_perception.runtime.plan import make_plan
 class CpuSession:
     """A graph at one size. Write into `inputs`, call `run`, read `outputs`."""
 
-    def __init__(self, graph: Graph, height: int, width: int, processor: Processor) -> None:
+    def __init__(
+        self,
+        graph: Graph,
+        height: int,
+        width: int,
+        processor: Processor,
+        crossover: float | None = None,
+    ) -> None:
+        crossover = processor.crossover if crossover is None else crossover
         self._processor, self._all_rows = processor, range(height)
         self._planned_rows: range | None = None
         self._plan = plan = make_plan(
@@ -17,7 +25,7 @@ class CpuSession:
             width,
             flip=processor.flip,
             bands=processor.threads,
-            crossover=processor.crossover,
+            crossover=crossover,
         )
         self.inputs, self.outputs = plan.inputs, plan.outputs
         tables = plan.arena, plan.layers, plan.steps, plan.header, plan.limits

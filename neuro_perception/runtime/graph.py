@@ -153,12 +153,12 @@ class Graph:
         step = 1 << self.levels[name]
         return -(-height // step), -(-width // step), self.tensors[name].channels
 
-    def multiplies(self, height: int, width: int) -> int:
-        """Multiplications by a weight in one run."""
+    def multiplies(self, height: int, width: int, dtype: str | None = None) -> int:
+        """Multiplications by a weight in one run: all, or those of one type."""
         return sum(
             op.weights.size * math.prod(self.shape(_weighted(op), height, width)[:2])
             for op in self.operations
-            if not isinstance(op, Upsample)
+            if not isinstance(op, Upsample) and dtype in (None, op.weights.dtype.name)
         )
 
 

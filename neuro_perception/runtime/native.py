@@ -16,7 +16,7 @@ INSTRUCTION_SETS = ("avx512vnni", "avx512", "avx2", "neondot", "neon", "portable
 _ABI = 3
 # The share of a layer's weight groups that must be zero for its sparse kernel to be the faster.
 # `neuro-perception bench sparse` measures them.
-_CROSSOVERS = {
+CROSSOVERS = {
     "avx512vnni": 0.1,
     "avx512": 0.3,
     "avx2": 0.3,
@@ -29,6 +29,7 @@ _PROTOTYPES: dict[str, tuple[Any, list[Any]]] = {
     "np_cuda_source": (c_char_p, []),
     "np_isa_find": (c_void_p, [c_char_p]),
     "np_isa_flip": (c_int32, [c_void_p]),
+    "np_peak": (c_int64, [c_void_p, c_int32, c_int64]),
     "np_pool_create": (c_void_p, [c_int32]),
     "np_pool_destroy": (None, [c_void_p]),
     "np_run": (None, [c_void_p] * 7),
@@ -132,6 +133,6 @@ class Processor:
         self.threads = threads
         self.isa: int = library().np_isa_find(self.name.encode())
         self.flip: int = library().np_isa_flip(self.isa)
-        self.crossover = _CROSSOVERS[self.name]
+        self.crossover = CROSSOVERS[self.name]
         pool = library().np_pool_create(threads)
         self.pool = owned(self, pool, library().np_pool_destroy, f"{threads} threads")

@@ -54,7 +54,9 @@ def with_constants_folded(graph: Graph) -> Graph:
     """Move what a layer reads from a constant channel into its bias."""
     blank = {n: np.zeros(graph.shape(n, 1, 1), graph.tensors[n].dtype) for n in graph.inputs}
     values = evaluate(graph, blank)
-    constant = {name: np.zeros(graph.tensors[name].channels, bool) for name in graph.inputs}
+    constant: dict[str, Any] = {
+        name: np.zeros(graph.tensors[name].channels, bool) for name in graph.inputs
+    }
     operations = []
     for op in graph.operations:
         codes = values[op.input][0, 0].astype(np.int64)
@@ -114,7 +116,7 @@ def without_dead_neurons(graph: SpikingGraph) -> SpikingGraph:
     for group in channel_groups(links, ("", names[-1])).values():
         last, reader = operations[names.index(group[-1]) - 1 :][:2]
         assert isinstance(last, Lif)
-        feedback = [] if last.feedback is None else [last.feedback]
+        feedback: list[Any] = [] if last.feedback is None else [last.feedback]
         driven = (last.bias > 0) | _rows_above_zero([last.weights, *feedback])
         for op in (op for op in graph.layers if op.output in group and op.feedback is not None):
             feedback += [] if op is last else [np.ones((1, len(op.weights)))]

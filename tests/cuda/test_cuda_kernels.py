@@ -134,6 +134,8 @@ def test_the_fused_training_step_equals_the_cpus(gpu, pool, monkeypatch):
         (spikes * torch.randn(spikes.shape).to(device)).sum().backward()
         return [each.detach().cpu() for each in (spikes, last, currents.grad, leak.grad)]
 
+    if gpu == "real" and not torch.cuda.is_available():
+        pytest.skip("needs a torch that was built for CUDA")
     expected = results("cpu")
     if gpu == "host":
         monkeypatch.setattr(fused, "_is_on_gpu", lambda tensor: True)

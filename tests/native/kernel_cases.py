@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from neuro_perception import Camera, DepthConfig
+from neuro_perception.depth.cpu_stages import cloud_struct, fill_struct, projection_struct
 from neuro_perception.depth.model import load_depth_graph
 from neuro_perception.depth.reference.stages import ReferenceStages
 from neuro_perception.depth.stages import FEATURE_CHANNELS, HEAD_CHANNELS, network_size
@@ -23,6 +24,7 @@ from neuro_perception.runtime.graph import (
     sum_range,
 )
 from neuro_perception.runtime.packing import MAX_SHORT_SUM, short_sum_load
+from neuro_perception.runtime.plan import make_plan
 from neuro_perception.runtime.reference import evaluate
 from neuro_perception.simulation.street import CAMERA, LIDAR_TO_CAMERA, Street
 
@@ -183,6 +185,28 @@ class NetworkCase:
         values = evaluate(self.graph, {self.graph.inputs[0]: self.given})
         return {name: values[name] for name in self.graph.outputs}
 
+    def plan(self, flip):
+        plan = make_plan(
+            self.graph,
+            *self.given.shape[:2],
+            flip=flip,
+            bands=self.threads,
+            crossover=self.crossover,
+        )
+        plan.inputs[self.graph.inputs[0]][...] = self.given
+        return plan
+
+
+def network_job(plan):
+    head = np.array([0, len(plan.limits)], np.int32)
+    return [head, plan.arena, plan.layers, plan.steps, plan.header, plan.limits]
+
+
+def as_stream(blobs):
+    """What runner.c reads."""
+    data = [blob if isinstance(blob, bytes) else blob.tobytes() for blob in blobs]
+    return b"".join(np.int64(len(blob)).tobytes() + blob for blob in data)
+
 
 @functools.cache
 def network_cases():
@@ -229,6 +253,19 @@ class DepthCase:
     @functools.cached_property
     def expected(self):
         return self.run(ReferenceStages)
+
+    def job(self):
+        points = np.zeros(len(self.points), [("before", "u1"), ("xyz", "f4", 3)])
+        points["xyz"] = self.points
+        return [
+            np.array([1, self.threads, len(points)], np.int32),
+            projection_struct(self.projection),
+            fill_struct(self.projection.epipole, self.view.max_gap),
+            cloud_struct(self.view, self.min_confidence, self.step),
+            points.tobytes() or b"\0",
+            self.head,
+            self.view.rays,
+        ]
 
 
 @functools.cache

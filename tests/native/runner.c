@@ -11,11 +11,12 @@
 
 enum { NETWORK, DEPTH, EVENTS, SPIKING, SENSES };
 
-static void *allocations[128];
+enum { MOST_BLOBS = 4096 };  // of one job
+static void *allocations[MOST_BLOBS];
 static int allocated;
 
 static void *allocate(int64_t size) {
-  if (posix_memalign(&allocations[allocated], 64, size) != 0) abort();
+  if (allocated == MOST_BLOBS || posix_memalign(&allocations[allocated], 64, size) != 0) abort();
   return allocations[allocated++];
 }
 

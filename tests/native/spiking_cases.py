@@ -16,6 +16,7 @@ from neuro_perception.runtime.spiking.graph import RESETS, Lif, Readout, Spiking
 class SpikingCase:
     graph: SpikingGraph
     steps: list
+    crossover: float = 0.5
 
     @functools.cached_property
     def expected(self):
@@ -29,7 +30,7 @@ class SpikingCase:
         return sums, state
 
     def job(self):
-        session = SpikingSession(self.graph, Processor())
+        session = SpikingSession(self.graph, Processor(), self.crossover)
         head = np.array([3, 1, len(self.steps)], np.int32)
         return [
             head,
@@ -42,6 +43,10 @@ class SpikingCase:
 def synapses(rng, shape, is_wild):
     gain = rng.choice([1, 258], shape[0]) if is_wild else rng.integers(1, 9, shape[0])
     weights = rng.choice([-127, 0, 127], shape) if is_wild else rng.integers(-100, 128, shape)
+    if rng.random() < 0.4:  # Pruned in blocks.
+        weights *= (rng.random((shape[0] // 16 + 1, *shape[1:])) < 0.4).repeat(16, axis=0)[
+            : shape[0]
+        ]
     bias = rng.choice([0, 32767 if is_wild else 60]) * rng.integers(-1, 2, shape[0])
     return weights.astype("i1"), gain.astype("i2"), bias.astype("i2")
 
@@ -88,5 +93,7 @@ def spiking_cases():
     cases = [SpikingCase(shipped, random_steps(rng, shipped, 24))]
     for index in range(80):
         graph = random_graph(rng, is_wild := index % 3 == 0)
-        cases.append(SpikingCase(graph, random_steps(rng, graph, 14, 255 if is_wild else 3)))
+        cases.append(
+            SpikingCase(graph, random_steps(rng, graph, 14, 255 if is_wild else 3), index % 2 / 2)
+        )
     return cases

@@ -11,13 +11,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 from event_cases import event_cases
-from kernel_cases import depth_cases, network_cases
+from kernel_cases import as_stream, depth_cases, network_cases, network_job
 from sense_cases import sense_cases
 from spiking_cases import spiking_cases
 
-from neuro_perception.depth.cpu_stages import cloud_struct, fill_struct, projection_struct
 from neuro_perception.runtime.native import Processor, available_instruction_sets
-from neuro_perception.runtime.plan import make_plan
 from neuro_perception.runtime.spiking.cpu import SpikingSession
 
 SANITIZE = "-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
@@ -53,8 +51,7 @@ def on_arm(build, core, *options):
 
 
 def exchange(command, blobs):
-    data = [blob if isinstance(blob, bytes) else blob.tobytes() for blob in blobs]
-    jobs = b"".join(np.int64(len(blob)).tobytes() + blob for blob in data)
+    jobs = as_stream(blobs)
     # The leak check needs ptrace, which qemu and many containers lack.
     environment = {**os.environ, "ASAN_OPTIONS": "detect_leaks=0"}
     done = subprocess.run(command, input=jobs, capture_output=True, timeout=600, env=environment)
@@ -65,20 +62,8 @@ def exchange(command, blobs):
 
 
 def check_networks(command):
-    flip = 0x80 if command[-1].startswith("avx") else 0
-    plans, blobs = [], []
-    for case in network_cases():
-        plan = make_plan(
-            case.graph,
-            *case.given.shape[:2],
-            flip=flip,
-            bands=case.threads,
-            crossover=case.crossover,
-        )
-        plan.inputs[case.graph.inputs[0]][...] = case.given
-        plans.append(plan)
-        job = np.array([0, case.threads], np.int32)
-        blobs += [job, plan.arena, plan.layers, plan.steps, plan.header, plan.limits]
+    plans = [case.plan(0x80 if command[-1].startswith("avx") else 0) for case in network_cases()]
+    blobs = [blob for plan in plans for blob in network_job(plan)]
     for case, plan, arena in zip(network_cases(), plans, exchange(command, blobs), strict=True):
         plan.arena[:] = np.frombuffer(arena, np.uint8)
         for name, expected in case.expected.items():
@@ -86,20 +71,7 @@ def check_networks(command):
 
 
 def check_depth(command):
-    blobs = []
-    for case in depth_cases():
-        points = np.zeros(len(case.points), [("before", "u1"), ("xyz", "f4", 3)])
-        points["xyz"] = case.points
-        blobs += [
-            np.array([1, case.threads, len(points)], np.int32),
-            projection_struct(case.projection),
-            fill_struct(case.projection.epipole, case.view.max_gap),
-            cloud_struct(case.view, case.min_confidence, case.step),
-            points.tobytes() or b"\0",
-            case.head,
-            case.view.rays,
-        ]
-    results = exchange(command, blobs)
+    results = exchange(command, [blob for case in depth_cases() for blob in case.job()])
     for index, case in enumerate(depth_cases()):
         wrong = [name for name, expected in case.expected.items() if next(results) != expected]
         assert wrong == [], f"case {index}"
@@ -121,7 +93,7 @@ def check_spiking(command):
         sums, state = case.expected
         found = [np.frombuffer(next(results), np.int32)[: len(row)].tolist() for row in sums]
         assert found == sums, f"case {index}"
-        session = SpikingSession(case.graph, Processor())
+        session = SpikingSession(case.graph, Processor(), case.crossover)
         session.arena[:] = np.frombuffer(next(results), np.uint8)
         for layer, (membranes, _) in enumerate(state):
             np.testing.assert_array_equal(session.membranes(layer), membranes)

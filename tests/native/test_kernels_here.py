@@ -21,8 +21,7 @@ def test_networks_equal_the_reference(isa):
     rng = np.random.default_rng(0)
     for index, case in enumerate(network_cases()):
         processor = Processor(isa, case.threads)
-        processor.crossover = case.crossover
-        session = CpuSession(case.graph, *case.given.shape[:2], processor)
+        session = CpuSession(case.graph, *case.given.shape[:2], processor, case.crossover)
         # The first run leaves junk in every buffer.
         for given in (codes(rng, case.given.shape, False, case.given.dtype), case.given):
             session.inputs[case.graph.inputs[0]][...] = given
@@ -54,7 +53,10 @@ def test_depth_stages_equal_the_reference(isa):
 @pytest.mark.parametrize("isa", available_instruction_sets())
 def test_spiking_networks_equal_the_reference_also_after_a_reset(isa):
     for index, case in enumerate(spiking_cases()):
-        session, (sums, state) = SpikingSession(case.graph, Processor(isa)), case.expected
+        session, (sums, state) = (
+            SpikingSession(case.graph, Processor(isa), case.crossover),
+            case.expected,
+        )
         for _ in range(2):
             session.reset()
             assert [session.step(step).tolist() for step in case.steps] == sums, f"case {index}"

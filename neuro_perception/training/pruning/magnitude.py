@@ -48,4 +48,4 @@ def _cut(array: Floats, size: int) -> list[Floats]:
 def _block_means(squares: Floats, size: int) -> Floats:
     starts = np.arange(0, squares.shape[2], size)
     sums: Floats = np.add.reduceat(squares.mean(axis=0), starts, axis=1)
-    return sums / np.diff(starts, append=squares.shape[2]).astype(np.float32)
+    return np.asarray(sums / np.diff(starts, append=squares.shape[2]), np.float32)

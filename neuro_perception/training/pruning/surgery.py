@@ -42,8 +42,9 @@ class Surgeon:
         tensors = self._by_tensor(plan) if self._method == "channels" else {}
         layers = {} if self._method == "channels" else plan
         left = total = 0.0
-        for part in (part for part in self._parts if part.weights is not None):
-            assert part.weights is not None
+        for part in self._parts:
+            if part.weights is None:
+                continue
             read = tensors.get(part.link.input, 0) if part.link.mixes else 0
             ratios = read, tensors.get(part.link.output, 0), layers.get(part.name, 0)
             left += part.weights.size * float(np.prod(1 - np.array(ratios)))
@@ -81,8 +82,8 @@ class Surgeon:
 def _widths(parts: list[Part]) -> dict[str, int]:
     widths: dict[str, int] = {}
     for part in parts:
-        same = part.weights is None
-        widths[part.link.output] = widths[part.link.input] if same else np.shape(part.weights)[0]
+        link, weights = part.link, part.weights
+        widths[link.output] = widths[link.input] if weights is None else len(weights)
     return widths
 
 
