@@ -1,6 +1,6 @@
 """Estimates ARM times without an ARM machine: qemu counts instructions, and llvm-mca prices them.
 
-It needs the packages of `make test`, and LLVM 17 or newer. Each block of code is priced as a loop
+It needs the packages of `make test`, and LLVM 19 or newer. Each block of code is priced as a loop
 that never misses the cache or mispredicts a branch, so a real machine is slower.
 """
 
@@ -19,7 +19,7 @@ from neuro_perception.depth.model import load_depth_graph
 from neuro_perception.depth.stages import HEAD_CHANNELS, network_size
 from neuro_perception.depth.view import View
 from neuro_perception.gestures.model import load_gesture_graph
-from neuro_perception.runtime.native import CROSSOVERS
+from neuro_perception.runtime.packing import CROSSOVERS, Crossover
 from neuro_perception.simulation.gesture_clips import make_clip
 from neuro_perception.simulation.street import CAMERA, Street
 from neuro_perception.training.spiking.examples import cropped_steps
@@ -93,6 +93,7 @@ def cycles_of(blocks: list[list[str]], model: str, mca: str) -> list[float]:
         for block in blocks
     )
     command = [mca, "-mtriple=aarch64", f"-mcpu={model}", "-mattr=+dotprod", "-iterations=20"]
+    command.append("-skip-unsupported-instructions=lack-sched")
     report = subprocess.run(command, input=text, capture_output=True, text=True, check=True).stdout
     return [int(total) / 20 for total in re.findall(r"Total Cycles: +(\d+)", report)]
 
@@ -121,6 +122,9 @@ def jobs(isa: str, models: list[str]) -> dict[str, tuple[list[object], float]]:
         size, whole = ((8, 304), 176) if kind.dtype == "int16" else ((8, cells[1]), cells[0] / 8)
         case = NetworkCase(graph, np.zeros((*size, kind.channels), kind.dtype), 1, CROSSOVERS[isa])
         found[f"network {name}"] = network_job(case.plan(0)), whole
+    graph = load_depth_graph()
+    case = NetworkCase(graph, np.zeros((8, cells[1], 32), np.int8), 1, Crossover(0))
+    found["sparse kernels, no zeros"] = network_job(case.plan(0)), cells[0] / 8
     head = rng.integers(-20, 40, (*cells, HEAD_CHANNELS), np.int8)
     stages = DepthCase(View(CAMERA, DepthConfig()), Street(0).sweep(0.0).points, head, 1, 1)
     found["stages"] = stages.job(), 1

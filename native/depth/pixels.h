@@ -154,8 +154,10 @@ NP_INLINE void blend_pixel(const np_fill_rows r, const float *over, const float 
   sum += weights[8] * present_or(r.planar[x + FAR_SIDE], here);
   sum += weights[9] * present_or(over[x], here);
   sum += weights[10] * present_or(under[x], here);
-  *depth = closest > 0 ? sum : NAN;
-  *confidence = closest > 0 ? weights[CANDIDATES] : 0;
+  // With a select, GCC would load the weights only where they count, which NEON cannot vectorise.
+  const int32_t is_valid = -(closest > 0);
+  *depth = float_of((bits_of(sum) & is_valid) | (bits_of(NAN) & ~is_valid));
+  *confidence = float_of(bits_of(weights[CANDIDATES]) & is_valid);
 }
 
 // DepthNet's fill. A key holds a squared distance above a depth's code, so the least is nearest.

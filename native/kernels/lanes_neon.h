@@ -116,29 +116,19 @@ NP_INLINE scaling load_scaling(const np_row r, int64_t block) {
   return c;
 }
 
-NP_INLINE int8x16_t rescale(int16x8_t low, int16x8_t high, const int16x8_t multiplier[2]) {
-  return vqmovn_high_s16(vqmovn_s16(vqrdmulhq_s16(low, multiplier[0])),
-                         vqrdmulhq_s16(high, multiplier[1]));
-}
-
-NP_INLINE void store_scaled_pixel(const np_row r, const scaling c, const lanes sums[4], int64_t at) {
-  int16x8_t words[2];
-  NP_UNROLL
-  for (int i = 0; i < 2; i++) {
-    words[i] = vqmovn_high_s32(vqmovn_s32(vshlq_s32(sums[2 * i], c.shift[2 * i])),
-                               vshlq_s32(sums[2 * i + 1], c.shift[2 * i + 1]));
-  }
+// Eight channels of a pixel, from its first `half` or its second.
+NP_INLINE int16x8_t scaled_half(const np_row r, const scaling *c, lanes low, lanes high, const int half, int64_t at) {
+  int16x8_t words = vqmovn_high_s32(vqmovn_s32(vshlq_s32(low, c->shift[2 * half])), vshlq_s32(high, c->shift[2 * half + 1]));
   if (r.in[1]) {
-    NP_UNROLL
-    for (int i = 0; i < 2; i++) {
-      const int16x8_t residual = load_eight(r.in[1] + at, i, 1);
-      words[i] = vqaddq_s16(words[i], vmulq_s16(residual, vld1q_s16(c.gain + 8 * i)));
-    }
+    words = vqaddq_s16(words, vmulq_s16(load_eight(r.in[1] + at, half, 1), vld1q_s16(c->gain + 8 * half)));
   }
-  vst1q_s8((int8_t *)r.out + at, rescale(words[0], words[1], c.multiplier));
+  return vqrdmulhq_s16(words, c->multiplier[half]);
 }
 
 NP_INLINE void store_scaled(const np_row r, const scaling c, lanes sums[4][VECTORS], int64_t at) {
   NP_UNROLL
-  for (int p = 0; p < 4; p++) store_scaled_pixel(r, c, sums[p], at + p * NP_BLOCK);
+  for (int p = 0; p < 4; p++, at += NP_BLOCK) {
+    const int8x8_t low = vqmovn_s16(scaled_half(r, &c, sums[p][0], sums[p][1], 0, at));
+    vst1q_s8((int8_t *)r.out + at, vqmovn_high_s16(low, scaled_half(r, &c, sums[p][2], sums[p][3], 1, at)));
+  }
 }

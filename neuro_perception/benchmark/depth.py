@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import os
 import platform
-import time
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
@@ -143,7 +142,7 @@ def _at_their_best(peers: Iterable[Peer]) -> list[Peer]:
     for peer in peers:
         key, found = (
             (peer.runtime, peer.precision),
-            least_milliseconds(peer.run, clock=time.perf_counter),
+            least_milliseconds(peer.run),
         )
         if key not in best or found < best[key][0]:
             best[key] = found, peer

@@ -13,7 +13,7 @@ from neuro_perception.gestures.model import load_gesture_graph
 from neuro_perception.runtime.cpu import CpuSession
 from neuro_perception.runtime.graph import Graph, mixes_channels
 from neuro_perception.runtime.native import Processor
-from neuro_perception.runtime.packing import SPARSE_BLOCK
+from neuro_perception.runtime.packing import SPARSE_BLOCK, Crossover
 from neuro_perception.runtime.spiking import cpu as spiking
 from neuro_perception.runtime.spiking.graph import SpikingGraph
 
@@ -65,7 +65,7 @@ def _dense_layer(model: str, name: str, processor: Processor) -> Maker:
         )
         tensors = dict.fromkeys(names, whole.tensors[op.input])
         graph = Graph(tensors, tuple(chain), (names[0],), (names[-1],))
-        return CpuSession(graph, 4, 152, processor, crossover).run
+        return CpuSession(graph, 4, 152, processor, Crossover(crossover, crossover)).run
 
     return make
 

@@ -1,6 +1,5 @@
 """Chooses where a depth model runs, and keeps it running when the GPU does not."""
 
-import time
 from collections.abc import Callable
 from functools import partial
 
@@ -79,9 +78,7 @@ class DepthRunner:
             raise GpuError("its depth differs from the CPU's")
         self._is_proven = True
         if self._wanted == "auto":
-            gpu_ms, cpu_ms = (
-                least_milliseconds(each, 0, time.perf_counter) for each in (on_gpu, on_cpu)
-            )
+            gpu_ms, cpu_ms = (least_milliseconds(each, seconds=0) for each in (on_gpu, on_cpu))
             if cpu_ms < gpu_ms:
                 self._leave_gpu(f"the GPU takes {gpu_ms:.1f} ms, and the CPU only {cpu_ms:.1f}")
         return found

@@ -2,6 +2,7 @@
 
 from neuro_perception.runtime.graph import Graph
 from neuro_perception.runtime.native import Processor, library
+from neuro_perception.runtime.packing import CROSSOVERS, Crossover
 from neuro_perception.runtime.plan import make_plan
 
 
@@ -14,9 +15,9 @@ class CpuSession:
         height: int,
         width: int,
         processor: Processor,
-        crossover: float | None = None,
+        crossover: Crossover | None = None,
     ) -> None:
-        crossover = processor.crossover if crossover is None else crossover
+        crossover = crossover or CROSSOVERS[processor.name]
         self._processor, self._all_rows = processor, range(height)
         self._planned_rows: range | None = None
         self._plan = plan = make_plan(

@@ -14,16 +14,6 @@ from neuro_perception.errors import InputError
 
 INSTRUCTION_SETS = ("avx512vnni", "avx512", "avx2", "neondot", "neon", "portable")  # Best first.
 _ABI = 3
-# The share of a layer's weight groups that must be zero for its sparse kernel to be the faster.
-# `neuro-perception bench sparse` measures them.
-CROSSOVERS = {
-    "avx512vnni": 0.1,
-    "avx512": 0.3,
-    "avx2": 0.3,
-    "neondot": 0.2,
-    "neon": 0.3,
-    "portable": 0.5,
-}
 _PATH = Path(__file__).with_name("libneuro_perception_native.so")
 _PROTOTYPES: dict[str, tuple[Any, list[Any]]] = {
     "np_cuda_source": (c_char_p, []),
@@ -133,6 +123,5 @@ class Processor:
         self.threads = threads
         self.isa: int = library().np_isa_find(self.name.encode())
         self.flip: int = library().np_isa_flip(self.isa)
-        self.crossover = CROSSOVERS[self.name]
         pool = library().np_pool_create(threads)
         self.pool = owned(self, pool, library().np_pool_destroy, f"{threads} threads")

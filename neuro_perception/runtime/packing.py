@@ -1,6 +1,6 @@
 """A layer's constants in the order that the C kernels read them."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,24 @@ from neuro_perception.runtime.graph import Convolution, Depthwise, Pointwise
 BLOCK = 16
 SPARSE_BLOCK = BLOCK, 4  # Outputs and inputs whose weights are skipped when all are zero.
 MAX_SHORT_SUM = 128  # 255 * 128 is the last such product to fit 16 bits.
+
+
+class Crossover(NamedTuple):
+    """The share of a layer's groups of weights that must be zero for sparse to be the faster."""
+
+    pointwise: float
+    convolution: float = 0.03
+
+
+# From `neuro-perception bench sparse`, and for NEON from benchmarks/neon_estimate.py.
+CROSSOVERS = {
+    "avx512vnni": Crossover(0.04),
+    "avx512": Crossover(0.31),
+    "avx2": Crossover(0.15),
+    "neondot": Crossover(0.2),
+    "neon": Crossover(0.3),
+    "portable": Crossover(0.03),
+}
 
 
 def block_count(channels: int) -> int:

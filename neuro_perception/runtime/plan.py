@@ -19,6 +19,7 @@ from neuro_perception.runtime.graph import (
 from neuro_perception.runtime.packing import (
     BLOCK,
     MAX_SHORT_SUM,
+    Crossover,
     block_count,
     blocked_rows,
     pack,
@@ -81,17 +82,16 @@ class Plan:
 
 
 def make_plan(
-    graph: Graph, height: int, width: int, *, flip: int, bands: int, crossover: float
+    graph: Graph, height: int, width: int, *, flip: int, bands: int, crossover: Crossover
 ) -> Plan:
-    """Plan a graph for inputs of one size, for kernels that store activations xor `flip`.
-
-    A layer gets the sparse kernel if at least `crossover` of its groups of weights are zero.
-    """
+    """Plan a graph for inputs of one size, for kernels that store activations xor `flip`."""
     return _Planner(graph, height, width, flip, crossover).plan(bands)
 
 
 class _Planner:
-    def __init__(self, graph: Graph, height: int, width: int, flip: int, crossover: float) -> None:
+    def __init__(
+        self, graph: Graph, height: int, width: int, flip: int, crossover: Crossover
+    ) -> None:
         self.graph, self.flip, self.crossover = graph, flip, crossover
         self.shapes = {name: graph.shape(name, height, width) for name in graph.tensors}
         self.bytes = {name: np.dtype(kind.dtype).itemsize for name, kind in graph.tensors.items()}
@@ -172,7 +172,7 @@ class _Planner:
         is_sparse = False
         if isinstance(op, Pointwise) or (isinstance(op, Convolution) and not op.depthwise):
             groups = weight_groups(op)
-            is_sparse = 1 - groups.any(axis=3).mean() >= self.crossover
+            is_sparse = 1 - groups.any(axis=3).mean() >= self.crossover[isinstance(op, Convolution)]
             if is_sparse or isinstance(op, Convolution):
                 layout = self.pitch(op.input), self.bytes[op.input]
                 arrays = arrays | blocked_rows(groups, is_sparse, *layout)

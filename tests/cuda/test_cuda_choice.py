@@ -49,7 +49,7 @@ def test_a_sweep_is_one_upload_one_graph_and_one_download(host_gpu):
 )
 def test_auto_takes_the_faster_and_says_why(host_gpu, monkeypatch, times, backend, note):
     clock = itertools.cycle(times)
-    monkeypatch.setattr(runner, "least_milliseconds", lambda *given: next(clock))
+    monkeypatch.setattr(runner, "least_milliseconds", lambda call, seconds: next(clock))
     completer = DepthCompleter()
     assert_as_on_the_cpu(depth_of(completer))
     assert (completer.backend, completer.backend_note) == (backend, note)

@@ -178,7 +178,7 @@ class NetworkCase:
     graph: Graph
     given: np.ndarray
     threads: int
-    crossover: float = 0.3
+    crossover: tuple = (0.3, 0.3)
 
     @functools.cached_property
     def expected(self):
@@ -219,7 +219,9 @@ def network_cases():
         if index % 6 == 0:  # Whole pixels at one end, so that sums reach their bounds.
             given[:] = given[:, :, :1].repeat(3, axis=0).repeat(3, axis=1)[: shape[0], : shape[1]]
         cases.append(
-            NetworkCase(graph, given, int(rng.integers(1, 5)), [0.3, 0, 0.3, 0.3, 2][index % 5])
+            NetworkCase(
+                graph, given, int(rng.integers(1, 5)), ([0.3, 0, 0.3, 0.3, 2][index % 5],) * 2
+            )
         )
     return cases
 

@@ -1,7 +1,7 @@
 """The depth networks as subjects of pruning."""
 
 import dataclasses
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,6 @@ from neuro_perception.runtime.model_file import Model, save_model
 from neuro_perception.runtime.native import Processor
 from neuro_perception.runtime.packing import SPARSE_BLOCK
 from neuro_perception.runtime.passes import simplified
-from neuro_perception.runtime.timing import least_milliseconds
 from neuro_perception.sensors.sweep import Sweep
 from neuro_perception.training.checkpoint import (
     checkpoint_path,
@@ -62,9 +61,6 @@ class _DepthSubject:
         """See `Subject`."""
         save_checkpoint(network, checkpoint_path(out))
         save_model(model, out)
-
-    def _timed(self, graph: Graph, height: int, width: int) -> float:
-        return least_milliseconds(CpuSession(graph, height, width, self._processor).run)
 
 
 class UNetSubject(_DepthSubject):
@@ -125,9 +121,9 @@ class UNetSubject(_DepthSubject):
         scores = score_graph(graph, self._images[:: 3 if quick else 1])
         return {"rmse": scores.rmse, "mae": scores.mae}
 
-    def milliseconds(self, graph: Graph) -> float:
+    def workload(self, graph: Graph) -> tuple[Callable[[], None], float]:
         """See `Subject`."""
-        return self._timed(graph, *network_size(*TIMED_SIZE))
+        return CpuSession(graph, *network_size(*TIMED_SIZE), self._processor).run, 1
 
     def _trainer(self, steps: int, stage: int) -> DepthTrainer:
         settings = self._config.applied_to(self._settings, steps, stage)
@@ -199,9 +195,11 @@ class DepthNetSubject(_DepthSubject):
         scores = scoring.score(scoring.by_graph(graph, self._processor), pairs)
         return {name: scores[name] for name in ("rmse", "mae")}
 
-    def milliseconds(self, graph: Graph) -> float:
+    def workload(self, graph: Graph) -> tuple[Callable[[], None], float]:
         """See `Subject`."""
-        return _TIMED_SHARE * self._timed(graph, TIMED_SIZE[0] // _TIMED_SHARE, TIMED_SIZE[1])
+        return CpuSession(
+            graph, TIMED_SIZE[0] // _TIMED_SHARE, TIMED_SIZE[1], self._processor
+        ).run, _TIMED_SHARE
 
 
 def _view(tensor: torch.Tensor) -> Floats:

@@ -12,6 +12,7 @@ from neuro_perception.training.pruning import report
 from neuro_perception.training.pruning.config import PruningConfig
 from neuro_perception.training.pruning.search import front, search
 from neuro_perception.training.pruning.sensitivity import (
+    Sensitivity,
     cheapest_first,
     measure_sensitivity,
     plans_along,
@@ -38,12 +39,14 @@ class Pruner:
     ) -> None:
         self._subject, self._config, self._folder, self._say = subject, config, folder, say
         self._surgeon = Surgeon(subject, config)
+        self._trials = Trials(subject, self._surgeon, config, folder / "trials.json")
+        self.sensitivity: list[Sensitivity] = []
+        self._cuts: list[tuple[str, float]] = []
 
     def plan(self, fixed: Plan) -> Plan:
         """Write the study, and return the plan for the goal. Units in `fixed` get that ratio."""
-        subject, surgeon, config = self._subject, self._surgeon, self._config
+        subject, surgeon, config, trials = self._subject, self._surgeon, self._config, self._trials
         fixed = {name: self._nearest_ratio(name, ratio) for name, ratio in fixed.items()}
-        trials = Trials(subject, surgeon, config, self._folder / "trials.json")
         if trials.reused:
             self._say(f"Going on from {trials.reused} trials in {self._folder}")
         self.sensitivity = measure_sensitivity(surgeon, trials)
@@ -112,7 +115,7 @@ class Pruner:
         return self._subject.loss(self._subject.scores(graph, quick=False), before)
 
     def _figures(self, graph: Any, scores: dict[str, float]) -> Figures:
-        return Figures(weight_count(graph), self._subject.milliseconds(graph), scores)
+        return Figures(weight_count(graph), self._trials.milliseconds(graph), scores)
 
     def _nearest_ratio(self, unit: str, ratio: float) -> float:
         if unit not in (units := self._surgeon.ratios):

@@ -13,6 +13,7 @@ from neuro_perception.training.pruning.trials import Trials
 STAGE = 0.05  # Of all weights, between two rounds of fine-tuning.
 _LEVELS = 4  # Measured for each unit. The others are interpolated.
 _LEAST_LOSS = 0.5  # At a ratio of 1. It breaks ties among cuts that measure as harmless.
+_MENDABLE = 10  # Fine-tuning mends small losses better than large ones, which count squared.
 
 
 class Sensitivity(NamedTuple):
@@ -47,7 +48,7 @@ def cheapest_first(
         own = [row for row in rows if row.unit == unit]
         losses = np.maximum.accumulate([0, *(row.loss for row in own)])
         losses = np.interp(ratios, [0, *(row.ratio for row in own)], losses)
-        losses += _LEAST_LOSS * np.square(ratios)
+        losses += np.square(losses) / _MENDABLE + _LEAST_LOSS * np.square(ratios)
         # The deepest cut is timed best, and the saving is close to proportional.
         saving = (
             max(whole_ms - own[-1].milliseconds, whole_ms / 500) if whole_ms else own[-1].sparsity

@@ -1,6 +1,6 @@
 """The spiking networks as subjects of pruning."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from neuro_perception.errors import InputError
@@ -10,7 +10,6 @@ from neuro_perception.runtime.native import Processor
 from neuro_perception.runtime.passes import without_dead_neurons
 from neuro_perception.runtime.spiking.cpu import SPARSE_BLOCK, SpikingSession
 from neuro_perception.runtime.spiking.graph import SpikingGraph
-from neuro_perception.runtime.timing import least_milliseconds
 from neuro_perception.training.pruning.config import PruningConfig
 from neuro_perception.training.pruning.subject import Part
 from neuro_perception.training.spiking import digits
@@ -114,7 +113,7 @@ class SpikingSubject:
         """See `Subject`."""
         return before["right"] - scores["right"]
 
-    def milliseconds(self, graph: SpikingGraph) -> float:
+    def workload(self, graph: SpikingGraph) -> tuple[Callable[[], None], float]:
         """See `Subject`."""
         session = SpikingSession(graph, self._processor)
 
@@ -123,7 +122,7 @@ class SpikingSubject:
             for spikes in self._steps:
                 session.step(spikes)
 
-        return least_milliseconds(run) / max(len(self._steps), 1)
+        return run, 1 / max(len(self._steps), 1)
 
     @staticmethod
     def save(model: Model, network: SpikingNetwork, out: Path) -> None:

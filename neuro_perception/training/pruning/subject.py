@@ -1,6 +1,6 @@
 """What pruning needs to know about a kind of network."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -55,8 +55,8 @@ class Subject(Protocol):
     def loss(self, scores: dict[str, float], before: dict[str, float]) -> float:
         """How much worse these scores are, in `loss_unit`."""
 
-    def milliseconds(self, graph: Any) -> float:
-        """The network alone, on one thread."""
+    def workload(self, graph: Any) -> tuple[Callable[[], None], float]:
+        """Runs the network alone on one thread, and how many such runs make a sweep or a step."""
 
     def save(self, model: Model, network: Any, out: Path) -> None:
         """Write the model, and whatever goes beside it."""

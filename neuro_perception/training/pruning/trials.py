@@ -1,14 +1,16 @@
 """Tries plans without fine-tuning. The results are kept in a file, so a run can go on from it."""
 
 import hashlib
+import itertools
 import json
 import math
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from neuro_perception.errors import InputError
 from neuro_perception.files import write_atomically
 from neuro_perception.runtime.native import Processor
+from neuro_perception.runtime.timing import least_milliseconds, time_ratio
 from neuro_perception.training.pruning.config import PruningConfig
 from neuro_perception.training.pruning.subject import Subject
 from neuro_perception.training.pruning.surgery import Plan, Surgeon
@@ -40,6 +42,8 @@ class Trials:
             "method": config.method,
             "backend": Processor(config.backend).name,
         }
+        self._unpruned, runs = subject.workload(subject.model.graph)
+        self._unpruned_ms = runs * least_milliseconds(self._unpruned, seconds=0.5)
         self._known = self._load() if path.exists() else {}
         self.reused = len(self._known)
 
@@ -49,11 +53,18 @@ class Trials:
             subject = self._subject
             graph = subject.rough_graph(self._surgeon.cut(subject.network, plan))
             loss = subject.loss(subject.scores(graph, quick=True), self._before)
-            self._known[key] = Trial(loss, subject.milliseconds(graph))
+            self._known[key] = Trial(loss, self.milliseconds(graph))
             header = {"format": FORMAT, "version": VERSION, **self._setting}
-            text = json.dumps({**header, "scores": self._before, "trials": self._known}, indent=1)
+            text = json.dumps(
+                {**header, "scores": self._before, "ms": self._unpruned_ms, "trials": self._known},
+                indent=1,
+            )
             write_atomically(self._path, text.encode())
         return self._known[key]
+
+    def milliseconds(self, graph: Any) -> float:
+        """Timed in turns with the unpruned network, as a layer's saving is less than the drift."""
+        return self._unpruned_ms * time_ratio(self._subject.workload(graph)[0], self._unpruned)
 
     def _load(self) -> dict[str, Trial]:
         path = self._path
@@ -73,7 +84,8 @@ class Trials:
                     "another --out"
                 )
             trials = {key: Trial(*map(float, pair)) for key, pair in stored["trials"].items()}
-            if not all(math.isfinite(value) for trial in trials.values() for value in trial):
+            self._unpruned_ms = float(stored["ms"])
+            if not all(map(math.isfinite, itertools.chain([self._unpruned_ms], *trials.values()))):
                 raise ValueError("a figure is not finite")
         except InputError:
             raise
