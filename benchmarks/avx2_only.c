@@ -1,5 +1,5 @@
-// Hides AVX-512, VNNI and AMX from the process that preloads it, by trapping its CPUID instructions.
-// ONNX Runtime and ncnn have no setting for that. See avx2_only.sh.
+// Hides AVX-512, VNNI and AMX from the process that preloads it, by trapping its CPUID
+// instructions. ONNX Runtime and ncnn have no setting for that. See avx2_only.sh.
 #define _GNU_SOURCE
 #include <asm/prctl.h>
 #include <cpuid.h>

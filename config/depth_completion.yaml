@@ -16,9 +16,10 @@
     max_wait_s: 0.05
     # Between the calibration check's frames; 0 for no check.
     alignment_period_s: 10.0
-    # Model file, or simulation, depthnet or depthnet-ds; empty for the default.
+    # Model file, or pruned, simulation, depthnet, depthnet-ds or depthnet-pruned;
+    # empty for the default.
     model: ""
-    # What computes: auto and cpu take the fastest kernels present.
+    # What computes: auto takes the fastest that works, and cpu the fastest but the GPU.
     backend: "auto"
     # Threads for one sweep.
     threads: 1

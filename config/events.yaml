@@ -43,9 +43,9 @@
     hot_pixel_hz: 100.0
 /**/gesture:
   ros__parameters:
-    # Gesture model file; empty for the shipped one.
+    # Gesture model file, or pruned; empty for the default.
     model: ""
-    # Kernels to run.
+    # Kernels to run; auto is the CPU's fastest.
     backend: "auto"
     # A gesture is reported once its vote reaches this.
     min_confidence: 0.8

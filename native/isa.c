@@ -4,9 +4,9 @@
 #include <string.h>
 
 #define LANES(variant) np_sparse_##variant, np_convolution_##variant, np_peak_##variant
-#define PIXELS(variant)                                                                \
-  np_project_##variant, np_nearest_##variant, np_below_##variant, np_features_##variant, np_blend_##variant, \
-      np_draw_##variant, np_lif_forward_##variant, np_lif_backward_##variant
+#define PIXELS(variant)                                                                  \
+  np_project_##variant, np_nearest_##variant, np_below_##variant, np_features_##variant, \
+      np_blend_##variant, np_draw_##variant, np_lif_forward_##variant, np_lif_backward_##variant
 
 static int always(void) { return 1; }
 
@@ -37,8 +37,8 @@ static const np_isa ISAS[] = {
      LANES(avx512vnni), np_spiking_avx2, PIXELS(avx512)},
     {"avx512", has_avx512, 0x80, np_pointwise_avx512, np_depthwise_avx512, LANES(avx512),
      np_spiking_avx2, PIXELS(avx512)},
-    {"avx2", has_avx2, 0x80, np_pointwise_avx2, np_depthwise_avx2, LANES(avx2),
-     np_spiking_avx2, PIXELS(avx2)},
+    {"avx2", has_avx2, 0x80, np_pointwise_avx2, np_depthwise_avx2, LANES(avx2), np_spiking_avx2,
+     PIXELS(avx2)},
 #elif defined(__aarch64__)
     {"neondot", has_dotprod, 0, np_pointwise_neondot, np_depthwise_neon, LANES(neondot),
      np_spiking_neon, PIXELS(base)},
@@ -60,4 +60,6 @@ const np_isa *np_isa_find(const char *name) {
 
 int32_t np_isa_flip(const np_isa *isa) { return isa->flip; }
 
-int64_t np_peak(const np_isa *isa, int32_t bytes, int64_t rounds) { return isa->peak(bytes, rounds); }
+int64_t np_peak(const np_isa *isa, int32_t bytes, int64_t rounds) {
+  return isa->peak(bytes, rounds);
+}

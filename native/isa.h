@@ -37,11 +37,13 @@ np_convolution_fn np_convolution_base, np_convolution_avx2, np_convolution_avx51
 np_convolution_fn np_convolution_avx512vnni, np_convolution_neon, np_convolution_neondot;
 
 typedef int64_t np_peak_fn(int32_t bytes, int64_t rounds);
-np_peak_fn np_peak_base, np_peak_avx2, np_peak_avx512, np_peak_avx512vnni, np_peak_neon, np_peak_neondot;
+np_peak_fn np_peak_base, np_peak_avx2, np_peak_avx512, np_peak_avx512vnni, np_peak_neon,
+    np_peak_neondot;
 
 typedef void np_project_fn(const np_projection *projection, const uint8_t *points, int64_t count,
                            int64_t stride, float *sparse, int is_shared);
-typedef void np_nearest_fn(const float *sparse, int width, int height, int32_t *scratch, int16_t *codes);
+typedef void np_nearest_fn(const float *sparse, int width, int height, int32_t *scratch,
+                           int16_t *codes);
 typedef void np_below_fn(np_frame *frame);
 // These two work on the quarter-resolution rows from `first` up to `last`.
 typedef void np_features_fn(const np_frame *frame, int band, int first, int last, int8_t *features);

@@ -78,8 +78,9 @@ typedef struct np_frame np_frame;
 NP_API np_frame *np_frame_create(int32_t width, int32_t height, int32_t bands);
 NP_API void np_frame_destroy(np_frame *frame);
 // `points` are three floats every `stride` bytes, at any alignment. `sparse` is height x width.
-NP_API void np_project(const np_isa *isa, np_pool *pool, np_frame *frame, const np_projection *projection,
-                       const uint8_t *points, int64_t count, int64_t stride, float *sparse);
+NP_API void np_project(const np_isa *isa, np_pool *pool, np_frame *frame,
+                       const np_projection *projection, const uint8_t *points, int64_t count,
+                       int64_t stride, float *sparse);
 // Erases hidden returns from `sparse`, fills the frame and writes the network's input.
 NP_API void np_prepare(const np_isa *isa, np_pool *pool, np_frame *frame,
                        const np_fill_settings *settings, float *sparse, int8_t *features,

@@ -43,7 +43,8 @@ KERNEL project(const frame f) {
     const int pixel = locate(c, c->lens, p[0], p[1], p[2], &depth);
     if (pixel < 0) continue;
     const int y = pixel / c->width, x = pixel % c->width;
-    const int turned = turns > 0 ? (c->width - 1 - x) * c->height + y : x * c->height + c->height - 1 - y;
+    const int turned =
+        turns > 0 ? (c->width - 1 - x) * c->height + y : x * c->height + c->height - 1 - y;
     atomicMax(f.keys + (turns ? turned : pixel), ~(uint32_t)bits_of(depth));
   }
 }
@@ -69,7 +70,8 @@ KERNEL count_returns(const frame f) {
 // A block of ROW_THREADS for each row. Picks the returns that the CPU does: every n-th, in order.
 KERNEL sample_returns(const frame f) {
   __shared__ int32_t in_span[ROW_THREADS], in_rows_above[ROW_THREADS], in_rows[ROW_THREADS];
-  const int y = blockIdx.x, thread = threadIdx.x, span = ((int)f.width + ROW_THREADS - 1) / ROW_THREADS;
+  const int y = blockIdx.x, thread = threadIdx.x,
+            span = ((int)f.width + ROW_THREADS - 1) / ROW_THREADS;
   const int first = thread * span, end = min_int(first + span, (int)f.width);
   const float *row = f.sparse + y * f.width;
   in_span[thread] = in_rows_above[thread] = in_rows[thread] = 0;
@@ -109,7 +111,8 @@ NP_INLINE void find_quartiles(int gap, int fallback, int quartiles[3]) {
 KERNEL __launch_bounds__(SPACING_SAMPLES) measure_spacing(const frame f) {
   const np_sparse s = sparse_of(f);
   const bool has_sample = (int)threadIdx.x < f.samples[SPACING_SAMPLES];
-  const int pixel = has_sample ? f.samples[threadIdx.x] : 0, y = pixel / s.width, x = pixel % s.width;
+  const int pixel = has_sample ? f.samples[threadIdx.x] : 0, y = pixel / s.width,
+            x = pixel % s.width;
   int along[3], across[3], gaps_of_support = 1;
   find_quartiles(has_sample ? gap_along(s, x, y) : 0, 2, along);
   int reach = along[2] / 2 + 1;
@@ -119,7 +122,8 @@ KERNEL __launch_bounds__(SPACING_SAMPLES) measure_spacing(const frame f) {
   }
   if (threadIdx.x) return;
   const int gap = across[1], most = f.header->fill.max_gap;
-  const np_fill_report report = {0, 0, reach, min_int(gap, most), min_int(gaps_of_support * gap, most), s.height, 0};
+  const np_fill_report report = {
+      0, 0, reach, min_int(gap, most), min_int(gaps_of_support * gap, most), s.height, 0};
   *f.report = report;
 }
 
@@ -163,12 +167,14 @@ KERNEL carry(const frame f) {
   if (direction > 1) return;
   const int64_t step = direction ? -f.pitch : f.pitch;
   uint32_t *plane = direction ? f.below : f.above, packed = NO_RETURN;
-  for (int64_t y = 0, at = direction * (f.rows - 1) * f.pitch + x; y < f.rows; y += 4, at += 4 * step) {
+  for (int64_t y = 0, at = direction * (f.rows - 1) * f.pitch + x; y < f.rows;
+       y += 4, at += 4 * step) {
     uint32_t own[4];
     NP_UNROLL
     for (int i = 0; i < 4; i++) own[i] = f.widened[at + i * step];
     NP_UNROLL
-    for (int i = 0; i < 4; i++) plane[at + i * step] = packed = own[i] ? own[i] : one_row_on(packed);
+    for (int i = 0; i < 4; i++)
+      plane[at + i * step] = packed = own[i] ? own[i] : one_row_on(packed);
   }
 }
 
@@ -183,10 +189,12 @@ KERNEL fill(const frame f) {
   for (int i = 0; i < 5; i++) {
     const int offset = (i - 2) * side;
     const bool is_inside = x + offset >= 0 && x + offset < f.columns;
-    const uint32_t closer = is_inside ? closer_of(f.above[at + offset], f.below[at + offset]) : (uint32_t)NO_RETURN;
+    const uint32_t closer =
+        is_inside ? closer_of(f.above[at + offset], f.below[at + offset]) : (uint32_t)NO_RETURN;
     cost[i] = distance_of(closer) * distance_of(closer), depth[i] = depth_of(closer);
   }
-  const np_filled filled = fill_pixel(f.above[at], f.below[at], cost + 2, depth + 2, 1, side, f.report->support, f.header->fill.max_gap);
+  const np_filled filled = fill_pixel(f.above[at], f.below[at], cost + 2, depth + 2, 1, side,
+                                      f.report->support, f.header->fill.max_gap);
   f.planar[at] = filled.planar, f.nearest[at] = filled.nearest;
 }
 
@@ -206,12 +214,14 @@ KERNEL features(const frame f) {
   if (2 * y >= f.rows) return;
   const np_fill_rows rows = fill_rows(f, 2 * y);
   uint32_t *out = (uint32_t *)f.network_input + 8 * cell_of(f, y, x) + 2 * corner_of(y, x);
-  features_of_pixel(rows, rows.planar + (2 * y + 2 < f.rows ? 2 * f.pitch : 0), 2 * x, out, out + 1);
+  features_of_pixel(rows, rows.planar + (2 * y + 2 < f.rows ? 2 * f.pitch : 0), 2 * x, out,
+                    out + 1);
 }
 
 NP_INLINE void decode(const frame &f, int y, int x, float weights[CANDIDATES + 1]) {
   y = min_int(y, (int)f.rows / 2 - 1), x = min_int(x, (int)f.columns / 2 - 1);
-  const int8_t *codes = (const int8_t *)f.network_output + HEAD_CHANNELS * cell_of(f, y, x) + corner_of(y, x);
+  const int8_t *codes =
+      (const int8_t *)f.network_output + HEAD_CHANNELS * cell_of(f, y, x) + corner_of(y, x);
   const float scale = weight_scale(codes, 4);
   NP_UNROLL
   for (int k = 0; k < CANDIDATES; k++) weights[k] = power_of_two(codes[4 * k]) * scale;
@@ -227,7 +237,8 @@ KERNEL blend(const frame f) {
   for (int i = 0; i < 4; i++) decode(f, (y + i / 2) / 2, (x + i % 2) / 2, corners[i]);
   NP_UNROLL
   for (int k = 0; k <= CANDIDATES; k++) {
-    weights[k] = 0.5f * (0.5f * (corners[0][k] + corners[1][k]) + 0.5f * (corners[2][k] + corners[3][k]));
+    weights[k] =
+        0.5f * (0.5f * (corners[0][k] + corners[1][k]) + 0.5f * (corners[2][k] + corners[3][k]));
   }
   const np_fill_rows rows = fill_rows(f, y);
   const float *over = rows.planar - (y >= VERTICAL ? VERTICAL * f.pitch : 0);
@@ -242,7 +253,8 @@ KERNEL nearest_in_columns(const frame f) {
   const int64_t x = thread_number(), end = f.height * f.width;
   if (x >= f.width) return;
   int32_t last = KEY_ROWS << CODE_BITS;
-  for (int64_t at = x; at < end; at += f.width) f.column_keys[at] = column_key(depth_code(f.kept[at]), &last);
+  for (int64_t at = x; at < end; at += f.width)
+    f.column_keys[at] = column_key(depth_code(f.kept[at]), &last);
   last = KEY_ROWS << CODE_BITS;
   for (int64_t at = end - f.width + x; at >= 0; at -= f.width) {
     f.column_keys[at] = min_int(f.column_keys[at], column_key(depth_code(f.kept[at]), &last));
@@ -260,7 +272,8 @@ KERNEL nearest_in_rows(const frame f) {
   codes[0] = (int16_t)(best & ((1 << CODE_BITS) - 1)), codes[1] = (int16_t)depth_code(f.kept[at]);
 }
 
-NP_INLINE float metres(const uint8_t *tensor, int64_t pixel, int64_t bytes, int64_t zero, int64_t scale_bits) {
+NP_INLINE float metres(const uint8_t *tensor, int64_t pixel, int64_t bytes, int64_t zero,
+                       int64_t scale_bits) {
   return (float)(element(tensor, 4 * pixel, bytes) - (int32_t)zero) * float_of((int32_t)scale_bits);
 }
 
@@ -269,9 +282,11 @@ KERNEL add_residual(const frame f) {
   const int64_t at = thread_number();
   if (at >= f.height * f.width) return;
   const float given = (float)element(f.network_input, 4 * at, 2) / 128.0f;
-  const float residual = metres(f.network_output, at, f.output_bytes, f.output_zero, f.output_scale);
+  const float residual =
+      metres(f.network_output, at, f.output_bytes, f.output_zero, f.output_scale);
   const float depth = at_least(given + residual, given / 16.0f);
-  const float ratio = metres(f.spread, at, f.spread_bytes, f.spread_zero, f.spread_scale) / (0.1f * depth);
+  const float ratio =
+      metres(f.spread, at, f.spread_bytes, f.spread_zero, f.spread_scale) / (0.1f * depth);
   const bool is_valid = given > 0 && f.nearest[at / f.width * f.pitch + at % f.width] > 0;
   f.depth[at] = is_valid ? depth : NAN;
   f.confidence[at] = is_valid ? 1.0f / (1.002f + ratio * ratio) : 0;

@@ -31,7 +31,8 @@ NP_INLINE int source_pixel(const layer &l, int y, int x, int tap, const int side
 NP_INLINE int32_t finish(const layer &l, int32_t sum, int y, int x, int channel) {
   int32_t value = within((sum + l.bias[channel]) >> l.shift[channel], -32768, 32767), added = 0;
   if (l.residual) {
-    const int64_t pixel = (y >> l.residual_is_halved) * l.residual_width + (x >> l.residual_is_halved);
+    const int64_t pixel =
+        (y >> l.residual_is_halved) * l.residual_width + (x >> l.residual_is_halved);
     const int32_t code = element(l.residual, pixel * l.channels + channel, l.residual_bytes);
     added = l.gain[channel] * (code - (int32_t)l.residual_zero);
   }
@@ -96,7 +97,8 @@ NP_INLINE uint32_t input_word(const mixing &m, int pixel, int index, int words) 
   const layer &l = m.own;
   const int y = pixel / (int)l.width, x = pixel % (int)l.width;
   if (m.before.input) return depthwise_word(m.before, y, x, index);
-  const int64_t source = l.side == 1 ? source_pixel(l, y, x, 0, 1) : source_pixel(l, y, x, index / words, 3);
+  const int64_t source =
+      l.side == 1 ? source_pixel(l, y, x, 0, 1) : source_pixel(l, y, x, index / words, 3);
   if (source < 0) return (uint32_t)(l.in_zero & 0xFF) * 0x01010101u;
   return ((const uint32_t *)l.input)[source * words + index % words];
 }
@@ -119,7 +121,8 @@ NP_INLINE void mix(const mixing &m) {
     }
     for (int i = threadIdx.x; i < TILE_WORDS * TILE_CHANNELS; i += TILE_THREADS) {
       const int k = i / TILE_CHANNELS, c = i % TILE_CHANNELS;
-      weights[k][c] = start + k < depth ? l.weights[(start + k) * l.padded_channels + first_channel + c] : 0;
+      weights[k][c] =
+          start + k < depth ? l.weights[(start + k) * l.padded_channels + first_channel + c] : 0;
     }
     __syncthreads();
     NP_UNROLL
@@ -128,7 +131,8 @@ NP_INLINE void mix(const mixing &m) {
       for (int i = 0; i < 16; i++) {
         const int32_t x = inputs[k][own_pixel + i / 4], w = weights[k][own_channel + i % 4];
         int32_t &sum = sums[i / 4][i % 4];
-        sum = BYTES == 1 ? __dp4a(x, w, sum) : sum + (int16_t)x * (int16_t)w + (x >> 16) * (w >> 16);
+        sum =
+            BYTES == 1 ? __dp4a(x, w, sum) : sum + (int16_t)x * (int16_t)w + (x >> 16) * (w >> 16);
       }
     }
     __syncthreads();
@@ -136,14 +140,16 @@ NP_INLINE void mix(const mixing &m) {
   const int channel = first_channel + own_channel;
   NP_UNROLL
   for (int p = 0; p < 4; p++) {
-    const int pixel = first_pixel + own_pixel + p, y = pixel / (int)l.width, x = pixel % (int)l.width;
+    const int pixel = first_pixel + own_pixel + p, y = pixel / (int)l.width,
+              x = pixel % (int)l.width;
     if (pixel >= pixels || channel >= l.channels) continue;
     int32_t codes[4];
     NP_UNROLL
     for (int c = 0; c < 4; c++) codes[c] = finish(l, sums[p][c], y, x, channel + c);
     uint32_t *out = (uint32_t *)(l.output + (pixel * l.channels + channel) * l.out_bytes);
     if (l.out_bytes == 1) {
-      out[0] = placed(codes[0], 0, 1) | placed(codes[1], 1, 1) | placed(codes[2], 2, 1) | placed(codes[3], 3, 1);
+      out[0] = placed(codes[0], 0, 1) | placed(codes[1], 1, 1) | placed(codes[2], 2, 1) |
+               placed(codes[3], 3, 1);
     } else {
       out[0] = placed(codes[0], 0, 2) | placed(codes[1], 1, 2);
       out[1] = placed(codes[2], 0, 2) | placed(codes[3], 1, 2);

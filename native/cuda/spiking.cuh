@@ -39,15 +39,18 @@ KERNEL __launch_bounds__(PATCH_TILE) spiking_step(const spiking_layer l) {
   const int lane = threadIdx.x % LANES, slice = threadIdx.x / LANES, pool = (int)l.pool;
   const int channel = blockIdx.y * LANES + lane, across = (int)l.width / pool;
   const int y = blockIdx.x / across * pool, x = blockIdx.x % across * pool;
-  const int per_tap = l.is_depthwise ? 1 : (int)l.in_channels, inputs = per_tap * (int)(l.kernel * l.kernel);
+  const int per_tap = l.is_depthwise ? 1 : (int)l.in_channels,
+            inputs = per_tap * (int)(l.kernel * l.kernel);
   const int rows = inputs + (l.before ? (int)l.channels : 0);
   int32_t sums[4] = {0, 0, 0, 0};
   for (int start = 0; start < rows; start += PATCH_TILE) {
     const int row = start + threadIdx.x;
     for (int n = 0; n < 4; n++) {
       const bool is_shared = n < pool * pool && row < rows && !l.is_depthwise;
-      counts[n][threadIdx.x] = !is_shared ? 0 : row >= inputs ? l.before[row - inputs]
-                               : count_at(l, y + n / 2, x + n % 2, row / per_tap, row % per_tap);
+      counts[n][threadIdx.x] =
+          !is_shared      ? 0
+          : row >= inputs ? l.before[row - inputs]
+                          : count_at(l, y + n / 2, x + n % 2, row / per_tap, row % per_tap);
     }
     __syncthreads();
     for (int i = slice; i < PATCH_TILE && start + i < rows && channel < l.channels; i += SLICES) {
@@ -55,7 +58,8 @@ KERNEL __launch_bounds__(PATCH_TILE) spiking_step(const spiking_layer l) {
       for (int n = 0; n < 4; n++) {
         int32_t count = counts[n][i];
         if (l.is_depthwise && n < pool * pool) {
-          count = start + i < inputs ? count_at(l, y + n / 2, x + n % 2, start + i, channel) : l.before[start + i - inputs];
+          count = start + i < inputs ? count_at(l, y + n / 2, x + n % 2, start + i, channel)
+                                     : l.before[start + i - inputs];
         }
         if (count) sums[n] += count * l.weights[(start + i) * l.channels + channel];
       }
@@ -73,7 +77,8 @@ KERNEL __launch_bounds__(PATCH_TILE) spiking_step(const spiking_layer l) {
       l.sums[channel] = sum;
       return;
     }
-    spikes += step_neuron(l, ((y + n / 2) * l.width + x + n % 2) * l.channels + channel, channel, sum);
+    spikes +=
+        step_neuron(l, ((y + n / 2) * l.width + x + n % 2) * l.channels + channel, channel, sum);
   }
   l.output[blockIdx.x * l.channels + channel] = (uint8_t)spikes;
   if (spikes) atomicAdd(l.fired, (unsigned long long)spikes);
@@ -81,7 +86,8 @@ KERNEL __launch_bounds__(PATCH_TILE) spiking_step(const spiking_layer l) {
 
 // A thread for each channel. Blocks of the next step read the copy while others write the output.
 KERNEL keep_spikes(const spiking_layer l) {
-  if (thread_number() < l.channels) ((uint8_t *)l.before)[thread_number()] = l.output[thread_number()];
+  if (thread_number() < l.channels)
+    ((uint8_t *)l.before)[thread_number()] = l.output[thread_number()];
 }
 
 // As `np_lif_forward` and `np_lif_backward`. Arrays are clips x steps x rows x columns x channels.
@@ -95,10 +101,12 @@ ARGUMENTS lif_clips {
 
 // Both have a thread for each neuron of each clip, which takes it through all the steps.
 NP_INLINE bool find_neuron(const lif_clips &c, int64_t *own, int64_t *pooled) {
-  const int64_t size = c.height * c.width * c.channels, clip = thread_number() / size, at = thread_number() % size;
+  const int64_t size = c.height * c.width * c.channels, clip = thread_number() / size,
+                at = thread_number() % size;
   const int64_t y = at / c.channels / c.width / c.pool, x = at / c.channels % c.width / c.pool;
   *own = clip * c.steps * size + at;
-  *pooled = clip * c.steps * size / (c.pool * c.pool) + (y * (c.width / c.pool) + x) * c.channels + at % c.channels;
+  *pooled = clip * c.steps * size / (c.pool * c.pool) + (y * (c.width / c.pool) + x) * c.channels +
+            at % c.channels;
   return clip < c.clips;
 }
 

@@ -45,7 +45,8 @@ void NP_PIXELS(np_carry_row)(const np_frame *f, int band, int y) {
 
 // Only the last return above matters, so this looks ever further up until each column has one.
 void NP_PIXELS(np_start_fill)(const np_frame *f, int band, int y) {
-  const int columns = f->columns, top = max_int(y - (NO_RETURN - 1), f->count ? f->returns[0].y : y);
+  const int columns = f->columns,
+            top = max_int(y - (NO_RETURN - 1), f->count ? f->returns[0].y : y);
   uint32_t *restrict before = above_row(f, band, y - 1);
   for (int x = 0; x < columns; x++) before[x] = NO_RETURN;
   for (int row = y - 1, open = 1; row >= top && open; row--) {
@@ -81,7 +82,8 @@ static int fill_chunk(const np_frame *f, int band, int y, int start, int count) 
   int any_valid = 0;
 #pragma GCC ivdep
   for (int x = 0; x < count; x++) {
-    const np_filled filled = fill_pixel(above[x], below[x], cost + x, depth + x, side, side, support, max_gap);
+    const np_filled filled =
+        fill_pixel(above[x], below[x], cost + x, depth + x, side, side, support, max_gap);
     planar[x] = filled.planar, nearest[x] = filled.nearest;
     any_valid |= filled.is_valid;
   }

@@ -70,8 +70,8 @@ static int blend_start(const np_frame *f, int band) {
 
 static void blend_band(void *context, int band) {
   const job *j = context;
-  j->isa->blend(j->frame, band, blend_start(j->frame, band), blend_start(j->frame, band + 1), j->head,
-                j->depth, j->confidence);
+  j->isa->blend(j->frame, band, blend_start(j->frame, band), blend_start(j->frame, band + 1),
+                j->head, j->depth, j->confidence);
 }
 
 typedef struct {
@@ -92,7 +92,8 @@ static void clear_band(void *context, int band) {
 static void project_band(void *context, int band) {
   const projecting *p = context;
   const int64_t first = p->count * band / p->bands, end = p->count * (band + 1) / p->bands;
-  p->isa->project(p->projection, p->points + first * p->stride, end - first, p->stride, p->sparse, p->bands > 1);
+  p->isa->project(p->projection, p->points + first * p->stride, end - first, p->stride, p->sparse,
+                  p->bands > 1);
 }
 
 void np_project(const np_isa *isa, np_pool *pool, np_frame *frame, const np_projection *projection,

@@ -1,7 +1,8 @@
 // DepthNet's input: the depth of each pixel's nearest return, and the returns themselves.
 #include "frame.h"
 
-void NP_PIXELS(np_nearest)(const float *sparse, int width, int height, int32_t *scratch, int16_t *codes) {
+void NP_PIXELS(np_nearest)(const float *sparse, int width, int height, int32_t *scratch,
+                           int16_t *codes) {
   int32_t *restrict last = scratch, *restrict row = last + width + KEY_COLUMNS;
   int32_t *restrict keys = row + width + KEY_COLUMNS;
   for (int x = 0; x < width; x++) last[x] = KEY_ROWS << CODE_BITS;

@@ -65,8 +65,8 @@ typedef struct {
 
 // `cost` and `depth` are of the nearest return in five columns, `stride` elements and `side` pixels
 // apart, with the pixel's own in the middle.
-NP_INLINE np_filled fill_pixel(uint32_t above, uint32_t below, const int32_t *cost, const float *depth,
-                               int stride, int side, int support, int max_gap) {
+NP_INLINE np_filled fill_pixel(uint32_t above, uint32_t below, const int32_t *cost,
+                               const float *depth, int stride, int side, int support, int max_gap) {
   const int columns[] = {-1, 1, -2, 2};
   int32_t best = cost[0];
   float found = depth[0];
@@ -80,8 +80,9 @@ NP_INLINE np_filled fill_pixel(uint32_t above, uint32_t below, const int32_t *co
   const np_span s = span_of(above, below, found);
   const int is_valid = (min_int(best, max_int(cost[-stride], cost[stride])) <= support * support) |
                        (distance_of(above) + distance_of(below) <= max_gap);
-  const np_filled filled = {s.above * s.below / at_least(s.below + s.along * (s.above - s.below), 1e-9f),
-                            is_valid ? found : -found, is_valid};
+  const np_filled filled = {
+      s.above * s.below / at_least(s.below + s.along * (s.above - s.below), 1e-9f),
+      is_valid ? found : -found, is_valid};
   return filled;
 }
 

@@ -95,6 +95,9 @@ NP_INLINE int gap_across(const np_sparse s, int x, int y, int reach) {
 // The value that `quarters` fourths of the counted gaps lie below.
 NP_INLINE int quartile(const int counts[NO_RETURN], int quarters, int fallback) {
   int total = 0;
+#ifdef __CUDACC_RTC__
+#pragma unroll 1  // or it loads all the counts at once, and spills
+#endif
   for (int i = 1; i < NO_RETURN; i++) total += counts[i];
   for (int i = 1, rank = total * quarters / 4; i < NO_RETURN; i++) {
     if ((rank -= counts[i]) < 0) return i;

@@ -7,7 +7,8 @@ typedef uint32_t __attribute__((may_alias)) np_bits;
 
 NP_INLINE void locate_all(const np_projection *c, const int lens, float p[3][CHUNK], int count,
                           int32_t *restrict pixels, float *restrict depths) {
-  for (int i = 0; i < count; i++) pixels[i] = locate(c, lens, p[0][i], p[1][i], p[2][i], depths + i);
+  for (int i = 0; i < count; i++)
+    pixels[i] = locate(c, lens, p[0][i], p[1][i], p[2][i], depths + i);
 }
 
 NP_INLINE void gather(const uint8_t *points, int count, const int64_t stride, float p[3][CHUNK]) {

@@ -22,12 +22,9 @@ typedef uint16_t words __attribute__((vector_size(32)));
 // Adds a block of inputs to two pixels' sums, in 16 bits until the end. More pixels would spill.
 NP_INLINE void add_short_sums(lanes sums[2][VECTORS], const uint8_t *in, const uint8_t *w) {
   words partial[2][2];
-  __asm__("" : "+r"(w));  // Or the weights would be kept for the next two, on the stack.
   NP_UNROLL
   for (int quad = 0; quad < 4; quad++) {
-    vector weights[2] = {load(w + 64 * quad), load(w + 64 * quad + 32)};
-    FINISH(weights[0]);
-    FINISH(weights[1]);
+    const vector weights[2] = {load(w + 64 * quad), load(w + 64 * quad + 32)};
     NP_UNROLL
     for (int i = 0; i < 4; i++) {
       const vector x = broadcast(in + i / 2 * NP_BLOCK + 4 * quad);
@@ -39,7 +36,6 @@ NP_INLINE void add_short_sums(lanes sums[2][VECTORS], const uint8_t *in, const u
   NP_UNROLL
   for (int i = 0; i < 4; i++) {
     sums[i / 2][i % 2] += times((lanes)partial[i / 2][i % 2], (lanes)_mm256_set1_epi16(1));
-    FINISH(sums[i / 2][i % 2]);
   }
 }
 
@@ -64,4 +60,6 @@ NP_INLINE void pointwise(const np_row r, const int short_sums) {
   }
 }
 
-void np_pointwise_avx2(const np_row *row) { row->short_sums ? pointwise(*row, 1) : pointwise(*row, 0); }
+void np_pointwise_avx2(const np_row *row) {
+  row->short_sums ? pointwise(*row, 1) : pointwise(*row, 0);
+}

@@ -50,7 +50,8 @@ NP_INLINE ending ending_of(const pixel_run *run, int64_t block) {
   };
 }
 
-NP_INLINE void add_residual(const ending *e, lanes sums[TILE][VECTORS], int64_t x, const int bytes) {
+NP_INLINE void add_residual(const ending *e, lanes sums[TILE][VECTORS], int64_t x,
+                            const int bytes) {
   NP_UNROLL
   for (int p = 0; p < TILE; p++) {
     lanes residual[VECTORS];
@@ -75,7 +76,8 @@ NP_INLINE void finish(const ending *e, lanes sums[TILE][VECTORS], int64_t x) {
     const lanes word = lesser(sums[p][v] >> load_lanes(e->shift, v), zero + INT16_MAX);
     sums[p][v] = times(greater(word, zero + INT16_MIN), load_lanes(e->multiplier, v));
   })
-  if (e->residual) e->residual_bytes == 1 ? add_residual(e, sums, x, 1) : add_residual(e, sums, x, 2);
+  if (e->residual)
+    e->residual_bytes == 1 ? add_residual(e, sums, x, 1) : add_residual(e, sums, x, 2);
   if (e->leak < 1 << FRACTION) {
     EACH_VECTOR(sums[p][v] = greater(sums[p][v], (sums[p][v] >> FRACTION) * e->leak))
   }
@@ -137,12 +139,14 @@ NP_INLINE void mix(const pixel_run *run, int64_t block, const int blocks, const 
         NP_UNROLL
         for (int i = 0; i < 4 * blocks; i++) {
           const int group = i / blocks, b = i % blocks;
-          add_group(sums[b], in + *column + 4 * group, step, w + group * GROUP_BYTES + b * second, bytes);
+          add_group(sums[b], in + *column + 4 * group, step, w + group * GROUP_BYTES + b * second,
+                    bytes);
         }
       }
       for (; column < end; column++, w += GROUP_BYTES) {
         NP_UNROLL
-        for (int b = 0; b < blocks; b++) add_group(sums[b], in + *column, step, w + b * second, bytes);
+        for (int b = 0; b < blocks; b++)
+          add_group(sums[b], in + *column, step, w + b * second, bytes);
       }
     }
     NP_UNROLL

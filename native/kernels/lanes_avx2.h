@@ -26,8 +26,9 @@ NP_INLINE void add_group(lanes sums[TILE][VECTORS], const uint8_t *in, int64_t s
   NP_UNROLL
   for (int i = 0; i < 2 * TILE; i++) {
     const vector x = broadcast(in + i / 2 * step), w = weights[i % 2];
-    sums[i / 2][i % 2] += (lanes)(bytes == 1 ? V(madd_epi16)(V(maddubs_epi16)(x, w), V(set1_epi16)(1))
-                                             : V(madd_epi16)(x, w));
+    sums[i / 2][i % 2] +=
+        (lanes)(bytes == 1 ? V(madd_epi16)(V(maddubs_epi16)(x, w), V(set1_epi16)(1))
+                           : V(madd_epi16)(x, w));
     FINISH(sums[i / 2][i % 2]);
   }
 }
@@ -71,7 +72,8 @@ NP_INLINE void store_pixel(void *to, const lanes values[VECTORS], const int byte
   const vector words =
       V(permute4x64_epi64)(V(packs_epi32)((vector)values[0], (vector)values[1]), 0xD8);
   if (bytes == 1) {
-    const __m128i codes = _mm_packs_epi16(V(castsi256_si128)(words), V(extracti128_si256)(words, 1));
+    const __m128i codes =
+        _mm_packs_epi16(V(castsi256_si128)(words), V(extracti128_si256)(words, 1));
     _mm_storeu_si128(to, _mm_xor_si128(codes, _mm_set1_epi8(-128)));
   } else {
     V(storeu_si256)(to, words);

@@ -45,7 +45,8 @@ NP_INLINE void add_group(lanes sums[TILE][VECTORS], const uint8_t *in, int64_t s
     add_byte_group(sums, in, step, (const int8_t *)group);
     return;
   }
-  const int16x8x2_t w[2] = {vld2q_s16((const int16_t *)group), vld2q_s16((const int16_t *)group + 16)};
+  const int16x8x2_t w[2] = {vld2q_s16((const int16_t *)group),
+                            vld2q_s16((const int16_t *)group + 16)};
   NP_UNROLL
   for (int i = 0; i < 2 * TILE; i++) {
     const int16x4_t x = vld1_s16((const int16_t *)(in + i / 2 * step));
@@ -117,10 +118,13 @@ NP_INLINE scaling load_scaling(const np_row r, int64_t block) {
 }
 
 // Eight channels of a pixel, from its first `half` or its second.
-NP_INLINE int16x8_t scaled_half(const np_row r, const scaling *c, lanes low, lanes high, const int half, int64_t at) {
-  int16x8_t words = vqmovn_high_s32(vqmovn_s32(vshlq_s32(low, c->shift[2 * half])), vshlq_s32(high, c->shift[2 * half + 1]));
+NP_INLINE int16x8_t scaled_half(const np_row r, const scaling *c, lanes low, lanes high,
+                                const int half, int64_t at) {
+  int16x8_t words = vqmovn_high_s32(vqmovn_s32(vshlq_s32(low, c->shift[2 * half])),
+                                    vshlq_s32(high, c->shift[2 * half + 1]));
   if (r.in[1]) {
-    words = vqaddq_s16(words, vmulq_s16(load_eight(r.in[1] + at, half, 1), vld1q_s16(c->gain + 8 * half)));
+    words = vqaddq_s16(words,
+                       vmulq_s16(load_eight(r.in[1] + at, half, 1), vld1q_s16(c->gain + 8 * half)));
   }
   return vqrdmulhq_s16(words, c->multiplier[half]);
 }
@@ -129,6 +133,7 @@ NP_INLINE void store_scaled(const np_row r, const scaling c, lanes sums[4][VECTO
   NP_UNROLL
   for (int p = 0; p < 4; p++, at += NP_BLOCK) {
     const int8x8_t low = vqmovn_s16(scaled_half(r, &c, sums[p][0], sums[p][1], 0, at));
-    vst1q_s8((int8_t *)r.out + at, vqmovn_high_s16(low, scaled_half(r, &c, sums[p][2], sums[p][3], 1, at)));
+    vst1q_s8((int8_t *)r.out + at,
+             vqmovn_high_s16(low, scaled_half(r, &c, sums[p][2], sums[p][3], 1, at)));
   }
 }

@@ -3,10 +3,12 @@
 
 // Adds a block of inputs to eight channels of a tile, two lanes a channel. Four products of weights
 // within +-63 add up in 16 bits, so one widening serves the whole block.
-NP_INLINE void add_block(lanes pairs[TILE][4], const uint8_t *in, const int8_t *w, const int is_first) {
+NP_INLINE void add_block(lanes pairs[TILE][4], const uint8_t *in, const int8_t *w,
+                         const int is_first) {
   int8x16_t weights[4][2];
   NP_UNROLL
-  for (int i = 0; i < 8; i++) weights[i / 2][i % 2] = vld1q_s8(w + i / 2 * GROUP_BYTES + i % 2 * 16);
+  for (int i = 0; i < 8; i++)
+    weights[i / 2][i % 2] = vld1q_s8(w + i / 2 * GROUP_BYTES + i % 2 * 16);
   NP_UNROLL
   for (int p = 0; p < TILE; p++) {
     const int8x16_t pixel = vld1q_s8((const int8_t *)in + p * NP_BLOCK);
@@ -21,7 +23,8 @@ NP_INLINE void add_block(lanes pairs[TILE][4], const uint8_t *in, const int8_t *
       if (i % 2) {
         *sum = i < 4 ? vmull_high_s8(own, x) : vmlal_high_s8(*sum, own, x);
       } else {
-        *sum = i < 4 ? vmull_s8(vget_low_s8(own), vget_low_s8(x)) : vmlal_s8(*sum, vget_low_s8(own), vget_low_s8(x));
+        *sum = i < 4 ? vmull_s8(vget_low_s8(own), vget_low_s8(x))
+                     : vmlal_s8(*sum, vget_low_s8(own), vget_low_s8(x));
       }
     }
     NP_UNROLL
@@ -45,13 +48,15 @@ NP_INLINE void pointwise_half(const np_row r, int64_t b, const int half) {
       const int64_t at = b * r.out_pitch + (x + p) * NP_BLOCK;
       const lanes low = vpaddq_s32(pairs[p][0], pairs[p][1]) + load_lanes(bias, 0);
       const lanes high = vpaddq_s32(pairs[p][2], pairs[p][3]) + load_lanes(bias, 1);
-      vst1_s8((int8_t *)r.out + at + 8 * half, vqmovn_s16(scaled_half(r, &constants, low, high, half, at)));
+      vst1_s8((int8_t *)r.out + at + 8 * half,
+              vqmovn_s16(scaled_half(r, &constants, low, high, half, at)));
     }
   }
 }
 
 void np_pointwise_neon(const np_row *row) {
-  for (int64_t b = 0; b < row->out_blocks; b++) pointwise_half(*row, b, 0), pointwise_half(*row, b, 1);
+  for (int64_t b = 0; b < row->out_blocks; b++)
+    pointwise_half(*row, b, 0), pointwise_half(*row, b, 1);
 }
 
 void np_depthwise_neon(const np_row *row) {
@@ -73,7 +78,8 @@ void np_depthwise_neon(const np_row *row) {
         high = vmlal_high_s8(high, in, w[tap]);
       }
       vst1q_s8((int8_t *)r.out + b * r.out_pitch + x * NP_BLOCK,
-               vqmovn_high_s16(vqmovn_s16(vqrdmulhq_s16(low, multiplier[0])), vqrdmulhq_s16(high, multiplier[1])));
+               vqmovn_high_s16(vqmovn_s16(vqrdmulhq_s16(low, multiplier[0])),
+                               vqrdmulhq_s16(high, multiplier[1])));
     }
   }
 }

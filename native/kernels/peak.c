@@ -37,12 +37,12 @@ enum { BYTE_PRODUCTS = 32, WORD_PRODUCTS = 16, WIDTH = 32 };
 enum { CHAINS = 12 };  // enough to hide the latency
 typedef int32_t vector __attribute__((vector_size(WIDTH)));
 
-#define REPEAT(instruction)                                                         \
-  for (int64_t round = 0; round < rounds; round++) {                                \
-    NP_UNROLL                                                                       \
-    for (int i = 0; i < CHAINS; i++) {                                              \
-      __asm__ volatile(instruction : "+" REGISTER(sums[i]) : REGISTER(given));      \
-    }                                                                               \
+#define REPEAT(instruction)                                                    \
+  for (int64_t round = 0; round < rounds; round++) {                           \
+    NP_UNROLL                                                                  \
+    for (int i = 0; i < CHAINS; i++) {                                         \
+      __asm__ volatile(instruction : "+" REGISTER(sums[i]) : REGISTER(given)); \
+    }                                                                          \
   }
 
 int64_t NP_PIXELS(np_peak)(int32_t bytes, int64_t rounds) {

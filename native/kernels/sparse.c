@@ -11,7 +11,8 @@ void NP_PIXELS(np_sparse)(const np_row *row) {
       start_tile(sums, (const int32_t *)r.bias + b * NP_BLOCK);
       const uint8_t *in = r.in[0] + x * NP_BLOCK;
       for (int64_t i = first; i < end; i++) {
-        add_group(sums, in + r.columns[i], NP_BLOCK, (const uint8_t *)r.weights + i * GROUP_BYTES, 1);
+        add_group(sums, in + r.columns[i], NP_BLOCK, (const uint8_t *)r.weights + i * GROUP_BYTES,
+                  1);
       }
       NP_UNROLL
       for (int p = 0; p < TILE; p += 4) {

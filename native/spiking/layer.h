@@ -111,8 +111,7 @@ void LAYER_STEP(np_spiking_layer *l, uint8_t *arena, const np_spike *spikes, int
     spread(l, arena, spikes, count, lanes, 0);
   }
   for (int k = 0; l->is_recurrent && !l->is_sparse && k < lanes; k += 16) {
-    add_spikes(sums + k, (const int16_t *)(arena + l->feedback) + k, lanes,
-               own, l->spike_count);
+    add_spikes(sums + k, (const int16_t *)(arena + l->feedback) + k, lanes, own, l->spike_count);
   }
   if (l->threshold && l->pool == 2) fire(l, arena, 2);
   if (l->threshold && l->pool == 1) fire(l, arena, 1);

@@ -13,8 +13,8 @@ typedef struct {
 typedef struct {
   int64_t in_height, in_width, in_channels, height, width, lanes;
   int64_t kernel, stride, padding, pool, is_depthwise, is_recurrent, has_bias;
-  int64_t threshold, subtracts;   // A threshold of 0 marks the read-out, which only sums.
-  int64_t weights, feedback;      // int16 [row][column][in][lanes] and [in][lanes], gain included
+  int64_t threshold, subtracts;  // A threshold of 0 marks the read-out, which only sums.
+  int64_t weights, feedback;     // int16 [row][column][in][lanes] and [in][lanes], gain included
   // If sparse, both hold only their blocks of 16 lanes that are not all zero, in `weights`. Then
   // `starts` has the first block of each input, and `columns` each block's first lane, as int32.
   int64_t is_sparse, starts, columns;

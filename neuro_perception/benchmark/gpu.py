@@ -30,7 +30,7 @@ def measure_gpu(config: DepthConfig, runs: int) -> dict[str, Any]:
     )
     workspace.complete(points, projection, projection.epipole, view.max_gap)
     with gpu_errors():
-        calls = {"pipeline": pipeline, "network": workspace.network_alone()}
+        calls: dict[str, Any] = {"pipeline": pipeline, "network": workspace.network_alone()}
         if (
             importlib.util.find_spec("torch")
             and importlib.import_module("torch").cuda.is_available()

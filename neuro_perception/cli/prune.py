@@ -97,6 +97,8 @@ def _prune(args: argparse.Namespace) -> int:
                 print(f"{name:8}{row.weights:10,}{row.milliseconds:10.4g}", *scores)
             if config.budget_ms and after.milliseconds > config.budget_ms:
                 notes.remark(f"timed again, it is over the budget of {config.budget_ms:g} ms")
+            if (gone := 1 - after.weights / before.weights) < config.sparsity - 0.005:
+                notes.remark(f"counted again, only {gone:.1%} of the weights are gone")
             print(f"Wrote {args.out}")
     return INCOMPLETE if notes.incomplete else 0
 

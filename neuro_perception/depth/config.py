@@ -15,7 +15,9 @@ class DepthConfig(Settings):
     """How sweeps become depth images. Each field is a ROS parameter of the same name."""
 
     model: str = setting(
-        "", "Model file, or pruned, simulation, depthnet or depthnet-ds; empty for the default."
+        "",
+        "Model file, or pruned, simulation, depthnet, depthnet-ds or depthnet-pruned; "
+        "empty for the default.",
     )
     backend: str = setting(
         "auto",

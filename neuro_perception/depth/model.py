@@ -18,6 +18,7 @@ NAMED_MODELS = {
     "simulation": SHIPPED / "depth-simulation.safetensors",
     "depthnet": SHIPPED / "depthnet.safetensors",
     "depthnet-ds": SHIPPED / "depthnet-ds.safetensors",
+    "depthnet-pruned": SHIPPED / "depthnet-pruned.safetensors",
 }
 _VERSIONS = {PROCESSING: PROCESSING_VERSION, depthnet.PROCESSING: depthnet.PROCESSING_VERSION}
 

@@ -18,8 +18,8 @@ def channel_groups(links: Iterable[Link], ports: Collection[str]) -> dict[str, l
     groups: dict[str, list[str]] = {name: [name] for name in ports}
     for link in links:
         groups.setdefault(link.output, [link.output])
-        for other in filter(None, (None if link.mixes else link.input, link.residual)):
-            if groups[other] is not groups[link.output]:
+        for other in (None if link.mixes else link.input, link.residual):
+            if other is not None and groups[other] is not groups[link.output]:
                 joined = [name for name in groups if name in groups[other] + groups[link.output]]
                 groups.update(dict.fromkeys(joined, joined))
     return {group[0]: group for group in groups.values() if set(group).isdisjoint(ports)}

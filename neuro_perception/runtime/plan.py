@@ -38,7 +38,7 @@ from neuro_perception.runtime.schedule import (
 )
 
 ALIGNMENT = 64
-_LAYER_FIELDS = (
+LAYER_FIELDS = (
     *("op", "width", "channels", "in_blocks", "out_blocks", "in_pitch", "out_pitch"),
     *("in_bytes", "out_bytes", "stride", "short_sums", "padding"),
     *("weights", "bias", "shift", "multiplier", "gain"),
@@ -208,7 +208,7 @@ class _Planner:
             "padding": self.stored_zero(result),
             **extra,
         }
-        self.layers.append([fields.get(name, 0) for name in _LAYER_FIELDS])
+        self.layers.append([fields.get(name, 0) for name in LAYER_FIELDS])
         self.results.append(result)
         return len(self.layers) - 1
 

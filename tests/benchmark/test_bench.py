@@ -24,19 +24,21 @@ def test_every_set_up_of_every_peer_computes_our_network():
         assert np.abs(peer.head - ours).mean() < 0.1 * ours.std(), peer
 
 
-def test_the_json_names_the_fastest_of_both_peers_at_both_precisions(capsys):
+def test_the_json_names_the_fastest_of_all_peers_at_both_precisions(capsys):
     assert main(["bench", "depth", "--json", "--runs", "2", "--scale", "0.25"]) == 0
     result = json.loads(capsys.readouterr().out)
     assert {"network_ms", "pipeline_ms"} <= set(result) and result["points"] == 120_000
     assert result["fastest_peer_ms"] == min(peer["network_ms"] for peer in result["peers"])
     kinds = {(peer["runtime"].split()[0], peer["precision"]) for peer in result["peers"]}
-    assert kinds >= {(name, p) for name in ("ONNX", "OpenVINO") for p in ("float32", "int8")}
+    assert kinds >= {
+        (name, p) for name in ("ONNX", "OpenVINO", "ncnn") for p in ("float32", "int8")
+    }
 
 
 def test_the_table_says_when_the_peers_are_missing(capsys, monkeypatch):
     monkeypatch.setattr(peers.importlib.util, "find_spec", lambda name: None)
     assert main(["bench", "depth", "--runs", "1"]) == 0
-    assert "Not installed: onnx, onnxruntime, openvino" in capsys.readouterr().out
+    assert "Not installed: onnx, onnxruntime, openvino, ncnn" in capsys.readouterr().out
 
 
 def test_every_event_decoder_finds_the_same_number_of_events(capsys, monkeypatch):
@@ -55,6 +57,26 @@ def test_the_gesture_peers_give_our_answers(capsys, monkeypatch):
     floating, integer, snntorch = (peer["same_answer"] for peer in result["peers"])
     assert integer == 1 and min(floating, snntorch) > 0.8
     assert 0.005 < result["firing_rate"] < 0.15
+
+
+def test_each_stage_has_its_limit_and_the_multiplies_are_all_done(capsys, monkeypatch):
+    monkeypatch.setattr(peers.importlib.util, "find_spec", lambda name: None)
+    assert main(["bench", "depth", "--json", "--runs", "1", "--scale", "0.25"]) == 0
+    stages = "project", "prepare", "network", "blend", "cloud"
+    assert {f"{stage}_limit_ms" for stage in stages} <= set(json.loads(capsys.readouterr().out))
+    graph = load_depth_graph("depthnet-ds")
+    by_type = [graph.multiplies(256, 1216, dtype) for dtype in ("int8", "int16")]
+    assert sum(by_type) == graph.multiplies(256, 1216) and min(by_type) > 0
+
+
+def test_the_sparse_table_has_every_kind_of_layer(capsys):
+    assert main(["bench", "sparse", "--runs", "1"]) == 0
+    assert [len(line.split()) for line in capsys.readouterr().out.splitlines()[2:6]] == [
+        15,
+        15,
+        15,
+        14,
+    ]
 
 
 def test_what_cannot_be_timed_is_refused(capsys):

@@ -18,11 +18,17 @@ static struct {
 } threadIdx, blockIdx, blockDim, gridDim;
 
 template <typename T, typename U>
-static void atomicAdd(T *at, U value) { *at += value; }
+static void atomicAdd(T *at, U value) {
+  *at += value;
+}
 template <typename T>
-static void atomicMax(T *at, T value) { *at = value > *at ? value : *at; }
+static void atomicMax(T *at, T value) {
+  *at = value > *at ? value : *at;
+}
 template <typename T>
-static void atomicMin(T *at, T value) { *at = value < *at ? value : *at; }
+static void atomicMin(T *at, T value) {
+  *at = value < *at ? value : *at;
+}
 
 static int __dp4a(int a, int b, int sum) {
   for (int i = 0; i < 32; i += 8) sum += (int8_t)(a >> i) * (int8_t)(b >> i);
@@ -77,17 +83,21 @@ static bool run(const unsigned *shape) {
 }
 
 template <typename T>
-static size_t size_taken(void (*)(T)) { return sizeof(T); }
+static size_t size_taken(void (*)(T)) {
+  return sizeof(T);
+}
 template <typename T>
-static void call(void (*function)(T), const void *struct_bytes) { function(*(const T *)struct_bytes); }
+static void call(void (*function)(T), const void *struct_bytes) {
+  function(*(const T *)struct_bytes);
+}
 
 }  // namespace host
 
 static void __syncthreads() { host::at_barrier++, host::yield(); }
 
-#define LAUNCHER(name)                                                                 \
+#define LAUNCHER(name)                                                                  \
   extern "C" bool launch_##name(const unsigned *shape, const void *data, size_t size) { \
-    host::kernel = [](const void *given) { host::call(name, given); };                 \
-    host::arguments = data;                                                            \
-    return size == host::size_taken(name) && host::run(shape);                         \
+    host::kernel = [](const void *given) { host::call(name, given); };                  \
+    host::arguments = data;                                                             \
+    return size == host::size_taken(name) && host::run(shape);                          \
   }

@@ -8,6 +8,7 @@ import pytest
 import torch
 
 from neuro_perception import Camera, DepthCompleter, DepthConfig, InputError
+from neuro_perception.cli.main import main
 from neuro_perception.depth import runner
 from neuro_perception.depth.cuda_workspace import CudaWorkspace
 from neuro_perception.gestures.config import GestureConfig
@@ -114,3 +115,10 @@ def test_spiking_training_keeps_every_tensor_on_the_networks_device():
     loss = final_loss(logits, torch.zeros(2, dtype=int, device="meta"), True)
     (loss + streaming_loss(votes(logits, 8), marks, marks, True)).backward()
     assert all(layer.synapses.rows.grad.is_meta for layer in network.layers)
+
+
+def test_the_benchmark_runs_on_the_gpu_or_says_why_not(host_gpu, capsys, monkeypatch):
+    arguments = ["bench", "gpu", "--runs", "1", "--scale", "0.05"]
+    assert main(arguments) == 0 and "host memory" in capsys.readouterr().out
+    monkeypatch.setattr(device, "has_driver", lambda: False)
+    assert main(arguments) == 1 and "no NVIDIA driver" in capsys.readouterr().err

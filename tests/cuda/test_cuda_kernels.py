@@ -43,6 +43,15 @@ def test_no_float_is_fused_flushed_or_approximated():
     )
 
 
+def test_no_kernel_spills_on_a_jetson_orin():
+    from cupy.cuda import nvrtc
+
+    program = nvrtc.createProgram(source.source(), "kernels.cu", [], [])
+    nvrtc.compileProgram(program, [*source.OPTIONS, "-arch=sm_87", "--ptxas-options=-v"])
+    spills = re.findall(r"(\d+) bytes spill stores", nvrtc.getProgramLog(program))
+    assert spills == ["0"] * len(KERNELS)
+
+
 def test_the_stand_in_offers_nothing_that_cupy_lacks():
     import cupy
 

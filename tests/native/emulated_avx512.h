@@ -16,21 +16,24 @@ static inline __m512i shift_each_right(__m512i values, __m512i counts) {
 #undef _mm512_srav_epi32
 #define _mm512_srav_epi32 shift_each_right
 
-// And these two.
-#define WIDEN(name, from_type, element)                     \
-  static inline __m512i name(from_type narrow) {            \
-    simde__m512i_private wide;                              \
-    element elements[16];                                   \
-    memcpy(elements, &narrow, sizeof elements);             \
-    for (int i = 0; i < 16; i++) wide.i32[i] = elements[i]; \
-    return simde__m512i_from_private(wide);                 \
+// And these three.
+#define WIDEN(name, from_type, element, field)                                                \
+  static inline __m512i name(from_type narrow) {                                              \
+    simde__m512i_private wide;                                                                \
+    element elements[sizeof narrow / sizeof(element)];                                        \
+    memcpy(elements, &narrow, sizeof elements);                                               \
+    for (size_t i = 0; i < sizeof narrow / sizeof(element); i++) wide.field[i] = elements[i]; \
+    return simde__m512i_from_private(wide);                                                   \
   }
-WIDEN(widen_bytes, __m128i, uint8_t)
-WIDEN(widen_words, __m256i, int16_t)
+WIDEN(widen_bytes, __m128i, uint8_t, i32)
+WIDEN(widen_words, __m256i, int16_t, i32)
+WIDEN(bytes_to_words, __m256i, uint8_t, i16)
 #undef _mm512_cvtepu8_epi32
 #undef _mm512_cvtepi16_epi32
+#undef _mm512_cvtepu8_epi16
 #define _mm512_cvtepu8_epi32 widen_bytes
 #define _mm512_cvtepi16_epi32 widen_words
+#define _mm512_cvtepu8_epi16 bytes_to_words
 
 // Its alias for this one takes the wrong arguments.
 #undef _mm512_madd_epi16

@@ -60,7 +60,8 @@ static void depth(const np_isa *isa, np_pool *pool, int bands, int count) {
   np_fill_report report;
 
   np_frame *frame = np_frame_create(width, height, bands);
-  np_project(isa, pool, frame, projection, points + 1, count, 13, sparse);  // unaligned, as from a driver
+  np_project(isa, pool, frame, projection, points + 1, count, 13,
+             sparse);  // unaligned, as from a driver
   np_prepare(isa, pool, frame, fill, sparse, features, &report);
   np_blend(isa, pool, frame, head, dense, confidence);
   np_frame_destroy(frame);

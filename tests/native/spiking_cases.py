@@ -1,7 +1,7 @@
 """Seeded spiking networks of odd shapes and extreme weights, with the reference's results."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -43,10 +43,6 @@ class SpikingCase:
 def synapses(rng, shape, is_wild):
     gain = rng.choice([1, 258], shape[0]) if is_wild else rng.integers(1, 9, shape[0])
     weights = rng.choice([-127, 0, 127], shape) if is_wild else rng.integers(-100, 128, shape)
-    if rng.random() < 0.4:  # Pruned in blocks.
-        weights *= (rng.random((shape[0] // 16 + 1, *shape[1:])) < 0.4).repeat(16, axis=0)[
-            : shape[0]
-        ]
     bias = rng.choice([0, 32767 if is_wild else 60]) * rng.integers(-1, 2, shape[0])
     return weights.astype("i1"), gain.astype("i2"), bias.astype("i2")
 
@@ -87,13 +83,20 @@ def random_steps(rng, graph, count, most=3):
     return steps
 
 
+def pruned(rng, case):
+    """With a third of its blocks zero, on the sparse kernel."""
+    layers = []
+    for op in case.graph.layers:
+        kept = rng.random((len(op.weights) // 16 + 1, *op.weights.shape[1:])) < 0.67
+        layers.append(replace(op, weights=op.weights * kept.repeat(16, axis=0)[: len(op.weights)]))
+    return SpikingCase(replace(case.graph, layers=tuple(layers)), case.steps, 0)
+
+
 @functools.cache
 def spiking_cases():
     rng, shipped = np.random.default_rng(5), load_gesture_graph()
     cases = [SpikingCase(shipped, random_steps(rng, shipped, 24))]
     for index in range(80):
         graph = random_graph(rng, is_wild := index % 3 == 0)
-        cases.append(
-            SpikingCase(graph, random_steps(rng, graph, 14, 255 if is_wild else 3), index % 2 / 2)
-        )
-    return cases
+        cases.append(SpikingCase(graph, random_steps(rng, graph, 14, 255 if is_wild else 3)))
+    return cases + [pruned(rng, case) for case in cases[:13]]

@@ -1,5 +1,6 @@
 """Every instruction set of this processor against the reference, in this process."""
 
+import dataclasses
 import functools
 
 import numpy as np
@@ -13,6 +14,7 @@ from neuro_perception.runtime.cpu import CpuSession
 from neuro_perception.runtime.graph import Convolution, Pointwise
 from neuro_perception.runtime.native import INSTRUCTION_SETS, Processor, available_instruction_sets
 from neuro_perception.runtime.packing import MAX_SHORT_SUM, short_sum_load
+from neuro_perception.runtime.plan import LAYER_FIELDS
 from neuro_perception.runtime.spiking.cpu import SpikingSession
 
 
@@ -110,3 +112,23 @@ def test_a_wrong_array_does_not_reach_c(sparse):
     features = np.zeros((2, 2, 32), np.int8)
     with pytest.raises(InputError, match="expected a contiguous"):
         CpuStages(8, 8, Processor()).prepare(sparse, np.zeros(3, np.float32), 10, features)
+
+
+def test_a_layer_is_sparse_from_its_crossover_on_and_the_cases_have_both():
+    def sparse_layers(case, crossover):
+        plan = dataclasses.replace(case, crossover=(crossover, crossover)).plan(0)
+        return int(plan.layers[:, LAYER_FIELDS.index("is_sparse")].sum())
+
+    counts = [
+        sum(sparse_layers(case, share) for case in network_cases()) for share in (0, 0.3, 0.9, 2)
+    ]
+    assert counts[0] > 2 * counts[1] > 4 * counts[2] > counts[3] == 0
+    layers = np.concatenate(
+        [SpikingSession(c.graph, Processor(), c.crossover).layers for c in spiking_cases()]
+    )
+    assert set(map(tuple, layers[["is_sparse", "is_recurrent"]].tolist())) == {
+        (0, 0),
+        (0, 1),
+        (1, 0),
+        (1, 1),
+    }

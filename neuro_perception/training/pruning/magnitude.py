@@ -34,11 +34,15 @@ def zero_blocks(
     weights: Floats, ratio: float, block: tuple[int, int], gain: Floats | float = 1.0
 ) -> None:
     """The same for blocks of so many outputs and inputs of one tap, by their mean square."""
-    squares = np.square(weights * np.reshape(gain, (-1, 1, 1)).astype(np.float32))
-    sizes = np.array([_block_means(rows, block[1]) for rows in _cut(squares, block[0])])
+    sizes = block_sizes(weights * np.reshape(gain, (-1, 1, 1)).astype(np.float32), block)
     kept = ~smallest(sizes, round(ratio * sizes.size))
     for rows, marks in zip(_cut(weights, block[0]), kept, strict=True):
         rows *= marks.repeat(block[1], axis=1)[:, : weights.shape[2]]
+
+
+def block_sizes(weights: Floats, block: tuple[int, int]) -> Floats:
+    """Each block's mean square."""
+    return np.array([_block_means(rows, block[1]) for rows in _cut(np.square(weights), block[0])])
 
 
 def _cut(array: Floats, size: int) -> list[Floats]:

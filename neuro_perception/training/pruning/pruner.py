@@ -40,6 +40,7 @@ class Pruner:
         self._subject, self._config, self._folder, self._say = subject, config, folder, say
         self._surgeon = Surgeon(subject, config)
         self._trials = Trials(subject, self._surgeon, config, folder / "trials.json")
+        self._fixed: Plan = {}
         self.sensitivity: list[Sensitivity] = []
         self._cuts: list[tuple[str, float]] = []
 
@@ -53,13 +54,21 @@ class Pruner:
         report.write_sensitivity(self.sensitivity, subject.loss_unit, self._folder)
         by_time = config.method != "weights" and not config.sparsity
         self._cuts = cheapest_first(surgeon, self.sensitivity, by_time * trials({}).milliseconds)
+        self._cuts.sort(key=lambda cut: cut[0] not in fixed)  # An allowed loss may stop the rest.
+        self._fixed = fixed
         plans = plans_along([cut for cut in self._cuts if cut[0] not in fixed], fixed)
-        if config.generations:
-            tried = search(surgeon, trials, plans, config, fixed)
-            report.write_front(tried, surgeon, subject.loss_unit, self._folder)
-            plans = [plan for plan, _ in front(tried)]
-            if config.sparsity:  # The front is in the order of time.
-                plans = [p for p, _ in sorted(tried, key=lambda pair: pair[1].loss)]
+        chosen = self._first_to_meet_goal(plans)
+        if not config.generations:
+            return chosen
+        tried = search(surgeon, trials, plans, config, fixed)
+        tried.append(({unit: chosen.get(unit, 0.0) for unit in surgeon.ratios}, trials(chosen)))
+        report.write_front(tried, surgeon, subject.loss_unit, self._folder)
+        # The front is in the order of time, which says nothing of sparsity.
+        best = sorted(tried, key=lambda pair: pair[1].loss) if config.sparsity else front(tried)
+        return self._first_to_meet_goal([plan for plan, _ in best])
+
+    def _first_to_meet_goal(self, plans: list[Plan]) -> Plan:
+        surgeon, config, trials = self._surgeon, self._config, self._trials
         if config.sparsity:
             if found := [plan for plan in plans if surgeon.sparsity(plan) >= config.sparsity]:
                 return found[0]
@@ -72,7 +81,7 @@ class Pruner:
                 plans, True, key=lambda plan: trials(plan).milliseconds <= config.budget_ms
             )
             return plans[index]
-        return plans[-1] if config.max_loss else fixed
+        return plans[-1] if config.max_loss else self._fixed
 
     def prune(self, goal: Plan, out: Path) -> tuple[Figures, Figures]:
         """Write the pruned model, and return the figures before and after."""
@@ -91,6 +100,8 @@ class Pruner:
             else:
                 self._say(line)
             network, reached = smaller, dict(plan)
+        if unmet := [name for name, ratio in self._fixed.items() if reached.get(name, 0) < ratio]:
+            raise InputError(f"the ratio for {unmet[0]} loses more than is allowed")
         if not reached:
             cause = "the first cut loses too much" if config.max_loss else "it meets the goal"
             raise InputError(f"the model is left as it is: {cause}")
@@ -120,4 +131,7 @@ class Pruner:
     def _nearest_ratio(self, unit: str, ratio: float) -> float:
         if unit not in (units := self._surgeon.ratios):
             raise InputError(f"{unit!r} cannot be pruned; these can: {', '.join(units)}")
-        return min(units[unit], key=lambda allowed: abs(allowed - ratio))
+        nearest = min(units[unit], key=lambda allowed: abs(allowed - ratio))
+        if ratio and not nearest:
+            raise InputError(f"the least that {unit} can lose is {units[unit][1]:.2f}, not {ratio}")
+        return nearest

@@ -36,7 +36,7 @@ def search(
     )
     highest = np.array([len(ratios) - 1 for ratios in units.values()])
     problem = Problem(n_var=len(units), n_obj=2, xl=0, xu=highest, vtype=int)
-    algorithm.setup(problem, termination=("n_gen", config.generations + 1), seed=config.seed)
+    algorithm.setup(problem, termination=("n_gen", config.generations + 2), seed=config.seed)
     tried: Tried = []
 
     def judge(genes: Any) -> Trial:
@@ -45,7 +45,9 @@ def search(
         tried.append((plan, trials(plan)))
         return tried[-1][1]
 
-    for _ in trange(config.generations, desc="searching", disable=None):
+    for _ in trange(
+        config.generations + 1, desc="searching", disable=None
+    ):  # The first is the seeds.
         if (children := algorithm.ask()) is None:  # It can breed nothing new.
             break
         children.set("F", np.array([judge(genes) for genes in children.get("X")]))

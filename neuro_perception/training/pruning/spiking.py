@@ -87,7 +87,8 @@ class SpikingSubject:
         quantised = int(_QUANTISED_SHARE * steps)
         settings = SpikingConfig(quantised_steps=quantised, weight_bits=self._bits)
         settings = self._config.applied_to(settings, steps - quantised, stage)
-        network.keeps_zeros = self._config.method != "channels"
+        earlier = [record["settings"]["method"] for record in self.model.notes.get("pruned", [])]
+        network.keeps_zeros = {self._config.method, *earlier} != {"channels"}
         if self._variation:
             fit_gestures(network, self._examples, self._variation, settings)
         else:

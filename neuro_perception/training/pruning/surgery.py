@@ -11,7 +11,12 @@ import numpy as np
 from neuro_perception.errors import InputError
 from neuro_perception.runtime.channels import channel_groups
 from neuro_perception.training.pruning.config import PruningConfig
-from neuro_perception.training.pruning.magnitude import smallest, zero_blocks, zero_weights
+from neuro_perception.training.pruning.magnitude import (
+    block_sizes,
+    smallest,
+    zero_blocks,
+    zero_weights,
+)
 from neuro_perception.training.pruning.subject import Floats, Part, Subject
 
 Plan = Mapping[str, float]
@@ -25,31 +30,43 @@ class Surgeon:
         self._subject, self._method = subject, config.method
         self._parts = subject.parts(subject.network)
         self._widths = _widths(self._parts)
+        self._counts = [
+            0 if p.weights is None else np.count_nonzero(p.weights) for p in self._parts
+        ]
         self._groups = channel_groups([part.link for part in self._parts], subject.ports)
+        self._zeros: dict[str, Any] = {}  # The share of each layer that is gone already.
         self.ratios: dict[str, list[float]]  # What each unit can lose, from 0 up.
         if config.method == "channels":
             self.ratios = {
                 name: _channel_ratios(self._widths[name], config.multiple) for name in self._groups
             }
         else:
-            self.ratios = {part.name: _MAGNITUDE_RATIOS for part in self._parts if part.block}
+            self.ratios = {}
+            for part in self._parts:
+                if part.block and part.weights is not None:
+                    block = part.block if config.method == "blocks" else (1, 1)
+                    zeros = self._zeros[part.name] = np.mean(block_sizes(part.weights, block) == 0)
+                    self.ratios[part.name] = [0.0, *(r for r in _MAGNITUDE_RATIOS if r > zeros)]
         self.ratios = {name: each for name, each in self.ratios.items() if len(each) > 1}
         if not self.ratios:
-            raise InputError(f"no layer is wider than {config.multiple} channels: lower --multiple")
+            wider = f"wider than {config.multiple} channels: lower --multiple"
+            raise InputError(
+                f"no layer is {wider if config.method == 'channels' else 'left to thin'}"
+            )
 
     def sparsity(self, plan: Plan) -> float:
-        """The share of all weights that the plan removes."""
+        """The share that the plan removes of the weights that are not zero yet."""
         tensors = self._by_tensor(plan) if self._method == "channels" else {}
         layers = {} if self._method == "channels" else plan
         left = total = 0.0
-        for part in self._parts:
-            if part.weights is None:
-                continue
+        for part, count in zip(self._parts, self._counts, strict=True):
             read = tensors.get(part.link.input, 0) if part.link.mixes else 0
-            ratios = read, tensors.get(part.link.output, 0), layers.get(part.name, 0)
-            left += part.weights.size * float(np.prod(1 - np.array(ratios)))
-            total += part.weights.size
-        return 1 - left / total
+            thinned = min(
+                (1 - layers.get(part.name, 0)) / max(1 - self._zeros.get(part.name, 0), 1e-9), 1
+            )
+            left += count * (1 - read) * (1 - tensors.get(part.link.output, 0)) * thinned
+            total += count
+        return float(1 - left / total)
 
     def cut(self, network: Any, plan: Plan) -> Any:
         """A new network. `network` is the subject's, or one that a milder plan has cut."""
