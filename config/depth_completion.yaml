@@ -16,8 +16,7 @@
     max_wait_s: 0.05
     # Between the calibration check's frames; 0 for no check.
     alignment_period_s: 10.0
-    # Model file, or pruned, simulation, depthnet, depthnet-ds or depthnet-pruned;
-    # empty for the default.
+    # Model file, or pruned, simulation, depthnet, depthnet-ds or depthnet-pruned; empty for the default.
     model: ""
     # What computes: auto takes the fastest that works, and cpu the fastest but the GPU.
     backend: "auto"

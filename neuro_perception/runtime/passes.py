@@ -118,8 +118,8 @@ def without_dead_neurons(graph: SpikingGraph) -> SpikingGraph:
         assert isinstance(last, Lif)
         feedback: list[Any] = [] if last.feedback is None else [last.feedback]
         driven = (last.bias > 0) | _rows_above_zero([last.weights, *feedback])
-        for op in (op for op in graph.layers if op.output in group and op.feedback is not None):
-            feedback += [] if op is last else [np.ones((1, len(op.weights)))]
+        if any(op.feedback is not None and op.output in group[:-1] for op in graph.layers):
+            continue  # Feedback before a depthwise layer reads channels that nothing else does.
         read = _read_by([each * driven for each in (reader.weights, *feedback)], len(driven))
         kept.update(dict.fromkeys(group, read))
     *layers, readout = (
