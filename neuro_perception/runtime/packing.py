@@ -21,9 +21,9 @@ class Crossover(NamedTuple):
 
 # From `neuro-perception bench sparse`, and for NEON from benchmarks/neon_estimate.py.
 CROSSOVERS = {
-    "avx512vnni": Crossover(0.04),
+    "avx512vnni": Crossover(0.18, 0.12),
     "avx512": Crossover(0.31),
-    "avx2": Crossover(0.15),
+    "avx2": Crossover(0.25),
     "neondot": Crossover(0.2),
     "neon": Crossover(0.3),
     "portable": Crossover(0.03),

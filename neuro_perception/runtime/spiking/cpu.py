@@ -12,7 +12,7 @@ from neuro_perception.runtime.spiking.graph import Lif, Readout, Shape, Spikes, 
 
 _LANES = 16
 SPARSE_BLOCK = _LANES, 1  # Outputs and inputs whose weights are skipped when all are zero.
-CROSSOVER = 0.6  # The share of zero blocks from which the sparse kernel is the faster.
+CROSSOVER = 0.5  # The share of zero blocks from which a wide layer's sparse kernel is the faster.
 _SPIKE = np.dtype([("y", "u1"), ("x", "u1"), ("count", "u2"), ("channel", "u4")])
 _FIELDS = (
     "in_height in_width in_channels height width lanes kernel stride padding pool is_depthwise "
@@ -127,7 +127,8 @@ def _thinned(
     ]
     blocks = np.concatenate(dense).reshape(-1, row["lanes"] // _LANES, _LANES)
     kept = blocks.any(axis=2)
-    row["is_sparse"] = 1 - kept.mean() >= crossover
+    # Looking up a row costs about two blocks, which a narrow layer seldom saves.
+    row["is_sparse"] = 1 - kept.mean() >= crossover * (1 + 2 / kept.shape[1])
     if not row["is_sparse"]:
         return arrays
     return {
