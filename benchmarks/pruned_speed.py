@@ -24,7 +24,9 @@ def main() -> None:
         calls = [CpuSession(graph, *size, processor).run for graph in graphs]
         before, after = (timing.median for timing in time_in_turns(calls, runs, names[1]))
         weights = " to ".join(f"{weight_count(graph):,}" for graph in graphs)
-        print(f"{names[1]}: {weights} weights, {before:.2f} to {after:.2f} ms, {before / after:.2f}x")
+        print(
+            f"{names[1]}: {weights} weights, {before:.2f} to {after:.2f} ms, {before / after:.2f}x"
+        )
 
 
 if __name__ == "__main__":
