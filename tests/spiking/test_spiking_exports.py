@@ -71,7 +71,7 @@ def test_norse_runs_the_nir_file_to_the_same_gesture(tmp_path, wave):
 
 def test_what_cannot_be_exported_is_named(tmp_path, capsys):
     assert main(["export", "--out", str(tmp_path / "g.pt")]) == 1
-    assert main(["export", str(DEPTH_MODEL), "--out", str(tmp_path / "g.onnx")]) == 1
+    assert main(["export", str(DEPTH_MODEL), "--out", str(tmp_path / "g.nir")]) == 1
     errors = capsys.readouterr().err
     assert ".onnx or .nir" in errors and "not a spiking network" in errors
     assert not list(tmp_path.iterdir())

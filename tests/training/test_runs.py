@@ -103,10 +103,10 @@ def test_an_interrupted_run_resumes_to_the_same_weights(folder, tmp_path, monkey
             raise KeyboardInterrupt
         return batch(trainer, step)
 
-    batch = depth.DepthTrainer._batch
+    batch = depth.DepthTrainer.batch
     monkeypatch.setattr(loop, "_CHECKPOINT_EVERY", 2)
     with monkeypatch.context() as patch:
-        patch.setattr(depth.DepthTrainer, "_batch", interrupted)
+        patch.setattr(depth.DepthTrainer, "batch", interrupted)
         assert train("cut") == 130
     assert train("cut") == 1 and "--resume" in capsys.readouterr().err
     assert train("cut", "--resume", "--seed", "1") == 1 and "seed 0" in capsys.readouterr().err
