@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import os
 import platform
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -23,10 +23,8 @@ from neuro_perception.depth.stages import Image
 from neuro_perception.depth.view import View
 from neuro_perception.depth.workspace import make_workspace
 from neuro_perception.runtime.native import Processor, available_instruction_sets
-from neuro_perception.runtime.timing import least_milliseconds
+from neuro_perception.runtime.timing import Call, least_milliseconds
 from neuro_perception.simulation.street import CAMERA, LIDAR_TO_CAMERA, Street
-
-Call = Callable[[], object]
 
 
 class _Contestant:
@@ -36,10 +34,8 @@ class _Contestant:
         self.graph = graph = load_depth_graph(config.model)
         self.processor = Processor(config.backend, config.threads)
         view, completer = View(CAMERA, config), DepthCompleter(config)
-        self.size, projection = (
-            (view.camera.height, view.camera.width),
-            view.projection(LIDAR_TO_CAMERA),
-        )
+        self.size = view.camera.height, view.camera.width
+        projection = view.projection(LIDAR_TO_CAMERA)
         workspace = make_workspace(graph, self.size, self.processor)
         stages, session = workspace.stages, workspace.session
         workspace.complete(points, projection, projection.epipole, view.max_gap)
@@ -52,18 +48,19 @@ class _Contestant:
             stages.prepare(sparse, projection.epipole, view.max_gap, self.given)
 
         pipeline = partial(completer.complete, points, CAMERA, LIDAR_TO_CAMERA)
+        cloud = pipeline().cloud
         self.calls: dict[str, Call] = {
             "pipeline": pipeline,
             "project": partial(stages.project, points, projection),
             "prepare": prepare,
             "network": session.run,
             "blend": partial(stages.blend, self.head),
-            "cloud": pipeline().cloud,
+            "cloud": cloud,
         }
         if has_depthnet_ports(graph):
             self.calls["prepare"] = partial(stages.nearest, whole)
             del self.calls["blend"]
-        self._bytes = whole.nbytes, points.nbytes, pipeline().cloud().nbytes
+        self._bytes = whole.nbytes, points.nbytes, cloud().nbytes
 
     def limits(self) -> dict[str, Call]:
         """For each stage, the least work that it could be done with."""
@@ -140,10 +137,7 @@ def _at_their_best(peers: Iterable[Peer]) -> list[Peer]:
     """Each runtime's fastest set-up at each precision. The others would hold gigabytes."""
     best: dict[tuple[str, str], tuple[float, Peer]] = {}
     for peer in peers:
-        key, found = (
-            (peer.runtime, peer.precision),
-            least_milliseconds(peer.run),
-        )
+        key, found = (peer.runtime, peer.precision), least_milliseconds(peer.run)
         if key not in best or found < best[key][0]:
             best[key] = found, peer
     return [best[key][1] for key in sorted(best)]

@@ -62,10 +62,10 @@ def _bench(args: argparse.Namespace) -> None:
         raise InputError("the reference back end defines results; it is not meant to be timed")
     measures = {
         "depth": lambda: measure_depth(
-            dataclasses.replace(config, backend=_cpu_of(config)), args.runs
+            dataclasses.replace(config, backend=Processor(config.backend).name), args.runs
         ),
         "gpu": lambda: _measure_gpu(args, config),
-        "sparse": lambda: measure_sparse(_cpu_of(config), fewer),
+        "sparse": lambda: measure_sparse(config.backend, fewer),
         "events": lambda: measure_events(fewer),
         "gestures": lambda: _measure_gestures(args, config),
         "power": lambda: measure_power(config),
@@ -77,10 +77,6 @@ def _bench(args: argparse.Namespace) -> None:
             print(*TABLES[name](results[name]), "", sep="\n", flush=True)
     if args.json:
         print(json.dumps(results[args.what] if args.what else results, indent=2))
-
-
-def _cpu_of(config: DepthConfig) -> str:
-    return Processor("cpu" if config.backend == "cuda" else config.backend).name
 
 
 def _measure_gpu(args: argparse.Namespace, config: DepthConfig) -> dict[str, Any]:
@@ -110,4 +106,4 @@ def _measure_gestures(args: argparse.Namespace, config: DepthConfig) -> dict[str
         raise InputError(f"{args.recording} shows no movement")
     # --model names a gesture model only where depth is not timed.
     graph = load_gesture_graph(config.model if args.what else "")
-    return measure_spiking(graph, steps, _cpu_of(config), max(args.runs // 10, 1))
+    return measure_spiking(graph, steps, config.backend, max(args.runs // 10, 1))

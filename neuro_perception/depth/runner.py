@@ -23,8 +23,8 @@ class DepthRunner:
     def __init__(self, config: DepthConfig) -> None:
         self.graph, self._wanted = load_depth_graph(config.model), config.backend
         self.note, self.has_failed = "", False
-        name = "cpu" if config.backend == "cuda" else config.backend
-        self._processor = None if name == "reference" else Processor(name, config.threads)
+        on_kernels = config.backend != "reference"
+        self._processor = Processor(config.backend, config.threads) if on_kernels else None
         self._workspace: Workspace | None = None
         self._gpu_workspace: CudaWorkspace | None = None
         self._is_proven = False

@@ -22,7 +22,7 @@ class GestureRecogniser:
     def __init__(self, config: GestureConfig) -> None:
         graph, on_gpu = load_gesture_graph(config.model), config.backend == "cuda"
         # A step on the CPU is about as short as a round trip to a GPU, so `auto` stays there.
-        self._processor = Processor("cpu" if on_gpu else config.backend)
+        self._processor = Processor(config.backend)
         try:
             self._gpu = CudaSpikingSession(graph) if on_gpu else None
         except GpuError as error:

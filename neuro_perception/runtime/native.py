@@ -113,7 +113,8 @@ class Processor:
 
     def __init__(self, name: str = "auto", threads: int = 1) -> None:
         available = available_instruction_sets()
-        self.name = available[0] if name in ("auto", "cpu") else name
+        # Beside a GPU, the best kernels are the ones to fall back on.
+        self.name = available[0] if name in ("auto", "cpu", "cuda") else name
         if self.name not in available:
             raise InputError(
                 f"this processor cannot run the {name} back end; it runs {', '.join(available)}"
