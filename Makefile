@@ -58,7 +58,7 @@ endif
 	@touch $@
 
 $(VENV)/.test-installed: $(VENV)/.base-installed requirements/test.txt
-	$(PIP_INSTALL) $(ROS_REQUIREMENTS) -r requirements/test.txt -e ".[bags,cuda,train,export,bench,test]"
+	$(PIP_INSTALL) $(ROS_REQUIREMENTS) -r requirements/test.txt -e ".[bags,board,gateware,cuda,train,export,bench,test]"
 ifndef ROS_DISTRO
 	$(BIN)/python scripts/prepare_ros_wheels.py dvs_msgs livox_ros_driver2
 endif
