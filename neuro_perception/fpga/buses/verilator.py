@@ -1,0 +1,116 @@
+"""The real RTL, run cycle by cycle. Its time is simulated, and so are the driver's deadlines."""
+
+import ctypes
+import functools
+import math
+import weakref
+from ctypes import c_char_p, c_int64, c_uint32, c_uint64, c_void_p
+from typing import Any
+
+import numpy as np
+
+from neuro_perception.errors import InputError
+from neuro_perception.fpga.builds import Build
+from neuro_perception.fpga.buses.verilator_build import simulator_library
+
+_MEMORY = range(0x1000_0000, 0x8000_0000)
+_GUARD_BYTES = 4096  # Between buffers, so that an overrun is a bus error.
+_SLICE_CYCLES = 20_000  # Python handles signals between slices.
+_PROTOTYPES: dict[str, tuple[Any, list[Any]]] = {
+    "destroy": (None, []),
+    "reset": (None, []),
+    "map": (None, [c_uint32, c_void_p, c_uint32]),
+    "unmap": (None, [c_uint32]),
+    "write": (None, [c_uint32, c_uint32]),
+    "read": (c_uint32, [c_uint32]),
+    "run": (None, [c_uint64]),
+    "cycle": (c_uint64, []),
+    "violation": (c_char_p, []),
+    "stall": (None, [c_uint32, c_uint32]),
+    "stick": (None, [c_int64]),
+    "freeze": (None, [c_uint64]),
+}
+
+
+@functools.cache
+def _library(build: Build) -> ctypes.CDLL:
+    library = ctypes.CDLL(str(simulator_library(build)))
+    library.board_create.restype = c_void_p
+    for name, (result, arguments) in _PROTOTYPES.items():
+        function = getattr(library, f"board_{name}")
+        function.restype, function.argtypes = result, [c_void_p, *arguments]
+    return library
+
+
+class _Memory:
+    """With a cache between, as on the board: what is not flushed or invalidated is not seen."""
+
+    def __init__(self, address: int, size: int) -> None:
+        self.address, self.array = address, np.zeros(size, np.uint8)
+        self.behind_cache = np.zeros(size, np.uint8)
+
+    def flush(self) -> None:
+        self.behind_cache[...] = self.array
+
+    def invalidate(self) -> None:
+        self.array[...] = self.behind_cache
+
+
+class VerilatorBus:
+    """See `Bus`. It can also misbehave, as memory under load or a broken interconnect does."""
+
+    def __init__(self, build: Build) -> None:
+        self.description = "simulated in Verilator"
+        self._library, self._hertz = _library(build), build.mhz * 1e6
+        self._board = self._library.board_create()
+        weakref.finalize(self, self._library.board_destroy, self._board).atexit = False
+        # Memory may be dropped in any thread, so it is only unmapped in the next `allocate`.
+        self._mapped: dict[int, tuple[weakref.ref[_Memory], Any]] = {}
+
+    def read(self, offset: int) -> int:
+        return int(self._call("read", offset))
+
+    def write(self, offset: int, value: int) -> None:
+        self._call("write", offset, value)
+
+    def allocate(self, size: int) -> _Memory:
+        address = _MEMORY.start
+        for start, (owner, array) in sorted(self._mapped.items()):
+            if owner() is None:
+                self._call("unmap", start)
+                del self._mapped[start]
+            elif address + size + _GUARD_BYTES > start:
+                address = start + array.size + -array.size % _GUARD_BYTES + _GUARD_BYTES
+        if address + size > _MEMORY.stop:
+            raise InputError(f"the simulated board has no {size >> 20} MiB of memory left")
+        memory = _Memory(address, size)
+        self._mapped[address] = weakref.ref(memory), memory.behind_cache
+        self._call("map", address, memory.behind_cache.ctypes.data, size)
+        return memory
+
+    def wait_for_interrupt(self, seconds: float) -> None:
+        self._call("run", min(math.ceil(seconds * self._hertz), _SLICE_CYCLES))
+
+    def now(self) -> float:
+        return int(self._call("cycle")) / self._hertz
+
+    def reset(self) -> None:
+        self._call("reset")
+
+    def stall(self, percent: int, seed: int = 0) -> None:
+        """From now on, each channel of each port pauses in this share of the cycles."""
+        self._call("stall", percent, seed)
+
+    def freeze(self, cycles: int) -> None:
+        """Memory pauses for this long."""
+        self._call("freeze", cycles)
+
+    def stick(self, bursts: int) -> None:
+        """After this many more bursts, memory answers nothing until a reset."""
+        self._call("stick", bursts)
+
+    def _call(self, name: str, *arguments: int) -> Any:
+        result = getattr(self._library, f"board_{name}")(self._board, *arguments)
+        if violation := self._library.board_violation(self._board):
+            raise AssertionError(f"the accelerator broke the AXI protocol: {violation.decode()}")
+        return result

@@ -1,0 +1,1 @@
+"""The accelerator in Amaranth. `top.py` shows how the parts fit together."""
