@@ -9,7 +9,6 @@ BANKS = 3  # Of the window memory: one for each row of a 3x3 window.
 BANK_WORDS = 8192
 RESIDUAL_WORDS = 8192
 OUTBOX_WORDS = 4096
-PARAMETER_VALUES = 1 << 18
 BEAT_BYTES = 16
 BURST_BEATS = 16
 BURST_BYTES = BEAT_BYTES * BURST_BEATS
@@ -32,7 +31,7 @@ class Build:
     @property
     def parameter_words(self) -> int:
         """The depth of the parameter memory."""
-        return PARAMETER_VALUES // self.lanes
+        return 8192 if self.lanes == 32 else 16384
 
     def planes(self, channels: int) -> int:
         """The words in a pixel."""

@@ -53,7 +53,7 @@ INSTRUCTIONS: dict[Unit, Layout] = {
     Unit.LOAD: {**HEADER, **_TRANSFER, **_DESTINATION, "to_parameters": 1},
     Unit.COMPUTE: {
         **HEADER,
-        **{f"{block}_block": 15 for block in ("filter", "matrix", "finish")},
+        **{f"{block}_block": 14 for block in ("filter", "matrix", "finish")},
         **{f"bank{bank}_address": 13 for bank in range(BANKS)},
         **{f"row{row}_bank": 2 for row in range(3)},  # NO_BANK gives a row of zeros.
         "columns": 12,  # Of the input, as spread.

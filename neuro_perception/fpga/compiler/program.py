@@ -40,13 +40,13 @@ def compile_graph(graph: Graph, build: Build, height: int, width: int) -> Progra
     weights = parameters.data()
     weights += bytes(-len(weights) % (BURST_BEATS * build.lanes * isa.PARAMETER_BITS // 8))
     offsets, end = _placed(graph, groups, extents, len(weights))
-    instructions = _assembled(groups, extents, offsets, parameters, build)
-    code = _encoded(instructions)
-    if len(code) + end > MAX_BYTES:
+    if end > MAX_BYTES:
         raise InputError(
-            f"the model needs {len(code) + end >> 20} MiB of the board's memory at "
+            f"the model needs {end >> 20} MiB of the board's memory at "
             f"{width}x{height}, over the limit of {MAX_BYTES >> 20}: lower the scale, or crop"
         )
+    instructions = _assembled(groups, extents, offsets, parameters, build)
+    code = _encoded(instructions)
     loaded, stored = (
         sum(fields.get("bursts", 0) for unit, fields in instructions if unit == wanted)
         for wanted in (isa.Unit.LOAD, isa.Unit.STORE)
@@ -111,7 +111,7 @@ def _encoded(instructions: list[Instruction]) -> bytes:
     size = -(-len(instructions) * isa.INSTRUCTION_BYTES // BURST_BYTES) * BURST_BYTES
     words = []
     for unit, fields in instructions:
-        moved = {"address": (fields["address"] + size) % (1 << 32)} if "address" in fields else {}
+        moved = {"address": fields["address"] + size} if "address" in fields else {}
         bits = isa.pack(isa.INSTRUCTIONS[unit], {**fields, **moved, "unit": unit})
         words.append(bits.to_bytes(isa.INSTRUCTION_BYTES, "little"))
     return b"".join(words).ljust(size, b"\xff")

@@ -55,9 +55,11 @@ class _Master(Elaboratable):
             self.started.eq(0),
             self._in_flight.eq(self._in_flight + self.started - one_ends),
         ]
+        allowed = Signal()  # Judged only when the counts include the last burst.
+        m.d.sync += allowed.eq(self.wanted & may_start & ~self._in_flight[-1] & ~channel.valid)
         with m.If(channel.valid):
             m.d.sync += channel.valid.eq(~channel.ready)
-        with m.Elif(self._running & self.wanted & may_start & ~self._in_flight[-1]):
+        with m.Elif(self._running & allowed):
             m.d.sync += [channel.valid.eq(1), self.started.eq(1)]
             m.d.sync += channel.addr.eq(self._base + self.address)
 

@@ -10,6 +10,13 @@ from amaranth.lib.wiring import In, Out
 from neuro_perception.fpga.gateware.pipeline import delayed
 
 RAM_LATENCY = 2
+_SLICE_BITS = 64  # One UltraRAM is 72 wide.
+
+
+def _ram_signature(words: int, width: int) -> wiring.Signature:
+    address = In(range(words))
+    writing = {"write": In(1), "write_address": address, "write_data": In(width)}
+    return wiring.Signature({**writing, "address": address, "data": Out(width)})
 
 
 class Ram(wiring.Component):
@@ -17,9 +24,7 @@ class Ram(wiring.Component):
 
     def __init__(self, words: int, width: int, style: str) -> None:
         self._words, self._width, self._style = words, width, style
-        address = In(range(words))
-        ports = {"write": In(1), "write_address": address, "write_data": In(width)}
-        super().__init__({**ports, "address": address, "data": Out(width)})
+        super().__init__(_ram_signature(words, width))
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -58,5 +63,16 @@ class Library:
         return ports
 
     def ram(self, m: Module, words: int, width: int, style: str = "ultra") -> Any:
-        """Place a `Ram` of UltraRAM or, with the style `block`, of block RAM."""
-        return self.place(m, f"{style}_ram{words}x{width}", lambda: Ram(words, width, style))
+        """Place UltraRAM or, with the style `block`, block RAM. Returns the ports of a `Ram`."""
+        bits = min(width, _SLICE_BITS)
+        whole = _ram_signature(words, width).create(path=("ram",))
+        for index in range(width // bits):
+            part = self.place(m, f"{style}_ram{words}x{bits}", lambda: Ram(words, bits, style))
+            m.d.comb += [
+                part.write.eq(whole.write),
+                part.write_address.eq(whole.write_address),
+                part.write_data.eq(whole.write_data.word_select(index, bits)),
+                part.address.eq(whole.address),
+                whole.data.word_select(index, bits).eq(part.data),
+            ]
+        return whole

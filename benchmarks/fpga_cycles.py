@@ -1,0 +1,120 @@
+"""Whole frames of real sweeps through the RTL in Verilator: the bits, and the cycles."""
+
+import argparse
+import dataclasses
+import itertools
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from neuro_perception import DepthConfig
+from neuro_perception.depth.model import load_depth_graph
+from neuro_perception.depth.view import View
+from neuro_perception.depth.workspace import make_workspace
+from neuro_perception.fpga.builds import BUILDS
+from neuro_perception.fpga.buses.verilator import VerilatorBus
+from neuro_perception.fpga.driver import Accelerator
+from neuro_perception.recordings.frames import Choices, SweepFrame
+from neuro_perception.recordings.notes import Notes
+from neuro_perception.recordings.recording import open_recording
+from neuro_perception.runtime.graph import Graph
+from neuro_perception.runtime.model_file import SHIPPED
+from neuro_perception.runtime.native import Processor
+from neuro_perception.runtime.reference import evaluate
+from neuro_perception.training.checkpoint import load_checkpoint
+from neuro_perception.training.depthnet.network import DepthNet
+from neuro_perception.training.depthnet.quantise import measure_ranges, quantise
+
+WIDTH = 1216
+STALL_PERCENT = 30
+CASES = {  # The model, the image's height and the build.
+    "default": ("", 352, "full"),
+    "default-int8": ("", 352, "int8"),
+    "default-small": ("", 352, "small"),
+    "pruned-int8": ("pruned", 352, "int8"),
+    "ds": ("depthnet-ds", 256, "full"),
+    "ds-int8": ("depthnet-ds", 256, "int8"),
+}
+Codes = NDArray[Any]
+
+
+def network_input(graph: Graph, frame: SweepFrame, height: int) -> Codes:
+    """For the bottom middle of the camera's image."""
+    crop = (frame.camera.width - WIDTH) // 2, frame.camera.height - height, WIDTH, height
+    view = View(frame.camera, DepthConfig(crop=crop))
+    projection = view.projection(frame.lidar_to_camera)
+    work = make_workspace(graph, (height, WIDTH), Processor())
+    work.complete(frame.sweep.points, projection, projection.turned_epipole, view.max_gap)
+    return work.session.inputs[graph.inputs[0]].copy()
+
+
+def in_eight_bits(depths: Codes) -> tuple[Graph, Codes]:
+    """DepthNet-DS with every tensor in int8, its input too. Only its cycles are of use."""
+    network = load_checkpoint(DepthNet("depthnet-ds"), SHIPPED / "depthnet-ds.float.safetensors")
+    metres = torch.from_numpy(np.pad(depths, ((1, 1), (1, 1), (0, 0))) / 128).float()
+    ranges = measure_ranges(network, [metres.permute(2, 0, 1)[None]])
+    graph = quantise(network, ranges, [layer.output for layer in network.layers])
+    first, *others = graph.operations  # It copies the two input channels.
+    copied = evaluate(graph, {"depths": depths})[first.output]
+    first = dataclasses.replace(
+        first,
+        weights=63 * np.sign(first.weights).astype(np.int8),
+        bias=np.zeros_like(first.bias),
+        shift=np.zeros_like(first.shift),
+        multiplier=np.full_like(first.multiplier, 2**20 // 63),
+    )
+    narrow = dataclasses.replace(graph.tensors[first.output], channels=2)
+    graph = Graph(graph.tensors | {"depths": narrow}, (first, *others), graph.inputs, graph.outputs)
+    return graph, copied[..., first.weights[:, 0, 0].argmax(axis=0)]
+
+
+def measure(case: str, frame: SweepFrame) -> bool:
+    model, height, name = CASES[case]
+    graph, build = load_depth_graph(model), BUILDS[name]
+    given = network_input(graph, frame, height)
+    if given.dtype == np.int16 and build.bits == 8:
+        graph, given = in_eight_bits(given)
+    expected = evaluate(graph, {graph.inputs[0]: given})
+    bus, all_equal = VerilatorBus(build), True
+    for percent in 0, STALL_PERCENT:
+        session = Accelerator(bus).session(graph, *given.shape[:2])  # With fresh memory.
+        session.inputs[graph.inputs[0]][...] = given
+        bus.stall(percent)
+        session.run()
+        equal = all(np.array_equal(got, expected[key]) for key, got in session.outputs.items())
+        all_equal &= equal
+        counters, program = session.counters, session.program
+        ms = counters.cycles / build.mhz / 1e3
+        shares = ", ".join(
+            f"{key} {value / counters.cycles:.0%}"
+            for key, value in list(counters._asdict().items())[1:]
+        )
+        print(
+            f"{case:14}stalls {percent:2}%  {'equal' if equal else 'DIFFERS'}  "
+            f"{counters.cycles:10,} cycles {ms:6.2f} ms "
+            f"{2 * graph.multiplies(*given.shape[:2]) / ms / 1e6:4.0f} GOPS  {shares}; "
+            f"{program.groups} groups, {program.loaded_bytes / 1e6:.1f} MB in, "
+            f"{program.stored_bytes / 1e6:.1f} MB out, {program.size / 1e6:.1f} MB held",
+            flush=True,
+        )
+    return all_equal
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("recording", type=Path, help="a KITTI raw folder, or a bag")
+    parser.add_argument("--frames", type=int, default=1)
+    parser.add_argument("--cases", nargs="+", choices=list(CASES), default=list(CASES))
+    args = parser.parse_args()
+    frames = open_recording(args.recording, Choices(), Notes(print)).frames
+    chosen = [frame for _, frame in itertools.islice(frames, args.frames)]
+    results = [measure(case, frame) for case in args.cases for frame in chosen]
+    return 0 if results and all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
