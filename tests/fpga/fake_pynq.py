@@ -7,7 +7,7 @@ import numpy as np
 
 from neuro_perception.fpga.isa import Register, Status
 
-ADDRESS, SPAN = 0x8000_0000, 0x1000
+BLOCKS, SPAN = {"accelerator": 0x8000_0000, "interrupts": 0x8001_0000}, 0x1000
 
 
 class _Buffer(np.ndarray):
@@ -17,15 +17,17 @@ class _Buffer(np.ndarray):
 class FakePynq:
     def __init__(self, bus):
         self._bus, self.downloads, self.has_memory = bus, 0, True
-        self._loop = None
+        self._loop, self._is_enabled = None, True
 
     def Overlay(self, bitfile_name):  # noqa: N802
         assert type(bitfile_name) is str
-        cells = {"accelerator": {"phys_addr": ADDRESS, "addr_range": SPAN}}
+        cells = {name: {"phys_addr": at, "addr_range": SPAN} for name, at in BLOCKS.items()}
         return SimpleNamespace(ip_dict=cells, download=self._download)
 
     def MMIO(self, base_addr, length=4):  # noqa: N802
-        assert (base_addr, length) == (ADDRESS, SPAN)
+        assert length == SPAN
+        if base_addr == BLOCKS["interrupts"]:
+            return SimpleNamespace(write=self._write_controller)
         return SimpleNamespace(read=self._bus.read, write=self._write)
 
     def Interrupt(self, pinname):  # noqa: N802
@@ -36,6 +38,7 @@ class FakePynq:
         async def wait():
             assert made_at == self.downloads, "a download invalidates an interrupt"
             assert asyncio.get_running_loop() is self._loop, "no other loop hears it"
+            assert self._is_enabled, "the line stays disabled after a download"
             while not self._bus.read(Register.STATUS) & (Status.DONE | Status.BUS_ERROR):
                 self._bus.wait_for_interrupt(1e-6)
                 await asyncio.sleep(0)
@@ -56,6 +59,10 @@ class FakePynq:
             raise ValueError("Data type must be int or bytes.")
         self._bus.write(offset, data)
 
+    def _write_controller(self, offset, data):
+        self._is_enabled |= (offset, data) == (0x10, 1)
+
     def _download(self):
         self.downloads += 1
+        self._is_enabled = False
         self._bus.reset()

@@ -12,13 +12,14 @@ import numpy as np
 from neuro_perception.errors import InputError
 from neuro_perception.fpga.builds import BURST_BYTES
 
-CELL = "accelerator"  # As named in vivado.tcl.
+CELL, CONTROLLER = "accelerator", "interrupts"  # As named in vivado.tcl.
+_SET_ENABLES = 0x10  # A register of the AXI interrupt controller.
 
 
 class _Memory:
     def __init__(self, buffer: Any) -> None:
         self.address = int(buffer.device_address)
-        # PYNQ unmaps a buffer when it or any slice of it is dropped, so none is made.
+        # A plain view, since every slice of a PYNQ buffer has a finaliser of its own.
         self._buffer, self.array = buffer, np.asarray(buffer)
 
     def flush(self) -> None:
@@ -50,10 +51,7 @@ class PynqBus:
         except (OSError, RuntimeError, ValueError) as error:
             hint = " PYNQ needs root." if os.geteuid() else ""
             raise InputError(f"cannot load {bitstream}: {error}.{hint}") from error
-        cells = self._overlay.ip_dict
-        if not (found := cells.get(CELL) or cells.get(f"{CELL}/s_axi")):
-            raise InputError(f"{bitstream} has no block named {CELL}")
-        self._registers = pynq.MMIO(found["phys_addr"], found["addr_range"])
+        self._registers, self._controller = self._block(CELL), self._block(CONTROLLER)
         self._interrupt = self._connected_interrupt()
 
     def read(self, offset: int) -> int:
@@ -76,6 +74,9 @@ class PynqBus:
 
     def wait_for_interrupt(self, seconds: float) -> None:
         asyncio.set_event_loop(self._loop)  # Callers come from several threads.
+        # A wait that was pending at a download swallows the next interrupt, and PYNQ then
+        # leaves the line disabled for good.
+        self._controller.write(_SET_ENABLES, 1)
         with contextlib.suppress(asyncio.TimeoutError):
             self._loop.run_until_complete(asyncio.wait_for(self._interrupt.wait(), seconds))
 
@@ -86,6 +87,11 @@ class PynqBus:
         asyncio.set_event_loop(self._loop)
         self._overlay.download()
         self._interrupt = self._connected_interrupt()  # A download invalidates the old one.
+
+    def _block(self, name: str) -> Any:
+        if not (found := self._overlay.ip_dict.get(name)):
+            raise InputError(f"the bitstream has no block named {name}")
+        return self._pynq.MMIO(found["phys_addr"], found["addr_range"])
 
     def _connected_interrupt(self) -> Any:
         try:
