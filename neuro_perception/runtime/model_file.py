@@ -4,6 +4,7 @@ import dataclasses
 import hashlib
 import json
 import os
+import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -81,6 +82,17 @@ def load_model(path: Path) -> Model:
         raise InputError(f"{path}: {error}") from error
     except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
         raise InputError(f"{path} is damaged: its graph is malformed ({error!r})") from error
+
+
+def parse_model(data: bytes, name: str) -> Model:
+    """`load_model` for a file's content. Errors call it `name`."""
+    with tempfile.NamedTemporaryFile() as file:  # safetensors reads metadata only from a file.
+        file.write(data)
+        file.flush()
+        try:
+            return load_model(Path(file.name))
+        except InputError as error:
+            raise InputError(str(error).replace(file.name, name)) from error
 
 
 def load_model_for(processing: str, version: int, name: str) -> tuple[Model, Path]:
