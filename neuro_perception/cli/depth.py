@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from neuro_perception import __version__
 from neuro_perception.cli.calibration import sample_frames
+from neuro_perception.cli.depth_board import CommandConfig, add_board, completer_from
 from neuro_perception.cli.depth_input import add_input, choices_from
 from neuro_perception.cli.options import INCOMPLETE, add_settings, settings_from
 from neuro_perception.cli.warnings import warn
@@ -34,6 +35,7 @@ _EPILOG = """\
 examples:
   neuro-perception depth drive.mcap --out result
   neuro-perception depth kitti/2011_09_26 --out result
+  neuro-perception depth drive.mcap --out result --backend fpga --board 127.0.0.1:7970
   neuro-perception depth drive.bag --out result --camera camera.yaml \\
       --lidar-to-camera 0 -0.08 -0.27  0.5 -0.5 0.5 0.5
 
@@ -60,25 +62,25 @@ def add_parser(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]"
     add_input(parser)
     names = [name for name in DepthConfig.describe() if not name.startswith("cloud_")]
     group = parser.add_argument_group("pipeline")
-    add_settings(group, DepthConfig, names)
+    add_settings(group, CommandConfig, names)
     add_settings(group, RigConfig, ["correct_alignment"])
+    add_board(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     """Run the command and return its exit status."""
 
-    from neuro_perception.depth.completer import DepthCompleter
     from neuro_perception.recordings.depth_folder import DepthFolder
     from neuro_perception.recordings.recording import open_recording
 
-    config, choices = settings_from(args, DepthConfig), choices_from(args)
-    completer = DepthCompleter(config)
+    config, choices = settings_from(args, CommandConfig), choices_from(args)
     notes = Notes(warn)
-    recording = open_recording(args.input, choices, notes)
-    folder = DepthFolder(args.out, args.input, recording.names, args.overwrite)
-    alignment = _alignment(args.input, choices, config, notes)
-    complete = partial(_complete, completer, config.guided, alignment)
-    frames = _convert(recording, complete, folder, notes, args.quiet)
+    with completer_from(args, config, notes) as completer:
+        recording = open_recording(args.input, choices, notes)
+        folder = DepthFolder(args.out, args.input, recording.names, args.overwrite)
+        alignment = _alignment(args.input, choices, config, notes)
+        complete = partial(_complete, completer, config.guided, alignment)
+        frames = _convert(recording, complete, folder, notes, args.quiet)
     written = [frame for frame in frames if "skipped" not in frame]
     if not written:
         reason = frames[-1]["skipped"] if frames else "none can be read"

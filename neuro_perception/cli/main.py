@@ -11,6 +11,7 @@ from neuro_perception import __version__
 from neuro_perception.cli import (
     adapt,
     bench,
+    board,
     calibration,
     demo,
     depth,
@@ -37,6 +38,7 @@ COMMANDS: tuple[ModuleType, ...] = (
     teach,
     prune,
     export,
+    board,
     bench,
     demo,
 )

@@ -52,7 +52,7 @@ class DepthCompleter:
 
     def __init__(self, config: DepthConfig | None = None) -> None:
         self._config = config = config or DepthConfig()
-        self._runner = DepthRunner(config)
+        self._runner = self._make_runner()
         self._scorer = shipped_scorer() if config.guided else None
         self._lock = threading.Lock()
         self._last_view: tuple[Camera, View] | None = None
@@ -122,6 +122,9 @@ class DepthCompleter:
                 size, lambda work: work.densify(sparse, _NO_PARALLAX, view.max_gap)
             )
             return self._finished(dense, view, 0, picture)
+
+    def _make_runner(self) -> DepthRunner:
+        return DepthRunner(self._config)
 
     def _finished(
         self, dense: Dense, view: View, turns: int, picture: Picture | None

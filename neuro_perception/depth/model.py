@@ -1,5 +1,8 @@
 """Loads a model that the depth pipeline can run."""
 
+import os
+from pathlib import Path
+
 from neuro_perception.depth.depthnet import network as depthnet
 from neuro_perception.depth.stages import (
     FEATURE_CHANNELS,
@@ -23,9 +26,14 @@ NAMED_MODELS = {
 _VERSIONS = {PROCESSING: PROCESSING_VERSION, depthnet.PROCESSING: depthnet.PROCESSING_VERSION}
 
 
+def depth_model_path(name: str) -> Path:
+    """The file of a shipped model, or else the named file."""
+    return NAMED_MODELS.get(name) or Path(os.path.expanduser(name))  # noqa: PTH111
+
+
 def load_depth_graph(name: str = "") -> Graph:
     """That of a shipped model, or of the one in the named file."""
-    model, path = load_model_among(_VERSIONS, str(NAMED_MODELS.get(name, name)))
+    model, path = load_model_among(_VERSIONS, str(depth_model_path(name)))
     if not isinstance(graph := model.graph, Graph):
         raise InputError(f"{path} holds a spiking network, which cannot complete depth")
     if model.processing == depthnet.PROCESSING:

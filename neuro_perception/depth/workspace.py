@@ -20,6 +20,7 @@ from neuro_perception.runtime.cpu import CpuSession
 from neuro_perception.runtime.graph import Graph
 from neuro_perception.runtime.native import Processor
 from neuro_perception.runtime.reference import ReferenceSession
+from neuro_perception.runtime.session import Session
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Workspace:
 
     size: tuple[int, int]
     stages: Stages
-    session: CpuSession | ReferenceSession
+    session: Session
 
     def complete(
         self, points: Image, projection: Projection, epipole: Image, max_gap: int
@@ -68,11 +69,22 @@ class DepthNetWorkspace(Workspace):
 
 def make_workspace(graph: Graph, size: tuple[int, int], processor: Processor | None) -> Workspace:
     """For a height and a width: on the C kernels, or with no processor on the reference."""
-    is_depthnet = has_depthnet_ports(graph)
-    cells = size if is_depthnet else network_size(*size)
+    cells = session_size(graph, size)
     stages = CpuStages(*size, processor) if processor else ReferenceStages(*size)
     session = CpuSession(graph, *cells, processor) if processor else ReferenceSession(graph, *cells)
-    if is_depthnet:
+    return workspace_around(graph, size, stages, session)
+
+
+def session_size(graph: Graph, size: tuple[int, int]) -> tuple[int, int]:
+    """The height and width of a graph's input, for those of an image."""
+    return size if has_depthnet_ports(graph) else network_size(*size)
+
+
+def workspace_around(
+    graph: Graph, size: tuple[int, int], stages: Stages, session: Session
+) -> Workspace:
+    """The kind of workspace that feeds this graph."""
+    if has_depthnet_ports(graph):
         return DepthNetWorkspace(size, stages, session, graph)
     return Workspace(size, stages, session)
 

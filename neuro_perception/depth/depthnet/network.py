@@ -6,9 +6,8 @@ from numpy.typing import NDArray
 from neuro_perception.depth.depthnet.inputs import INPUT
 from neuro_perception.depth.depthnet.outputs import confidence_from, depth_from
 from neuro_perception.depth.stages import Image
-from neuro_perception.runtime.cpu import CpuSession
 from neuro_perception.runtime.graph import Graph
-from neuro_perception.runtime.reference import ReferenceSession
+from neuro_perception.runtime.session import Session
 
 PROCESSING = "depth-residual"
 PROCESSING_VERSION = 1
@@ -26,7 +25,7 @@ def has_depthnet_ports(graph: Graph) -> bool:
 
 def run_depthnet(
     graph: Graph,
-    session: CpuSession | ReferenceSession,
+    session: Session,
     codes: NDArray[np.int16],
     rows: range | None = None,
 ) -> tuple[Image, Image]:
