@@ -28,7 +28,7 @@
   <exec_depend>tf2_msgs</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
 
-  <!-- safetensors is needed too, and comes from pip. -->
+  <!-- safetensors is needed too, and grpcio by fpga_offload. They come from pip. -->
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-pil</exec_depend>
   <exec_depend>python3-tqdm</exec_depend>

@@ -1,17 +1,15 @@
 """The calibration check inside the depth node."""
 
-from functools import partial
-
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import Image
 
 from neuro_perception.depth.config import DepthConfig
+from neuro_perception.depth.overlap import Overlap
 from neuro_perception.depth.rig.fitting import fitted
 from neuro_perception.depth.rig.monitor import AlignmentMonitor
 from neuro_perception.nodes.outputs import header_of, image_message
 from neuro_perception.nodes.problems import Level, Problem, ProblemBoard, cause_of
-from neuro_perception.nodes.worker import NewestJobWorker
 from neuro_perception.sensors.camera import Camera
 from neuro_perception.sensors.picture import Picture
 from neuro_perception.sensors.sweep import Sweep
@@ -27,7 +25,7 @@ class AlignmentWatch:
     def __init__(self, node: Node, board: ProblemBoard) -> None:
         self._board = board
         self._overlays = node.create_publisher(Image, "depth/overlay", _LATCHED)
-        self._worker = NewestJobWorker()
+        self._worker = Overlap()
         self._monitor: AlignmentMonitor | None = None
 
     def close(self) -> None:
@@ -49,7 +47,7 @@ class AlignmentWatch:
             self._monitor = AlignmentMonitor(config, camera, transform) if picture else None
             return transform
         if picture and monitor.takes(sweep.stamp_ns, period_s):
-            self._worker.submit(partial(self._examine, monitor, sweep, picture, camera, config))
+            self._worker.submit(lambda _: self._examine(monitor, sweep, picture, camera, config))
         return monitor.correction @ transform
 
     def report(self, is_correcting: bool) -> dict[str, str]:

@@ -3,7 +3,9 @@
 import array
 from dataclasses import dataclass
 
+from neuro_perception.depth.config import DepthConfig
 from neuro_perception.errors import InputError
+from neuro_perception.fpga.link.config import FallbackConfig, LinkConfig
 from neuro_perception.messages.image import ENCODINGS
 from neuro_perception.nodes.placement import chosen_cores
 from neuro_perception.sensors.events import MAX_SENSOR_SIDE
@@ -94,3 +96,23 @@ class DepthNodeConfig(_Versioned):
             return transform_matrix(self.lidar_to_camera[:3], self.lidar_to_camera[3:])
         except InputError as error:
             raise InputError(f"lidar_to_camera: {error}") from error
+
+
+@dataclass(frozen=True, kw_only=True)
+class KernelNodeConfig(FallbackConfig, DepthNodeConfig):
+    """What `cpu_kernel` asks of the board."""
+
+    board_model: str = setting("", "The board's model, named as for model; empty for the default.")
+    in_flight: int = setting(2, "Sweeps that may be under way at one time.", limits=(1, 4))
+
+
+@dataclass(frozen=True, kw_only=True)
+class KernelDepthConfig(DepthConfig):
+    """`cpu_kernel`'s pipeline, whose own model serves only when the board does not."""
+
+    model: str = setting("pruned", "The model to fall back on: a file, or a shipped one's name.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class OffloadNodeConfig(LinkConfig, _Versioned):
+    """Which board `fpga_offload` talks to."""

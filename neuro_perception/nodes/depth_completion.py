@@ -2,6 +2,7 @@
 
 import sys
 import time
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from sensor_msgs.msg import CameraInfo, PointCloud2
 
 from neuro_perception.depth.completer import DepthCompleter
 from neuro_perception.depth.config import DepthConfig
+from neuro_perception.depth.overlap import Overlap, Turn
 from neuro_perception.depth.rig.config import RigConfig
 from neuro_perception.depth.rig.deskew import Deskewer
 from neuro_perception.depth.rig.fitting import fitted
@@ -25,14 +27,13 @@ from neuro_perception.nodes.config import DepthNodeConfig
 from neuro_perception.nodes.diagnosis import explain_empty_image
 from neuro_perception.nodes.diagnostics import Diagnostics
 from neuro_perception.nodes.input_topic import InputTopic
-from neuro_perception.nodes.outputs import DepthOutputs
+from neuro_perception.nodes.outputs import HISTORY, DepthOutputs
 from neuro_perception.nodes.problems import Level, Problem, ProblemBoard, cause_of
 from neuro_perception.nodes.run import run_node
 from neuro_perception.nodes.statistics import Statistics
 from neuro_perception.nodes.sweep_messages import SweepMessage, livox_types, sweep_message
 from neuro_perception.nodes.tf_listener import listen_to_tf
 from neuro_perception.nodes.waiting_sweeps import WaitingSweeps
-from neuro_perception.nodes.worker import NewestJobWorker
 from neuro_perception.sensors.camera import Camera
 from neuro_perception.sensors.picture import Pixels
 from neuro_perception.sensors.sweep import Sweep
@@ -45,7 +46,7 @@ SWEEP_TIMEOUT_S = 2.0
 SWEEP_QUEUE = 5
 
 
-class _Settings(NamedTuple):
+class NodeSettings(NamedTuple):
     node: DepthNodeConfig
     depth: DepthConfig
     rig: RigConfig
@@ -54,27 +55,33 @@ class _Settings(NamedTuple):
 class DepthCompletion:
     """The executor's thread hears input; a worker computes, so the node answers while busy."""
 
+    NODE_CONFIG: type[DepthNodeConfig] = DepthNodeConfig
+    DEPTH_CONFIG: type[DepthConfig] = DepthConfig
+    BACKLOG = 1  # Sweeps that may wait for the worker. With 1, it always takes the newest.
+
     def __init__(self, node: Node) -> None:
         self._node = node
         self._board, self._statistics = ProblemBoard(), Statistics()
         self._calibration = Calibration()
-        self._completer: DepthCompleter | None = None
-        self._waiting = WaitingSweeps(self._statistics)
+        self._completers: Sequence[DepthCompleter] = ()  # One for each sweep under way.
+        self._completer: DepthCompleter | None = None  # That of the last sweep.
+        self._worker = Overlap(backlog=self.BACKLOG)
+        self._waiting = WaitingSweeps(self._statistics, takes_all=self.BACKLOG > 1)
         self._header: Any = None  # Of the last sweep.
         self._stamp_age_s = float("nan")
         self._deskewer, self._deskewed_by = Deskewer(), ""
 
-        self._settings = _Settings(
-            parameters.declare_settings(node, DepthNodeConfig),
-            parameters.declare_settings(node, DepthConfig),
+        self._settings = NodeSettings(
+            parameters.declare_settings(node, self.NODE_CONFIG),
+            parameters.declare_settings(node, self.DEPTH_CONFIG),
             parameters.declare_settings(node, RigConfig),
         )
         parameters.warn_of_unknown_parameters(node)
         self._configure_or_report(self._settings)
         parameters.on_change(node, self._reconfigure)
 
-        self._worker = NewestJobWorker()
-        self._outputs, self._diagnostics = DepthOutputs(node), Diagnostics(node, self._board)
+        self._outputs = DepthOutputs(node, max(HISTORY, self.BACKLOG))
+        self._diagnostics = Diagnostics(node, self._board)
         self._sweeps = InputTopic(
             node,
             [PointCloud2],
@@ -99,14 +106,17 @@ class DepthCompletion:
         self._worker.stop()
         self._alignment.close()
 
-    def _configure(self, settings: _Settings) -> None:
+    def _configure(self, settings: NodeSettings) -> None:
         """Take up all of the settings, or raise and change nothing."""
-        completer = DepthCompleter(settings.depth)
+        self._take_up(settings, [DepthCompleter(settings.depth)])
+
+    def _take_up(self, settings: NodeSettings, completers: Sequence[DepthCompleter]) -> None:
         self._calibration.configure(settings.node)
-        self._completer, self._settings = completer, settings
+        self._completers, self._completer, self._settings = completers, completers[0], settings
+        self._worker.width = len(completers)
         self._board.set("files", None)
 
-    def _configure_or_report(self, settings: _Settings) -> None:
+    def _configure_or_report(self, settings: NodeSettings) -> None:
         """For a node that is not working yet: its faults can be mended one at a time."""
         self._settings = settings
         try:
@@ -116,7 +126,7 @@ class DepthCompletion:
 
     def _reconfigure(self, changes: list[Any]) -> None:
         old = self._settings
-        new = _Settings._make(parameters.with_parameters(each, changes) for each in old)
+        new = NodeSettings._make(parameters.with_parameters(each, changes) for each in old)
         if new.node.camera_file == old.node.camera_file:
             self._calibration.check_fit(old.depth, new.depth)
         configure = self._configure if self._completer else self._configure_or_report
@@ -155,26 +165,27 @@ class DepthCompletion:
         self._board.mention("time", Problem(Level.WARN, text))
 
     def _dispatch(self) -> None:
-        """Hand the newest waiting sweep whose calibration is here to the worker."""
+        """Hand waiting sweeps whose calibration is here to the worker."""
         if not self._completer:
             return
-        if taken := self._waiting.take(self._calibration.of_sweep, time.monotonic()):
+        while taken := self._waiting.take(self._calibration.of_sweep, time.monotonic()):
             msg, arrival, found = taken
-            job = partial(self._work, self._completer, self._settings, *found, msg, arrival)
+            job = partial(self._work, self._completers, self._settings, *found, msg, arrival)
             if self._worker.submit(job):
                 self._statistics.count("skipped")
 
     def _work(
         self,
-        completer: DepthCompleter,
-        settings: _Settings,
+        completers: Sequence[DepthCompleter],
+        settings: NodeSettings,
         camera: Camera,
         transform: Matrix,
         msg: SweepMessage,
         arrival: float,
+        turn: Turn,
     ) -> None:
         """The worker's job."""
-        problem = None
+        completer, problem = completers[turn.number % len(completers)], None
         try:
             deadline = arrival + settings.node.max_wait_s
             moment = self._companions.moment(msg.read(), settings.rig, deadline)
@@ -182,9 +193,11 @@ class DepthCompletion:
             if subscribed := self._outputs.subscribed():
                 uses_image = settings.depth.guided or "points" in subscribed
                 image = self._image(moment, camera, settings) if uses_image else None
-                start = time.monotonic()
-                result = completer.complete(sweep.points, camera, transform, image)
-                pipeline_ms = (time.monotonic() - start) * 1000
+                with turn.overlapped():
+                    start = time.monotonic()
+                    result = completer.complete(sweep.points, camera, transform, image)
+                    pipeline_ms = (time.monotonic() - start) * 1000
+                self._completer = completer
                 self._outputs.publish(
                     result,
                     sweep.stamp_ns,
@@ -204,7 +217,7 @@ class DepthCompletion:
         self._board.set("sweep", problem)
 
     def _aligned(
-        self, moment: Moment, settings: _Settings, camera: Camera, transform: Matrix
+        self, moment: Moment, settings: NodeSettings, camera: Camera, transform: Matrix
     ) -> tuple[Sweep, Matrix]:
         """The sweep after deskewing, and the transform after any correction."""
         tree, period_s = self._calibration.tree, settings.node.alignment_period_s
@@ -217,7 +230,7 @@ class DepthCompletion:
         )
         return sweep, mended if settings.rig.correct_alignment else transform
 
-    def _image(self, moment: Moment, camera: Camera, settings: _Settings) -> Pixels | None:
+    def _image(self, moment: Moment, camera: Camera, settings: NodeSettings) -> Pixels | None:
         try:
             return fitted(moment.picture, camera, settings.depth.image) if moment.picture else None
         except InputError as error:
@@ -249,9 +262,14 @@ class DepthCompletion:
             "deskewed_by": self._deskewed_by,
             **self._alignment.report(self._settings.rig.correct_alignment),
             "subscribed": " ".join(subscribed),
+            **self._own_values(),
         }
         when_well = "publishing depth" if subscribed else "idle: no output has a subscriber"
         self._diagnostics.publish(when_well, self._header.frame_id if self._header else "", values)
+
+    def _own_values(self) -> dict[str, str]:
+        """What a subclass adds to the diagnostics."""
+        return {}
 
     def _missing_inputs(self, now: float) -> dict[str, str]:
         missing, last = {}, self._statistics.last_arrival

@@ -24,7 +24,7 @@ HISTORY = 2
 
 
 class DepthOutputs:
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Node, history: int = HISTORY) -> None:
         types = {
             "image": Image,
             "camera_info": CameraInfo,
@@ -33,7 +33,7 @@ class DepthOutputs:
             "status": DepthStatus,
         }
         self._publishers = {
-            name: node.create_publisher(message_type, f"depth/{name}", HISTORY)
+            name: node.create_publisher(message_type, f"depth/{name}", history)
             for name, message_type in types.items()
             if message_type
         }

@@ -1,7 +1,6 @@
 """The life of a node's process."""
 
 import contextlib
-import ctypes
 import os
 import signal
 from collections.abc import Callable, Sequence
@@ -14,8 +13,7 @@ from rclpy.signals import SignalHandlerOptions
 
 from neuro_perception.errors import InputError
 from neuro_perception.nodes.dds import default_profiles
-
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # From glibc's malloc.h.
+from neuro_perception.runtime.allocator import reuse_large_blocks
 
 
 def run_node(name: str, attach: Callable[..., Any], others: Sequence[str] = ()) -> int:
@@ -25,7 +23,7 @@ def run_node(name: str, attach: Callable[..., Any], others: Sequence[str] = ()) 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda number, _: signals.append(number))
     os.environ.update(default_profiles(os.environ))
-    _reuse_large_blocks()
+    reuse_large_blocks()
     with contextlib.ExitStack() as cleanup:
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
         cleanup.callback(rclpy.shutdown)
@@ -44,10 +42,3 @@ def run_node(name: str, attach: Callable[..., Any], others: Sequence[str] = ()) 
         while not signals:
             executor.spin_once()
     return 0
-
-
-def _reuse_large_blocks() -> None:
-    """glibc hands each freed message back to the kernel, which costs 2,000 page faults a sweep."""
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-        mallopt(_M_TRIM_THRESHOLD, 128 << 20)

@@ -16,8 +16,8 @@ T = TypeVar("T")
 class WaitingSweeps:
     """Oldest first. Each sweep that leaves unused is counted."""
 
-    def __init__(self, statistics: Statistics) -> None:
-        self._statistics = statistics
+    def __init__(self, statistics: Statistics, takes_all: bool = False) -> None:
+        self._statistics, self._takes_all = statistics, takes_all
         self._sweeps: deque[tuple[Any, float]] = deque()
 
     def overdue(self, now: float) -> Any:
@@ -32,12 +32,13 @@ class WaitingSweeps:
         self._drop(len(self._sweeps), "unusable")
 
     def take(self, calibrate: Callable[[Any, int], T], now: float) -> tuple[Any, float, T] | None:
-        """The newest sweep that can be calibrated, with its arrival and calibration.
+        """The newest that can be calibrated (oldest, if `takes_all`), its arrival and calibration.
 
         `calibrate` takes a header and a tolerance. A nearby pose serves only once the exact one
         has failed to come.
         """
-        for index, (msg, _) in reversed(list(enumerate(self._sweeps))):
+        sweeps = list(enumerate(self._sweeps))
+        for index, (msg, _) in sweeps if self._takes_all else reversed(sweeps):
             try:
                 found = calibrate(msg.header, TOLERANCE_NS if self._is_overdue(index, now) else 0)
             except InputError:

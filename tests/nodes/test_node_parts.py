@@ -7,20 +7,20 @@ from types import SimpleNamespace
 import pytest
 
 from neuro_perception import InputError
+from neuro_perception.depth.overlap import Overlap
 from neuro_perception.nodes.dds import FASTDDS_VARIABLES, default_profiles
 from neuro_perception.nodes.problems import Level, Problem, ProblemBoard
 from neuro_perception.nodes.statistics import Statistics
 from neuro_perception.nodes.topic_choice import TopicChoice
 from neuro_perception.nodes.waiting_sweeps import WaitingSweeps
-from neuro_perception.nodes.worker import NewestJobWorker
 
 
 def test_a_busy_worker_goes_on_to_the_newest_job():
-    worker, ran = NewestJobWorker(), []
+    worker, ran = Overlap(), []
     started, release, finished = (threading.Event() for _ in range(3))
-    worker.submit(lambda: (started.set(), release.wait(30)))
+    worker.submit(lambda _: (started.set(), release.wait(30)))
     assert started.wait(30)
-    displaced = [worker.submit(lambda n=n: (ran.append(n), finished.set())) for n in range(3)]
+    displaced = [worker.submit(lambda _, n=n: (ran.append(n), finished.set())) for n in range(3)]
     release.set()
     assert finished.wait(30)
     worker.stop()

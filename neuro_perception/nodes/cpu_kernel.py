@@ -1,0 +1,100 @@
+"""The `cpu_kernel` node: `depth_completion` that asks a board first, and loses no sweep to it."""
+
+import sys
+
+from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile
+
+from neuro_perception.depth.offload import OffloadingCompleter, load_network
+from neuro_perception.fpga.link.client import BoardClient
+from neuro_perception.fpga.link.config import FallbackConfig
+from neuro_perception.fpga.link.supervisor import Standing, Supervisor
+from neuro_perception.nodes.config import KernelDepthConfig, KernelNodeConfig
+from neuro_perception.nodes.depth_completion import DepthCompletion, NodeSettings
+from neuro_perception.nodes.problems import Level, Problem
+from neuro_perception.nodes.relay import RelayTransport
+from neuro_perception.nodes.run import run_node
+
+_LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+
+class CpuKernel(DepthCompletion):
+    """The only publisher of depth: two could not promise "once and in order" when one dies."""
+
+    NODE_CONFIG, DEPTH_CONFIG = KernelNodeConfig, KernelDepthConfig
+    BACKLOG = 8
+
+    def __init__(self, node: Node) -> None:
+        self._relay = RelayTransport(node)
+        self._status = node.create_publisher(DiagnosticStatus, "offload/status", _LATCHED)
+        self._supervisor: Supervisor | None = None
+        self._supervised: tuple[object, ...] = ()
+        super().__init__(node)
+
+    def close(self) -> None:
+        if self._supervisor:
+            self._supervisor.close()
+        self._relay.close()
+        super().close()
+
+    def _configure(self, settings: NodeSettings) -> None:
+        config, old = settings.node, self._supervisor
+        assert isinstance(config, KernelNodeConfig)
+        network = load_network(config.board_model)
+        # With one model on both sides, no image may show which of them served.
+        is_same = network.digest == load_network(settings.depth.model).digest
+        supervised = (
+            network.digest,
+            is_same,
+            *(getattr(config, n) for n in FallbackConfig.describe()),
+        )
+        if old and supervised == self._supervised:
+            supervisor = old
+        else:
+            client = BoardClient(self._relay)
+            supervisor = Supervisor(
+                client, network, config, waits_for_checks=is_same, on_change=self._announce
+            )
+        lanes = range(config.in_flight)
+        self._take_up(settings, [OffloadingCompleter(settings.depth, supervisor) for _ in lanes])
+        self._supervisor, self._supervised = supervisor, supervised
+        if supervisor is not old:
+            if old:
+                old.close()
+            self._announce(supervisor.standing)
+
+    def _announce(self, standing: Standing) -> None:
+        level = Level.OK if standing.is_serving else Level.WARN
+        problem = Problem(level, f"the CPU serves: {standing.reason}")
+        self._board.set("board", None if standing.is_serving else problem)
+        status = DiagnosticStatus(
+            level=bytes([level]),
+            name=self._node.get_fully_qualified_name().lstrip("/"),
+            message=standing.reason,
+            values=[KeyValue(key="serving", value=_server(standing))],
+        )
+        self._status.publish(status)
+
+    def _own_values(self) -> dict[str, str]:
+        if not (supervisor := self._supervisor):
+            return {}
+        standing = supervisor.standing
+        return {
+            "serving": _server(standing),
+            "serving_reason": standing.reason,
+            "device": supervisor.accelerator.description,
+            **{name: str(count) for name, count in supervisor.counts.items()},
+        }
+
+
+def _server(standing: Standing) -> str:
+    return "board" if standing.is_serving else "cpu"
+
+
+def main() -> int:
+    return run_node("cpu_kernel", CpuKernel)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
