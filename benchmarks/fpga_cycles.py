@@ -56,7 +56,7 @@ def in_eight_bits(depths: Codes) -> tuple[Graph, Codes]:
     """DepthNet-DS with every tensor in int8, its input too. Only its cycles are of use."""
     network = load_checkpoint(DepthNet("depthnet-ds"), SHIPPED / "depthnet-ds.float.safetensors")
     metres = torch.from_numpy(np.pad(depths, ((1, 1), (1, 1), (0, 0))) / 128).float()
-    ranges = measure_ranges(network, [metres.permute(2, 0, 1)[None]])
+    ranges = measure_ranges(network, [metres[None]])
     graph = quantise(network, ranges, [layer.output for layer in network.layers])
     first, *others = graph.operations  # It copies the two input channels.
     copied = evaluate(graph, {"depths": depths})[first.output]

@@ -6,21 +6,27 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 
+from neuro_perception.cli import board_standalone
 from neuro_perception.cli.options import add_settings, settings_from
+from neuro_perception.errors import InputError
 from neuro_perception.fpga.device import DeviceConfig, open_device
 from neuro_perception.fpga.link.config import ServerConfig
 from neuro_perception.fpga.link.service import BoardService
 from neuro_perception.fpga.link.shared_device import SharedDevice
 from neuro_perception.runtime.allocator import reuse_large_blocks
 
+_UNIT = Path(__file__).parent.parent / "fpga/link/neuro-perception-board.service"
 _LAST_RUN_S = 3.0
 _EPILOG = """\
 examples:
   neuro-perception board --bitstream accelerator.bit --self-test
   neuro-perception board --bitstream accelerator.bit --listen 0.0.0.0 --secret-file secret
   neuro-perception board --bus verilator --port 7970
+  neuro-perception board --bitstream accelerator.bit --velodyne vlp-16 --listen 0.0.0.0 \\
+      --camera camera.yaml --lidar-to-camera 0 -0.08 -0.27  0.5 -0.5 0.5 0.5 --out /run/depth
 """
 
 
@@ -38,28 +44,41 @@ def add_parser(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]"
     parser.add_argument(
         "--self-test", action="store_true", help="Compare the accelerator with the CPU, and exit."
     )
+    parser.add_argument("--print-unit", action="store_true", help="Print a systemd unit, and exit.")
     add_settings(parser.add_argument_group("accelerator"), DeviceConfig)
     add_settings(parser.add_argument_group("server"), ServerConfig)
+    board_standalone.add_standalone(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     """Run the command."""
-    config = settings_from(args, DeviceConfig)
     reuse_large_blocks()
-    if args.self_test:
+    if args.print_unit:
+        print(_UNIT.read_text(), end="")
+    elif args.self_test:
         from neuro_perception.fpga.self_test import self_test
 
-        for line in self_test(open_device(config)):
+        for line in self_test(open_device(settings_from(args, DeviceConfig))):
             print(line, flush=True)
+    elif args.velodyne:
+        _refuse(args, ("port", "secret_file", "tls_folder"), "is for the server, not --velodyne")
+        _stand_alone(args)
     else:
-        _serve(config, settings_from(args, ServerConfig))
+        _refuse(args, board_standalone.FLAGS, "needs --velodyne")
+        _serve(args)
 
 
-def _serve(device_config: DeviceConfig, config: ServerConfig) -> None:
+def _refuse(args: argparse.Namespace, names: Iterable[str], why: str) -> None:
+    for name in names:
+        if getattr(args, name, None) is not None:
+            raise InputError(f"--{name.replace('_', '-')} {why}")
+
+
+def _serve(args: argparse.Namespace) -> None:
     from neuro_perception.fpga.link.server import BoardServer
 
-    server = BoardServer(config)
-    device = SharedDevice(open_device(device_config))
+    server = BoardServer(settings_from(args, ServerConfig))
+    device = SharedDevice(open_device(settings_from(args, DeviceConfig)))
     with _until_signal(device) as stop:
         server.start(BoardService(device))
         try:
@@ -68,6 +87,17 @@ def _serve(device_config: DeviceConfig, config: ServerConfig) -> None:
                 pass
         finally:
             server.stop()
+
+
+def _stand_alone(args: argparse.Namespace) -> None:
+    with board_standalone.open_station(args) as (station, device), _until_signal(device) as stop:
+        print(f"Listening on UDP {station.receiver.address}: {device.description}", flush=True)
+        station.run(stop)
+        counts = station.counts
+        print(
+            f"Wrote {counts['written']:,} depth images to {args.out}, {counts['accelerated']:,} "
+            f"of them from the accelerator, and skipped {counts['skipped']:,} sweeps."
+        )
 
 
 @contextlib.contextmanager

@@ -16,8 +16,6 @@ from neuro_perception.sensors.transforms import Matrix, checked_transform, trans
 
 def add_input(parser: argparse.ArgumentParser) -> None:
     """Add `INPUT`, and the flags that say how to read it."""
-    # Before Python 3.14, argparse takes a number such as -7.5e-03 for a flag.
-    parser._negative_number_matcher = re.compile(r"-\.?\d")
     parser.add_argument(
         "input",
         metavar="INPUT",
@@ -25,15 +23,7 @@ def add_input(parser: argparse.ArgumentParser) -> None:
         help="A ROS 1 bag; a rosbag2 folder, .mcap or .db3; a KITTI raw, object or "
         "depth-completion folder; or .bin, .npy or .npz sweeps.",
     )
-    group = parser.add_argument_group("calibration, in place of the recording's")
-    group.add_argument("--camera", metavar="YAML", help="A ROS or OpenCV camera calibration.")
-    group.add_argument(
-        "--lidar-to-camera",
-        metavar="N",
-        nargs="+",
-        help="The transform of LiDAR points into the camera's optical frame: x y z qx qy qz qw, "
-        "or a 3x4 or 4x4 matrix row by row. In metres.",
-    )
+    add_calibration(parser, parser.add_argument_group("calibration, in place of the recording's"))
     group = parser.add_argument_group("choices within a recording")
     group.add_argument(
         "--points-topic",
@@ -64,11 +54,25 @@ def add_input(parser: argparse.ArgumentParser) -> None:
     add_settings(group, RigConfig, ("deskew", "livox_sweeps"))
 
 
+def add_calibration(parser: argparse.ArgumentParser, group: "argparse._ArgumentGroup") -> None:
+    """Add `--camera` and `--lidar-to-camera` to one of the parser's groups."""
+    # Before Python 3.14, argparse takes a number such as -7.5e-03 for a flag.
+    parser._negative_number_matcher = re.compile(r"-\.?\d")
+    group.add_argument("--camera", metavar="YAML", help="A ROS or OpenCV camera calibration.")
+    group.add_argument(
+        "--lidar-to-camera",
+        metavar="N",
+        nargs="+",
+        help="The transform of LiDAR points into the camera's optical frame: x y z qx qy qz qw, "
+        "or a 3x4 or 4x4 matrix row by row. In metres.",
+    )
+
+
 def choices_from(args: argparse.Namespace) -> Choices:
     """What the flags of `add_input` ask for."""
     return Choices(
         camera=load_camera(args.camera) if args.camera else None,
-        lidar_to_camera=_transform(args.lidar_to_camera) if args.lidar_to_camera else None,
+        lidar_to_camera=transform_from(args.lidar_to_camera) if args.lidar_to_camera else None,
         points_topic=args.points_topic,
         camera_info_topic=args.camera_info_topic,
         image_topic=args.image_topic,
@@ -80,7 +84,7 @@ def choices_from(args: argparse.Namespace) -> Choices:
     )
 
 
-def _transform(words: list[str]) -> Matrix:
+def transform_from(words: list[str]) -> Matrix:
     """Commas and brackets are ignored, so that a list can be pasted."""
     try:
         values = [float(word) for word in re.findall(r"[^\s,;\[\]()]+", " ".join(words))]

@@ -56,12 +56,13 @@ class Overlap:
         with self._changed:
             self._changed.wait_for(lambda: not self._waiting and not self._running)
 
-    def stop(self) -> None:
+    def stop(self, timeout_s: float | None = None) -> None:
         """Finish the running jobs, and drop the waiting ones."""
         with self._changed:
             self._is_stopping = True
             self._changed.notify_all()
-        for thread in self._threads:
+            has_ended = self._changed.wait_for(lambda: not self._running, timeout_s)
+        for thread in self._threads if has_ended else ():
             thread.join()
 
     def _run(self) -> None:

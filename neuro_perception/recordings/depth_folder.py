@@ -46,19 +46,25 @@ class DepthFolder:
 
     def write(self, name: str, depth: NDArray[np.float32], confidence: NDArray[np.float32]) -> None:
         """Write one frame. `depth` is in metres, with NaN where it is invalid."""
-        depth_steps = to_uint16(depth, STEPS_PER_METRE)
-        confidence_steps = to_uint16(confidence, 0xFFFF)
-        confidence_steps[depth_steps == 0] = 0
+        depth_png, confidence_png = encode_pngs(depth, confidence)
         while self._stale:
             self._stale.pop().unlink(missing_ok=True)
         # Depth goes last, so that each depth image has its confidence however the run ends.
-        write_atomically(self._confidence / f"{name}.png", encode_png(confidence_steps))
-        write_atomically(self._depth / f"{name}.png", encode_png(depth_steps))
+        write_atomically(self._confidence / f"{name}.png", confidence_png)
+        write_atomically(self._depth / f"{name}.png", depth_png)
 
     def write_report(self, report: Mapping[str, Any]) -> None:
         """Record how the images were made. Only a run that came to its end has a report."""
         text = json.dumps({"input": self._source, **report}, indent=1)
         write_atomically(self.report_path, text.encode() + b"\n")
+
+
+def encode_pngs(depth: NDArray[np.float32], confidence: NDArray[np.float32]) -> tuple[bytes, bytes]:
+    """The two files of a frame."""
+    depth_steps = to_uint16(depth, STEPS_PER_METRE)
+    confidence_steps = to_uint16(confidence, 0xFFFF)
+    confidence_steps[depth_steps == 0] = 0
+    return encode_png(depth_steps), encode_png(confidence_steps)
 
 
 def _reported_input(path: Path) -> Any:

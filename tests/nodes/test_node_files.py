@@ -13,7 +13,13 @@ from neuro_perception.depth.rig.config import RigConfig
 from neuro_perception.events.config import IngestConfig
 from neuro_perception.gestures.config import GestureConfig
 from neuro_perception.motion.config import MotionConfig
-from neuro_perception.nodes.config import DepthNodeConfig, EventNodeConfig
+from neuro_perception.nodes.config import (
+    DepthNodeConfig,
+    EventNodeConfig,
+    KernelDepthConfig,
+    KernelNodeConfig,
+    OffloadNodeConfig,
+)
 
 ROOT = Path(__file__).resolve().parents[2]
 CONFIG = ROOT / "config"
@@ -22,6 +28,8 @@ FIELDS = {
     "event_ingest": EventNodeConfig.describe() | IngestConfig.describe(),
     "gesture": GestureConfig.describe(),
     "motion": MotionConfig.describe(),
+    "cpu_kernel": KernelNodeConfig.describe() | KernelDepthConfig.describe() | RigConfig.describe(),
+    "fpga_offload": OffloadNodeConfig.describe(),
 }
 PAGES = {
     "depth_completion": "docs/node.md",
@@ -32,6 +40,7 @@ PAGES = {
 FILES = {
     "depth_completion.yaml": ["depth_completion"],
     "events.yaml": ["event_ingest", "gesture", "motion"],
+    "offload.yaml": ["fpga_offload", "cpu_kernel"],
 }
 
 
@@ -44,10 +53,17 @@ def table_row(name, field):
     return f"| `{name}` | `{json.dumps(field.default)}` | {values} | {field.description} |"
 
 
-@pytest.mark.parametrize("node", FIELDS)
+@pytest.mark.parametrize("node", PAGES)
 def test_the_manual_lists_every_parameter(node):
     rows = re.findall(r"^\| `.*", manual_section("Parameters", node), re.MULTILINE)
     assert rows == [table_row(name, field) for name, field in FIELDS[node].items()]
+
+
+def test_the_manual_lists_what_the_offload_pair_adds_to_the_depth_node():
+    section = (ROOT / "docs/offload.md").read_text().split("## Parameters\n")[1].split("\n## ")[0]
+    added = FIELDS["cpu_kernel"] | FIELDS["fpga_offload"]
+    rows = [table_row(n, f) for n, f in added.items() if f != FIELDS["depth_completion"].get(n)]
+    assert re.findall(r"^\| `.*", section, re.MULTILINE) == rows
 
 
 def section_of(node):

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from boards import serving
 from gesture_files import filmed
 from sensor_msgs.msg import Image, PointCloud2
 
@@ -163,6 +164,16 @@ def test_the_event_nodes_publish_their_generated_messages(prefix, rig, tmp_path)
     assert heard["start"] - origin_s == pytest.approx(clip.times_s[0], abs=0.2)
     assert heard["start"] < heard["end"] < origin_s + clip.times_s[2] + 0.05
     assert "unknown parameter" not in node.log()
+
+
+def test_the_offload_launch_file_passes_on_the_boards_address(prefix, rig):
+    pytest.importorskip("launch_ros", reason="launch_ros comes only with a ROS distribution")
+    script, address = LAUNCH.replace("depth_completion", "offload"), rig.enter_context(serving())
+    arguments = f"namespace:={rig.namespace}", f"board:={address}"
+    launch = rig.start(sourced(prefix, sys.executable, "-c", script, *arguments))
+    rig.wait_for(lambda: rig.values("fpga_offload").get("device"), "the link")
+    assert rig.wait_for(lambda: rig.values("cpu_kernel"), "its report")["serving"] == "cpu"
+    assert launch.stop() == 0
 
 
 def test_the_event_launch_file_passes_on_its_arguments(prefix, rig):

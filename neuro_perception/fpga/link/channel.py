@@ -1,5 +1,6 @@
 """A client's connection to a board."""
 
+import threading
 from typing import Any
 
 from neuro_perception.errors import InputError
@@ -8,6 +9,7 @@ from neuro_perception.fpga.link.credentials import read_tls, read_token
 from neuro_perception.fpga.link.rpc import METHOD, OPTIONS, SERVICE, grpc
 from neuro_perception.fpga.link.task import LinkError
 
+STALL_S = 1.0  # A request that waits this long in vain ends its connection.
 _OPTIONS = {
     **OPTIONS,
     "grpc.enable_http_proxy": 0,  # A proxy that is set for the internet cannot reach the board.
@@ -29,27 +31,42 @@ class Channel:
         self._config, self._metadata = config, []
         if config.secret_file:
             self._metadata.append(("authorization", read_token(config.secret_file)))
-        target, options = f"dns:///{config.board.replace('%', '%25')}", list(_OPTIONS.items())
-        if config.tls_folder:
-            mutual = grpc.ssl_channel_credentials(*read_tls(config.tls_folder))
-            self._channel = grpc.secure_channel(target, mutual, options)
-        else:
-            self._channel = grpc.insecure_channel(target, options)
-        self._call = self._channel.unary_unary(f"/{SERVICE}/{METHOD}")
+        self._tls = read_tls(config.tls_folder) if config.tls_folder else None
+        self._lock, self._is_closed = threading.Lock(), False
+        self._channel = self._open()
 
     def exchange(self, request: bytes, timeout_s: float) -> bytes:
         """See `Transport`."""
+        channel = self._channel
         try:
-            reply: bytes = self._call(request, timeout=timeout_s, metadata=self._metadata)
+            call = channel.unary_unary(f"/{SERVICE}/{METHOD}")
+            reply: bytes = call(request, timeout=timeout_s, metadata=self._metadata)
         except grpc.RpcError as error:
+            if error.code() == grpc.StatusCode.DEADLINE_EXCEEDED and timeout_s >= STALL_S:
+                self._replace(channel)
             raise LinkError(self._cause(error, timeout_s)) from None
         except ValueError:
-            raise LinkError("the link has been closed") from None
+            raise LinkError(f"the connection to {self._config.board} was given up") from None
         return reply
 
     def close(self) -> None:
         """Requests under way fail."""
-        self._channel.close()
+        with self._lock:
+            self._is_closed = True
+            self._channel.close()
+
+    def _open(self) -> Any:
+        target, options = f"dns:///{self._config.board.replace('%', '%25')}", list(_OPTIONS.items())
+        if self._tls:
+            return grpc.secure_channel(target, grpc.ssl_channel_credentials(*self._tls), options)
+        return grpc.insecure_channel(target, options)
+
+    def _replace(self, stalled: Any) -> None:
+        """Damage to HTTP/2's own framing can leave a connection that pings, but carries nothing."""
+        with self._lock:
+            if stalled is self._channel and not self._is_closed:
+                self._channel = self._open()
+                stalled.close()
 
     def _cause(self, error: Any, timeout_s: float) -> str:
         board, details = self._config.board, " ".join((error.details() or "").split())
@@ -65,6 +82,8 @@ class Channel:
                 is_hung_up = "failed to connect" in details and "closed" in cause
                 hint = "; do both ends use TLS from one authority, or neither?" * is_hung_up
                 return f"cannot reach {board} ({cause}){hint}"
+            case grpc.StatusCode.CANCELLED:
+                return f"the connection to {board} was given up"
             case grpc.StatusCode.UNIMPLEMENTED:
                 return f"the server at {board} is not `neuro-perception board`"
         return f"the request to {board} failed: {details}"

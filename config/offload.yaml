@@ -1,0 +1,70 @@
+# Every parameter of fpga_offload and cpu_kernel, at its default. Copy this file and edit the copy.
+# ROS takes a list only if its numbers are all whole, or all have a decimal point.
+/**/fpga_offload:
+  ros__parameters:
+    # Format of the parameter file.
+    config_version: 1
+    # A file with the secret that the board and its clients share.
+    secret_file: ""
+    # For mutual TLS: a folder with ca.pem, cert.pem and key.pem.
+    tls_folder: ""
+    # HOST:PORT of the board's server.
+    board: ""
+/**/cpu_kernel:
+  ros__parameters:
+    # Format of the parameter file.
+    config_version: 1
+    # Depth in metres (32FC1) or millimetres (16UC1).
+    encoding: "32FC1"
+    # Camera YAML; empty to use CameraInfo.
+    camera_file: ""
+    # The camera's optical frame; empty for its calibration's own.
+    camera_frame: ""
+    # x, y, z (m), qx, qy, qz, qw of the LiDAR in the optical frame; all 0 to use TF.
+    lidar_to_camera: [0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0]
+    # Longest that a sweep waits for its image and odometry.
+    max_wait_s: 0.05
+    # Between the calibration check's frames; 0 for no check.
+    alignment_period_s: 10.0
+    # Longest wait for the board's answer to a sweep.
+    deadline_s: 0.05
+    # Every n-th answer is computed on the CPU too, and compared.
+    check_every: 50
+    # How long the board must pass probes before it serves.
+    steady_s: 2.0
+    # The board's model, named as for model; empty for the default.
+    board_model: ""
+    # Sweeps that may be under way at one time.
+    in_flight: 2
+    # The model to fall back on: a file, or a shipped one's name.
+    model: "pruned"
+    # What computes: auto takes the fastest that works, and cpu the fastest but the GPU.
+    backend: "auto"
+    # Threads for one sweep.
+    threads: 1
+    # The camera image that depth lines up with.
+    image: "rectified"
+    # x, y, width and height in camera pixels, before scaling; a size of 0 runs to the edge.
+    crop: [0, 0, 0, 0]
+    # Output size over the cropped size.
+    scale: 1.0
+    # Nearer returns are ignored (m).
+    min_depth: 0.1
+    # Farther returns are ignored (m).
+    max_depth: 250.0
+    # Widest gap between two rings that is filled (degrees).
+    max_gap_deg: 5.0
+    # Drop returns that the camera cannot see.
+    remove_hidden: true
+    # With an image, depth edges follow its edges.
+    guided: false
+    # The cloud leaves out pixels of lower confidence.
+    cloud_min_confidence: 0.95
+    # The cloud takes every n-th row and column.
+    cloud_step: 1
+    # Undo the motion within a sweep, given odometry and point times.
+    deskew: true
+    # Sweeps of a Livox that odometry joins into one.
+    livox_sweeps: 5
+    # Turn the projection by the calibration check's estimate when it is misaligned.
+    correct_alignment: false

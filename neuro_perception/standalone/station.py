@@ -1,0 +1,92 @@
+"""Joins the LiDAR, the pipeline and the folder."""
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from neuro_perception.depth.completer import DepthCompleter
+from neuro_perception.depth.offload import BACKEND
+from neuro_perception.depth.overlap import Overlap, Turn
+from neuro_perception.errors import InputError
+from neuro_perception.recordings.depth_folder import encode_pngs
+from neuro_perception.sensors.camera import Camera
+from neuro_perception.sensors.sweep import Sweep
+from neuro_perception.sensors.transforms import Matrix
+from neuro_perception.standalone.receiver import SILENCE_S, Receiver
+from neuro_perception.standalone.rolling_folder import RollingFolder
+from neuro_perception.standalone.velodyne import SweepDecoder
+
+REPEAT_S = 60.0  # A warning is not given more often.
+_LAST_SWEEPS_S = 3.0
+
+
+@dataclass
+class Station:
+    """Each completer has one sweep under way, so one is filled while the accelerator has another.
+
+    Sweeps that come faster than that are skipped for the newest.
+    """
+
+    receiver: Receiver
+    decoder: SweepDecoder
+    completers: Sequence[DepthCompleter]
+    camera: Camera
+    lidar_to_camera: Matrix
+    folder: RollingFolder
+    show: Callable[[str], None]
+    counts: Counter[str] = field(default_factory=Counter)
+    _warned_at: dict[str, float] = field(default_factory=dict)
+
+    def run(self, stop: threading.Event) -> None:
+        """Until `stop` is set. Bad input is warned of, and ends nothing."""
+        overlap, last_sweep_s = Overlap(len(self.completers)), time.monotonic()
+        while not stop.is_set():
+            if sweep := self._hear():
+                last_sweep_s = time.monotonic()
+                if overlap.submit(partial(self._work, sweep)):
+                    self.counts["skipped"] += 1
+                    self._warn("load", "skipping sweeps to keep up: lower --scale, or --crop")
+                if (dropped := self.receiver.dropped()) > self.counts["dropped"]:
+                    self.counts["dropped"] = dropped
+                    self._warn("drops", "packets were lost here: raise net.core.rmem_max")
+            elif time.monotonic() - last_sweep_s > SILENCE_S:
+                hint = "; a real LiDAR needs --listen 0.0.0.0" * self.receiver.address.startswith(
+                    "127."
+                )
+                self._warn("silence", f"no sweeps on UDP {self.receiver.address}{hint}")
+        overlap.stop(_LAST_SWEEPS_S)
+
+    def _hear(self) -> Sweep | None:
+        try:
+            if (packet := self.receiver.receive()) is None:
+                return None
+            sweep = self.decoder.add(packet, time.monotonic(), time.time_ns())
+        except InputError as error:
+            self._warn("packet", f"ignoring packets: {error}")
+            return None
+        self.receiver.follow_sender()
+        return sweep
+
+    def _work(self, sweep: Sweep, turn: Turn) -> None:
+        completer = self.completers[turn.number % len(self.completers)]
+        try:
+            with turn.overlapped():
+                image = completer.complete(sweep.points, self.camera, self.lidar_to_camera)
+                pngs = encode_pngs(image.depth, image.confidence)
+            self.folder.write(sweep.stamp_ns, *pngs)
+        except (InputError, MemoryError, OSError) as error:
+            self._warn("sweep", f"no depth from a sweep: {str(error) or 'out of memory'}")
+            return
+        self.counts["written"] += 1
+        self.counts["accelerated"] += completer.backend == BACKEND
+        if not image.returns:
+            self._warn("blank", "no point inside the image: check --lidar-to-camera and the LiDAR")
+
+    def _warn(self, source: str, text: str) -> None:
+        now = time.monotonic()
+        if now - self._warned_at.get(source, -REPEAT_S) >= REPEAT_S:
+            self._warned_at[source] = now
+            self.show(text)
