@@ -9,6 +9,8 @@
       <!-- It must hold all that one sweep puts out, and it counts towards the node's memory. -->
       <segment_size>25165824</segment_size>
       <port_queue_capacity>2048</port_queue_capacity>
+      <!-- When any process starts, publishers block for a third of this. The default is 1000. -->
+      <healthy_check_timeout_ms>90</healthy_check_timeout_ms>
     </transport_descriptor>
     <transport_descriptor>
       <transport_id>large_udp</transport_id>
