@@ -44,7 +44,13 @@ def test_the_vivado_script_connects_every_port_of_the_verilog(folder):
     assert set(re.findall(rf"{CELL}/(\w+)", connections)) == interfaces
     assert f"-reference {TOP} {CELL}\n" in result.stdout
     assert "REQUESTED_OUT_FREQ 125 " in result.stdout
-    assert "initial" not in verilog
+
+
+def test_vivado_finds_no_second_top_and_no_large_memory_to_initialise(folder):
+    modules = (folder / "accelerator.v").read_text().split("endmodule")
+    memories = [each for each in modules if re.search('ram_style = "(block|ultra)"', each)]
+    assert memories and not any("initial begin" in each for each in memories)
+    assert not any("(* top" in each for each in modules)
 
 
 def test_a_bitstream_that_misses_timing_is_not_handed_over(folder):

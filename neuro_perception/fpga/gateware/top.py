@@ -81,4 +81,4 @@ def emit_verilog(build: Build) -> str:
         text = verilog.convert(library.modules[missing[0]], name=missing[0], emit_src=False)
         # UltraRAM cannot be initialised, and Vivado would fall back on block RAM.
         texts[missing[0]] = re.sub(r"  initial begin\n.*?\n  end\n", "", text, flags=re.DOTALL)
-    return "\n".join(texts.values()).replace("(* top =  1  *)\n", "")
+    return re.sub(r"\(\* top = +1 +\*\)\n", "", "\n".join(texts.values()))  # Each claims it.
