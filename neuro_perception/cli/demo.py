@@ -67,7 +67,7 @@ def _depth_half(out: Path) -> None:
     street = Street(seed=0)
     positions_m = range(SWEEPS)  # 36 km/h at 10 Hz.
     sweeps = [
-        street.sweep(position, BEAMS, elevations_deg=ELEVATIONS_DEG) for position in positions_m
+        street.sweep(position, BEAMS, top_to_bottom_deg=ELEVATIONS_DEG) for position in positions_m
     ]
     result = drive(tqdm(sweeps, desc="through the node", unit="sweep", disable=None))
     truth = street.depth(positions_m[-1], CAMERA, LIDAR_TO_CAMERA)

@@ -55,7 +55,7 @@ def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class Scene:
+class Footage:
     """What is in view in each frame, drawn in order. native/simulation/film.h names the columns."""
 
     size: Size
@@ -84,7 +84,7 @@ def texture(*seed: int) -> NDArray[np.float32]:
     return np.asarray((picture - picture.mean()) / picture.std(), np.float32)
 
 
-def film(scene: Scene, pixels: Pixels, rng: np.random.Generator) -> Iterator[EventBatch]:
+def film(scene: Footage, pixels: Pixels, rng: np.random.Generator) -> Iterator[EventBatch]:
     """The scene's events, from time 0."""
     (width, height), frames = scene.size, len(scene.planes)
     count, room = width * height, max(16 * width * height, 1 << 18)

@@ -8,9 +8,10 @@ import numpy as np
 from neuro_perception.sensors.events import EventBatch, Size
 from neuro_perception.simulation.arm_moves import ease, perform, wobble
 from neuro_perception.simulation.event_camera import (
+    TEXTURE_SIDE,
     Floats,
+    Footage,
     Pixels,
-    Scene,
     film,
     log_uniform,
     random_pixels,
@@ -35,10 +36,9 @@ class Clip:
 
     label: str  # "none" for a distraction.
     times_s: tuple[float, float, float]
-    scene: Scene
+    scene: Footage
     pixels: Pixels
     seed: int
-    hand: Floats | None = None  # Its middle in each frame, in pixels.
 
     @property
     def seconds(self) -> float:
@@ -59,7 +59,7 @@ def make_clip(
     # Lenses of 47 to 72 degrees. A small sensor looking far stands for part of a 346x260 one.
     focal = rng.uniform(0.69, 1.15) * (size[0] if is_close else max(size[0], 346))
     distance = 4.0 if view.startswith("4 m") else rng.uniform(1.3, 4.0)
-    hand, times = None, (0.0, 0.0, 0.0)
+    times = 0.0, 0.0, 0.0
     if action in ("walkers", "camera", "noise"):
         t = np.arange(round(seconds / _FRAME_S)) * _FRAME_S
         capsules = _walkers(t, action, size, focal, rng)
@@ -75,7 +75,7 @@ def make_clip(
         scale = min(scale, *(1.15 * np.array(size) / (high - low)))
         slack = np.maximum(np.array(size) - scale * (high - low), 0)
         origin = np.array(size) / 2 + slack * rng.uniform(-0.42, 0.42, 2) - scale * (low + high) / 2
-        capsules, hand = _placed(capsules, scale, origin), scale * hand + origin
+        capsules = _placed(capsules, scale, origin)
     turn = _camera_turn(t, action == "camera", view.endswith("hovering"), rng)
     slide = focal * turn[:, :2]
     if slide.any():
@@ -83,12 +83,11 @@ def make_clip(
         drift = np.stack([wobble(t, rng, 0.1, 0.5) for _ in "xy"], axis=1)
         moved = slide + rng.uniform(0, 0.04) * focal / distance * (drift - drift[len(t) // 2])
         capsules = _placed(capsules, 1.0, moved[:, None])
-        hand = None if hand is None else hand + moved
     backdrop = texture(SPLITS.index(split), int(rng.integers(_BACKGROUNDS)))
     planes = _backdrop(slide, turn[:, 2], size, rng)
-    scene = Scene(size, FRAME_US, backdrop, planes, capsules)
+    scene = Footage(size, FRAME_US, backdrop, planes, capsules)
     label = "none" if action in DISTRACTIONS else action
-    return Clip(label, times, scene, random_pixels(rng), int(rng.integers(1 << 62)), hand)
+    return Clip(label, times, scene, random_pixels(rng), int(rng.integers(1 << 62)))
 
 
 def draw_conditions(split: str, number: int) -> tuple[str, str, Size]:
@@ -140,7 +139,7 @@ def _camera_turn(t: Floats, is_swung: bool, hovers: bool, rng: np.random.Generat
 def _backdrop(slide: Floats, roll: Floats, size: Size, rng: np.random.Generator) -> Floats:
     planes = np.zeros((len(roll), 1, 12))
     cos, sin, (x, y) = np.cos(roll), np.sin(roll), np.array(size) / 2
-    left, top = (rng.uniform(0, 512, 2) - slide).T
+    left, top = (rng.uniform(0, TEXTURE_SIDE, 2) - slide).T
     planes[:, 0, :3] = np.stack([cos, -sin, left - x * cos + y * sin], axis=1)
     planes[:, 0, 3:6] = np.stack([sin, cos, top - x * sin - y * cos], axis=1)
     planes[:, 0, 8], planes[:, 0, 10] = 1, log_uniform(rng, 0.06, 0.45)

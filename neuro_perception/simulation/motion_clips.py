@@ -9,9 +9,10 @@ from neuro_perception.sensors.camera import Camera
 from neuro_perception.sensors.events import EventBatch
 from neuro_perception.simulation.arm_moves import wobble
 from neuro_perception.simulation.event_camera import (
+    TEXTURE_SIDE,
     Floats,
+    Footage,
     Pixels,
-    Scene,
     film,
     log_uniform,
     random_pixels,
@@ -34,7 +35,7 @@ _FRAME_S = FRAME_US / 1e6
 class MotionClip:
     """Arrays have a row for each frame. Vectors are in the camera's optical frame."""
 
-    scene: Scene
+    scene: Footage
     pixels: Pixels
     seed: int
     gyro: Floats  # Radians a second, with a sensor's noise and bias.
@@ -127,7 +128,7 @@ def _clip(
         return np.stack(parts, axis=1) if parts else np.empty((len(planes), 0, width))
 
     picture = texture(SPLITS.index(split), int(rng.integers(60)))
-    scene = Scene(SIZE, FRAME_US, picture, planes, columns(things, 9))
+    scene = Footage(SIZE, FRAME_US, picture, planes, columns(things, 9))
     gyro = rates + np.radians(rng.normal(0, 0.5, 3) + rng.normal(0, 0.3, rates.shape))
     pixels, seed = random_pixels(rng), int(rng.integers(1 << 62))
     return MotionClip(scene, pixels, seed, gyro, velocity, columns(boxes, 4), impact_s)
@@ -163,7 +164,11 @@ def _solid(
 
 def _backdrop(attitude: Floats, rng: np.random.Generator) -> Floats:
     to_texels = np.array(
-        [[FOCAL, 0, rng.uniform(0, 512)], [0, FOCAL, rng.uniform(0, 512)], [0, 0, 1]]
+        [
+            [FOCAL, 0, rng.uniform(0, TEXTURE_SIDE)],
+            [0, FOCAL, rng.uniform(0, TEXTURE_SIDE)],
+            [0, 0, 1],
+        ]
     )
     return _plane(to_texels @ attitude @ np.linalg.inv(_K), 0.0, rng)
 

@@ -41,10 +41,10 @@ class Street:
         position_m: float,
         beams: int = 64,
         columns: int = 1875,
-        elevations_deg: tuple[float, float] = (2.0, -24.8),
+        top_to_bottom_deg: tuple[float, float] = (2.0, -24.8),
     ) -> Sweep:
         """One turn at a distance along the road, top ring first. No return is NaN."""
-        elevation = np.radians(np.linspace(*elevations_deg, beams))[:, None]
+        elevation = np.radians(np.linspace(*top_to_bottom_deg, beams))[:, None]
         azimuth = np.linspace(-np.pi, np.pi, columns, endpoint=False)
         level = np.cos(elevation)
         axes = level * np.cos(azimuth), level * np.sin(azimuth), np.sin(elevation)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from neuro_perception.sensors.events import join_batches
-from neuro_perception.simulation.event_camera import Pixels, Scene, film, texture
+from neuro_perception.simulation.event_camera import Footage, Pixels, film, texture
 
 IDEAL = Pixels(threshold=0.2, mismatch=0, refractory_us=0, lag_s=1e-6, shot_hz=0)
 
@@ -15,7 +15,7 @@ def ramp(rise=2.0, **changes):
     """The events of 32x32 pixels that brighten evenly in a second."""
     planes = np.tile([1, 0, 0, 0, 1, 0, 0, 0, 1, 0, 0, 0.0], (501, 1, 1))
     planes[:, 0, 9] = np.linspace(0, rise, 501)
-    scene = Scene((32, 32), 2000, texture(0), planes, np.empty((501, 0, 9)))
+    scene = Footage((32, 32), 2000, texture(0), planes, np.empty((501, 0, 9)))
     batches = film(scene, dataclasses.replace(IDEAL, **changes), np.random.default_rng(0))
     events = join_batches(list(batches))[0].events
     assert (np.diff(events["t"]) >= 0).all()

@@ -138,6 +138,16 @@ def test_teach_adds_a_gesture_and_keeps_the_old_ones(tmp_path, monkeypatch):
     assert scores.pop("pat") >= 0.6 and np.mean([scores[label] for label in GESTURES]) >= 0.8
 
 
+def test_teach_takes_more_examples_of_a_label_that_it_knows(tmp_path, monkeypatch):
+    monkeypatch.setattr(teaching, "CONFIG", dataclasses.replace(teaching.CONFIG, steps=2))
+    for name in ("REHEARSED_CLIPS", "OLD_ROWS", "NEW_ROWS"):
+        monkeypatch.setattr(teaching, name, 20)
+    path = write_raw(tmp_path / "0.raw", filmed("wave")[1])
+    assert main(["teach", "wave", path, "--out", str(tmp_path / "m")]) == 0
+    taught, shipped = (load_gesture_graph(each) for each in (str(tmp_path / "m"), ""))
+    assert taught.readout.labels == shipped.readout.labels
+
+
 def test_what_cannot_be_learnt_is_named(tmp_path, capsys):
     still = write_raw(tmp_path / "still.raw", EventBatch(filmed("wave")[1].events[:3], (128, 128)))
     for command, fault in [

@@ -6,12 +6,13 @@ import snntorch
 import torch
 from torch.nn import functional
 
+from neuro_perception import InputError
 from neuro_perception.gestures.focus import CROP_SHAPE
 from neuro_perception.runtime.native import Processor
 from neuro_perception.runtime.spiking.cpu import SpikingSession
 from neuro_perception.training.spiking.config import SpikingConfig
 from neuro_perception.training.spiking.fused import SparseFrames, sparse_convolution
-from neuro_perception.training.spiking.network import SpikingNetwork, default_plan
+from neuro_perception.training.spiking.network import LayerPlan, SpikingNetwork, default_plan
 from neuro_perception.training.spiking.neurons import lif_step
 from neuro_perception.training.spiking.objective import final_loss, streaming_loss
 
@@ -115,3 +116,22 @@ def test_the_early_losses_prefer_an_early_answer():
     assert final_loss(early, one, True) < final_loss(late, one, True) - 0.05
     assert streaming_loss(late, due, due, True) > streaming_loss(late, due, due, False) + 0.1
     assert streaming_loss(late, ~due, due & False, True) > 3  # There it is a false gesture.
+
+
+def test_a_depthwise_first_layer_takes_sparse_input_as_it_takes_dense():
+    plan = LayerPlan("first", CROP_SHAPE[2], 3, padding=1, depthwise=True)
+    network = SpikingNetwork(
+        [plan, default_plan(SpikingConfig(), 32)[-1]._replace(kernel=CROP_SHAPE[0])],
+        ("a", "b"),
+        "arctan",
+    )
+    layer, state = network.layers[0], network.rest(CLIPS)[0]
+    sparse, dense = (layer(each, state, None)[1][0] for each in (frames(), frames().dense()))
+    assert dense.any() and torch.equal(sparse, dense)
+
+
+def test_a_bias_that_training_would_ignore_is_refused():
+    network = network_of()
+    network.layers[0].synapses.bias.data += 0.1
+    with pytest.raises(InputError, match="conv1 is a convolution with a bias"):
+        SpikingNetwork.of(network.export(8))

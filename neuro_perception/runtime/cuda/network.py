@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuro_perception.runtime.cuda.device import Device, Launch
-from neuro_perception.runtime.cuda.source import arguments, constant
+from neuro_perception.runtime.cuda.source import arguments, kernel_constant
 from neuro_perception.runtime.graph import (
     Convolution,
     Graph,
@@ -50,11 +50,11 @@ class CudaNetwork:
         before = self._inlined.get(op.input)
         both = self._layer(op) + (self._layer(before) if before else arguments("layer"))
         blocks = (
-            -(-rows * columns // constant("TILE_PIXELS")),
-            -(-channels // constant("TILE_CHANNELS")),
+            -(-rows * columns // kernel_constant("TILE_PIXELS")),
+            -(-channels // kernel_constant("TILE_CHANNELS")),
         )
         kernel = "mix_bytes" if self._bytes(op.input) == 1 else "mix_words"
-        return Launch(kernel, blocks, constant("TILE_THREADS"), both)
+        return Launch(kernel, blocks, kernel_constant("TILE_THREADS"), both)
 
     def _layer(self, op: Operation) -> list[int]:
         tensors, is_general = self._graph.tensors, isinstance(op, Convolution)
@@ -75,7 +75,7 @@ class CudaNetwork:
         }
         if isinstance(op, Upsample):
             return arguments("layer", **fields)
-        padded = fields["padded_channels"] = len(op.bias) + -len(op.bias) % constant(
+        padded = fields["padded_channels"] = len(op.bias) + -len(op.bias) % kernel_constant(
             "TILE_CHANNELS"
         )
         weights = op.weights.reshape(len(op.bias), fields["side"] ** 2, -1)

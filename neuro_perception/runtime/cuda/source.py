@@ -29,7 +29,7 @@ def compiled(architecture: str) -> bytes:
         nvrtc.destroyProgram(program)
 
 
-def constant(name: str) -> int:
+def kernel_constant(name: str) -> int:
     """A number that the kernels define."""
     return int(re.findall(rf"\b{name} = (\d+)", source())[0])
 

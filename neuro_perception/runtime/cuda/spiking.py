@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuro_perception.runtime.cuda.device import Device, GpuError, Launch, gpu_errors
-from neuro_perception.runtime.cuda.source import arguments, constant
+from neuro_perception.runtime.cuda.source import arguments, kernel_constant
 from neuro_perception.runtime.native import Processor
 from neuro_perception.runtime.spiking.cpu import SpikingSession
 from neuro_perception.runtime.spiking.graph import Lif, Spikes, SpikingGraph, scaled
@@ -112,8 +112,10 @@ class CudaSpikingSession:
                 fields["sums"] = self._output + self._fired.nbytes
             fields["weights"] = device.constant(scaled(op, np.hstack(synapses)).T.astype(np.int16))
             fields |= {"bias": device.constant(op.bias), "kernel": op.weights.shape[1]}
-            packed, lanes = arguments("spiking_layer", **fields), constant("LANES")
+            packed, lanes = arguments("spiking_layer", **fields), kernel_constant("LANES")
             blocks = rows * columns // fields["pool"] ** 2, -(-channels // lanes)
-            launches.append(Launch("spiking_step", blocks, lanes * constant("SLICES"), packed))
+            launches.append(
+                Launch("spiking_step", blocks, lanes * kernel_constant("SLICES"), packed)
+            )
             launches += [Launch.over("keep_spikes", channels, packed)] * ("before" in fields)
         return launches

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
+from neuro_perception.errors import InputError
 from neuro_perception.gestures.focus import CROP_SHAPE
 from neuro_perception.runtime.spiking.graph import Lif, Readout, Shape, SpikingGraph, scaled
 from neuro_perception.training.spiking.config import SpikingConfig
@@ -88,6 +89,8 @@ class Synapses(nn.Module):
 
     def load(self, op: Lif | Readout, threshold: float) -> None:
         """Take an integer layer's weights."""
+        if op.bias.any() and not self.bias.requires_grad:
+            raise InputError(f"{op.output} is a convolution with a bias, which cannot be trained")
         parts = [op.weights.reshape(len(op.weights), -1)]
         parts += [op.feedback] if isinstance(op, Lif) and op.feedback is not None else []
         self.rows.data = torch.tensor(scaled(op, np.hstack(parts)) / threshold).float()
@@ -138,7 +141,7 @@ class SpikingLayer(nn.Module):
     def _currents(self, given: Tensor | SparseFrames, weights: Tensor) -> Tensor:
         plan = self.plan
         if isinstance(given, SparseFrames):
-            if weights.is_cpu:
+            if weights.is_cpu and not (plan.depthwise or plan.recurrent):
                 return sparse_convolution(given, weights, plan.stride, plan.padding)
             given = given.dense(weights.device)
         if plan.recurrent:

@@ -10,6 +10,7 @@ from tqdm import tqdm
 from neuro_perception.errors import InputError
 from neuro_perception.events.config import IngestConfig
 from neuro_perception.events.voxels import WINDOW_US
+from neuro_perception.files import read_text
 from neuro_perception.gestures.model import NONE, checked_label
 from neuro_perception.recordings.bags.files import is_bag
 from neuro_perception.recordings.events.files import is_event_file
@@ -116,11 +117,7 @@ def dvs128_test_examples(folder: Path, reader: Reader) -> list[Example]:
 
 
 def _lines(path: Path) -> list[str]:
-    if path.stat().st_size > _MAX_LIST_BYTES:
-        raise InputError(f"{path} is larger than the limit of {_MAX_LIST_BYTES:,} bytes")
-    data = path.read_bytes()
-    is_wide = data[:2] in (b"\xff\xfe", b"\xfe\xff")
-    text = data.decode("utf-16" if is_wide else "utf-8-sig", errors="replace")
+    text = read_text(path, _MAX_LIST_BYTES)
     return [line.strip() for line in text.splitlines() if line.strip(' \t,;"\x1a')]
 
 

@@ -29,11 +29,9 @@ class Outcome(NamedTuple):
         return [each.label for each in self.found] == ([] if label == NONE else [label])
 
 
-def outcomes(
-    graph: SpikingGraph, examples: Iterable[Example], config: GestureConfig | None = None
-) -> Iterator[Outcome]:
+def outcomes(graph: SpikingGraph, examples: Iterable[Example]) -> Iterator[Outcome]:
     """The examples one after another, as one stream."""
-    vote = Vote(SpikingSession(graph, Processor()), (config or GestureConfig()).min_confidence)
+    vote = Vote(SpikingSession(graph, Processor()), GestureConfig().min_confidence)
     origin = 0
     for example in examples:
         found = [

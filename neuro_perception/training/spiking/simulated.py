@@ -12,6 +12,7 @@ from tqdm import trange
 from neuro_perception.errors import InputError
 from neuro_perception.events.voxels import WINDOW_US
 from neuro_perception.files import write_atomically
+from neuro_perception.gestures.model import PROCESSING_VERSION
 from neuro_perception.runtime.model_file import read_safetensors
 from neuro_perception.simulation.gesture_clips import DISTRACTIONS, Clip, draw_conditions, make_clip
 from neuro_perception.training.spiking.examples import Example, between, cropped_steps
@@ -71,7 +72,7 @@ def shard(split: str, first: int, count: int, cache: Path | None) -> list[Exampl
 def _cached(
     name: str, clip: Callable[[int], Clip], first: int, count: int, cache: Path | None
 ) -> list[Example]:
-    path = cache and cache / f"{name}-{first}-{count}.safetensors"
+    path = cache and cache / f"{name}-{first}-{count}-crop{PROCESSING_VERSION}.safetensors"
     if path and path.exists():
         return _load(path)
     examples = [example_of(clip(number)) for number in range(first, first + count)]

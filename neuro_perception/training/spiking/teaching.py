@@ -135,6 +135,8 @@ class _Addition(SpikingNetwork):
     @torch.no_grad()
     def restrain(self, rows: _Rows) -> None:
         """Lower each new label until it is seldom reported in rows that it has not learnt from."""
+        if not len(self._to_new):
+            return
         parts = zip(torch.split(rows.heard, 32), torch.split(rows.spikes, 32), strict=True)
         shares = torch.cat([self.vote(*part).softmax(dim=2).amax(dim=1) for part in parts])
         high = shares[:, len(self._to_old) :].logit(1e-6).quantile(1 - _FALSE_SHARE, dim=0)
