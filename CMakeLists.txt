@@ -33,12 +33,21 @@ function(install_entry_point name module destination)
   configure_file(scripts/entry_point.py.in ${script} @ONLY)
   install(PROGRAMS ${script} DESTINATION ${destination})
 endfunction()
-foreach(node cpu_kernel depth_completion event_ingest event_pipeline fpga_offload gesture motion)
+foreach(node
+    bag_player cpu_kernel depth_completion event_ingest event_pipeline fpga_offload gesture motion)
   install_entry_point(${node} neuro_perception.nodes.${node} lib/${PROJECT_NAME})
 endforeach()
 install_entry_point(neuro-perception neuro_perception.cli.main bin)
 
 install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME} PATTERN "__pycache__" EXCLUDE)
+
+# `colcon test` tries the installed package. `make test` is the whole suite.
+option(BUILD_TESTING "Register the test of the installed package" ON)
+if(BUILD_TESTING)
+  find_package(ament_cmake_pytest REQUIRED)
+  ament_add_pytest_test(installed tests/installed/test_installed.py
+    WORKING_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR} TIMEOUT 300 ENV PYTEST_DISABLE_PLUGIN_AUTOLOAD=1)
+endif()
 
 ament_export_dependencies(rosidl_default_runtime builtin_interfaces geometry_msgs std_msgs)
 ament_package()

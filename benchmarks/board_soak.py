@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import gc
 import itertools
 import json
 import random
@@ -33,6 +34,11 @@ STRIKE_WITHIN_S = 0.03  # Of a sweep's publication, so that most faults catch it
 REST_S = 5.0  # A fault that came sooner after the board's return would count as a relapse.
 PATIENCE_S = 120.0
 Action = Callable[[], object]
+
+
+def stolen_ms() -> int:
+    """The time that a virtual machine's host has kept from its cores, in steps of 10 ms."""
+    return 10 * int(Path("/proc/stat").read_text().split(maxsplit=9)[8])
 
 
 class Chain:
@@ -89,6 +95,7 @@ class Soak:
         self._heard: list[tuple[int, float, bool]] = []  # Number, latency in ms, and whether right.
         self._is_serving, self._reasons = False, []  # One for each fall-back.
         self._struck: list[dict[str, Any]] = []
+        self._stolen_at_send, self._stolen_ms = list[int](), dict[int, int]()
 
         settings = ["model:=''", "board_model:=''", *args.parameter]
         rig.start_node(*(word for each in settings for word in ("-p", each)), name="cpu_kernel")
@@ -102,6 +109,7 @@ class Soak:
         rig.wait_for(self._lidar.get_subscription_count, "the node to subscribe")
 
     def run(self, chain: Chain) -> dict[str, Any]:
+        gc.freeze()  # As in the nodes.
         self._play(self._until_serving())
         start_up = len(self._sent)
         self._play(self._script(chain, start_up))
@@ -114,6 +122,7 @@ class Soak:
         while True:
             cloud = self._clouds[len(self._sent) % SCENES]
             cloud.header.stamp = time_message(len(self._sent))
+            self._stolen_at_send.append(stolen_ms())
             self._sent.append(time.monotonic())
             self._lidar.publish(cloud)
             self._rig.spin_for(self._random.uniform(0, min(STRIKE_WITHIN_S, period_s / 2)))
@@ -166,6 +175,8 @@ class Soak:
     def _on_depth(self, msg: Any) -> None:
         number = stamp_ns(msg.header.stamp)
         latency_ms = (time.monotonic() - self._sent[number]) * 1000
+        if latency_ms > TARGET_MS:
+            self._stolen_ms[number] = stolen_ms() - self._stolen_at_send[number]
         self._heard.append((number, latency_ms, msg.data.tobytes() == self._right[number % SCENES]))
 
     def _on_status(self, msg: Any) -> None:
@@ -192,6 +203,7 @@ class Soak:
             "different": sum(not is_right for _, _, is_right in self._heard),
             "latency_ms": {"p50": p50, "p99": p99, "max": worst},
             "late": {number: ms for number, ms in timed.items() if ms > TARGET_MS},
+            "stolen_while_late_ms": {n: ms for n, ms in self._stolen_ms.items() if n >= start_up},
             "start_up": {
                 "sweeps": start_up,
                 "latency_ms_max": round(max(ms for n, ms, _ in self._heard if n < start_up), 1),

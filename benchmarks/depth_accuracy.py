@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from neuro_perception import Camera, DepthCompleter, DepthConfig
-from neuro_perception.benchmark.accuracy import cloud_shares, errors, triangulated
+from neuro_perception.depth.accuracy import cloud_shares, errors, triangulated
 from neuro_perception.recordings.kitti.images import load_depth
 
 

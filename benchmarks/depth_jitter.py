@@ -8,7 +8,7 @@ from depth_simulated import exact_truth, frames
 from matplotlib.figure import Figure
 
 from neuro_perception import DepthCompleter, DepthConfig
-from neuro_perception.benchmark.accuracy import errors
+from neuro_perception.depth.accuracy import errors
 from neuro_perception.sensors.transforms import turn_matrix
 from neuro_perception.training.crops import Rig
 

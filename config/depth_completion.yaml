@@ -48,3 +48,13 @@
     livox_sweeps: 5
     # Turn the projection by the calibration check's estimate when it is misaligned.
     correct_alignment: false
+    # A frame on the vehicle with z up, for the obstacles; empty for the LiDAR's.
+    obstacle_frame: ""
+    # Farther obstacles are left out (m).
+    obstacle_range: 20.0
+    # The lowest and highest z of obstacles (m).
+    obstacle_band: [-3.0, 1.0]
+    # What rises less above the ground is ground (m); 0 to keep it all.
+    obstacle_min_height: 0.2
+    # The obstacles have one point in each cube of this side (m).
+    obstacle_voxel: 0.1

@@ -8,6 +8,8 @@ from launch.conditions import IfCondition
 from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 
+from neuro_perception.runtime.processes import TIED
+
 CONFIG = Path(__file__).absolute().parent.parent / "config"
 ARGUMENTS = {
     "namespace": ("", "Namespace of the node and of its topics."),
@@ -34,12 +36,13 @@ def generate_launch_description() -> LaunchDescription:
         executable="depth_completion",
         parameters=[value["params_file"], clock],
         output="screen",
+        additional_env={TIED: "1"},
         **shared,
     )
     rviz = Node(
         package="rviz2",
         executable="rviz2",
-        arguments=["-d", str(CONFIG / "depth_completion.rviz"), "-f", value["fixed_frame"]],
+        arguments=["-d", str(CONFIG / "rviz/depth.rviz"), "-f", value["fixed_frame"]],
         parameters=[clock],
         condition=IfCondition(value["rviz"]),
         **shared,

@@ -7,6 +7,8 @@ from launch.actions import DeclareLaunchArgument
 from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 
+from neuro_perception.runtime.processes import TIED
+
 CONFIG = Path(__file__).absolute().parent.parent / "config"
 TOPICS = {
     "events": "The driver's EventPacket or EventArray topic.",
@@ -31,6 +33,7 @@ def generate_launch_description() -> LaunchDescription:
         remappings=[(name, value[name]) for name in TOPICS],
         parameters=[value["params_file"], {"use_sim_time": value["use_sim_time"]}],
         output="screen",
+        additional_env={TIED: "1"},
     )
     declarations = [
         DeclareLaunchArgument(name, default_value=default, description=description)

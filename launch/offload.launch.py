@@ -8,6 +8,8 @@ from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
+from neuro_perception.runtime.processes import TIED
+
 CONFIG = Path(__file__).absolute().parent.parent / "config"
 INPUTS = ("points", "camera_info", "image", "odom")
 ARGUMENTS = {
@@ -23,6 +25,7 @@ def generate_launch_description() -> LaunchDescription:
     value = {name: LaunchConfiguration(name) for name in ARGUMENTS}
     parameters = [value["params_file"], {"use_sim_time": value["use_sim_time"]}]
     shared = {"package": "neuro_perception", "namespace": value["namespace"], "output": "screen"}
+    shared["additional_env"] = {TIED: "1"}
     kernel = Node(
         executable="cpu_kernel",
         parameters=parameters,

@@ -11,3 +11,4 @@ float32 confidence  # 0 to 1.
 
 geometry_msgs/Vector3 bearing  # A unit vector in the optical frame.
 float32 time_to_contact        # Seconds; infinite unless it looms.
+float32 distance               # Metres along the bearing; NaN without the LiDAR's depth.

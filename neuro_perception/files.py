@@ -1,28 +1,45 @@
-"""Atomic file output, and YAML input."""
+"""Atomic file output, and text and YAML input."""
 
 import contextlib
 import csv
 import io
 import os
+import tempfile
 import uuid
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import yaml
 
 from neuro_perception.errors import InputError
 
+REPORT_VERSION = 1
 _MAX_YAML_BYTES = 1 << 20
 
 
-def write_atomically(path: Path, data: bytes) -> None:
+def shared_folder(name: str) -> Path | None:
+    """`config` or `msg` of the checkout, or of the prefix that pip or colcon installed into."""
+    parents = Path(__file__).absolute().parents
+    roots = [parents[1], *(each / "share/neuro_perception" for each in parents)]
+    found = (root for root in roots if (root / "config/fastdds_localhost.xml").is_file())
+    return next((root / name for root in found), None)
+
+
+def shared_file(name: str) -> Path:
+    """A shipped file or folder, which must be there."""
+    if (path := shared_folder(name)) is None or not path.exists():
+        raise InputError(f"the installation is incomplete: {name} is missing")
+    return path
+
+
+def write_atomically(path: Path, data: bytes | Iterable[bytes]) -> None:
     """Write `data` so that `path` holds either all of it or what it held before."""
     partial = path.parent / f".{uuid.uuid4().hex}.partial"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with partial.open("wb") as file:
-            file.write(data)
+            file.writelines([data] if isinstance(data, bytes) else data)
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
@@ -31,6 +48,11 @@ def write_atomically(path: Path, data: bytes) -> None:
     finally:
         with contextlib.suppress(OSError):
             partial.unlink()
+
+
+def versioned(kind: str) -> dict[str, Any]:
+    """The head of a JSON report. Within a version, keys are only ever added."""
+    return {"format": f"neuro_perception.{kind}", "version": REPORT_VERSION}
 
 
 def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -42,12 +64,47 @@ def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[obje
 
 def check_writable(path: Path) -> None:
     """Find out before long work that its result could not be written."""
-    write_atomically(probe := path.with_name(f".{uuid.uuid4().hex}.partial"), b"")
-    probe.unlink()
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path.parent).close()
+    except OSError as error:
+        raise InputError(f"cannot write to {path.parent}: {error.strerror}") from error
+
+
+def read_text(path: Path, max_bytes: int) -> str:
+    """A small text file, in any encoding that editors and spreadsheets save it in."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(max_bytes + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    if len(data) > max_bytes:
+        raise InputError(f"{path} is larger than the limit of {max_bytes:,} bytes")
+    return _decoded(data)
+
+
+def _decoded(data: bytes) -> str:
+    if data[:2] in (b"\xff\xfe", b"\xfe\xff"):
+        return data.decode("utf-16", errors="replace")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return data.decode("cp1252", errors="replace")
+
+
+class Text(str):
+    """A YAML scalar that knows its line."""
+
+    line = 0
 
 
 class _Loader(yaml.BaseLoader):
     """Ignores OpenCV's tags, and leaves scalars as text: to YAML 1.1, `1e-3` is no number."""
+
+    def construct_scalar(self, node: yaml.ScalarNode | yaml.MappingNode) -> Text:
+        text = Text(super().construct_scalar(cast(yaml.ScalarNode, node)))
+        text.line = node.start_mark.line + 1
+        return text
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         # Two cameras pasted into one file would silently become the second.
@@ -66,10 +123,20 @@ def read_yaml(path: Path) -> Any:
         data = file.read(_MAX_YAML_BYTES + 1)
     if len(data) > _MAX_YAML_BYTES:
         raise InputError(f"a YAML file has at most {_MAX_YAML_BYTES:,} bytes")
+    text = _decoded(data).replace("%YAML:", "#")  # OpenCV's first line is not YAML.
     try:
-        # The reader finds the encoding. OpenCV's first line is not YAML, so it becomes a comment.
-        encoding = yaml.reader.Reader(data).encoding or "utf-8"
-        documents = yaml.load_all(data.decode(encoding).replace("%YAML:", "#"), _Loader)
-        return next(filter(None, documents), None)
-    except (yaml.YAMLError, UnicodeError, RecursionError) as error:
-        raise InputError(f"not valid YAML: {' '.join(str(error).split())}") from error
+        return next(filter(None, yaml.load_all(text, _Loader)), None)
+    except (yaml.YAMLError, RecursionError) as error:
+        raise InputError(f"not valid YAML: {_yaml_problem(error, text)}") from error
+
+
+def _yaml_problem(error: Exception, text: str) -> str:
+    if isinstance(error, yaml.reader.ReaderError):
+        line = text.count("\n", 0, error.position) + 1
+        return f"line {line}: it has a control character; is it a text file?"
+    if not isinstance(error, yaml.MarkedYAMLError) or not (mark := error.problem_mark):
+        return " ".join(str(error).split())
+    problem = "YAML takes spaces, not tabs" if "'\\t'" in str(error.problem) else error.problem
+    begun = error.context_mark.line if error.context_mark else mark.line
+    since = f", {error.context} from line {begun + 1}" if begun != mark.line else ""
+    return f"line {mark.line + 1}: {problem}{since}"

@@ -1,5 +1,6 @@
 """Described and checked fields of frozen dataclasses: the source of ROS parameters and flags."""
 
+import contextlib
 import dataclasses
 import math
 import numbers
@@ -32,6 +33,15 @@ class Setting:
             raise InputError(f"{name} must have {len(self.default)} values, not {len(items)}")
         return tuple(self._checked_scalar(name, item, type(self.default[0])) for item in items)
 
+    def parsed(self, name: str, text: Any, line: int = 0) -> Any:
+        """`checked`, for text or a list of texts, as from this line of a file."""
+        if isinstance(text, str) and text.lower() in self.choices:
+            return text.lower()
+        try:
+            return self.checked(name, _parsed(text, self.default))
+        except InputError as error:
+            raise InputError(f"line {line}: {error}" if line else str(error)) from error
+
     def _checked_scalar(self, name: str, value: Any, kind: type) -> Any:
         accepted, words = _KINDS[kind]
         if not isinstance(value, accepted) or (isinstance(value, bool) and kind is not bool):
@@ -52,6 +62,21 @@ _KINDS: dict[type, tuple[Any, str]] = {
     float: (numbers.Real, "a number"),
     str: ((str, os.PathLike), "text"),
 }
+
+
+_TRUTHS = dict.fromkeys(("true", "yes", "on"), True) | dict.fromkeys(("false", "no", "off"), False)
+
+
+def _parsed(text: Any, default: Any) -> Any:
+    """Text in the default's type, or as it is, for the check to refuse."""
+    if isinstance(default, tuple) and isinstance(text, list):
+        return [_parsed(item, default[0]) for item in text]
+    if isinstance(default, bool):
+        return _TRUTHS.get(str(text).lower(), text)
+    if isinstance(text, str) and not isinstance(default, tuple):
+        with contextlib.suppress(ValueError):
+            return type(default)(text)
+    return text
 
 
 def setting(

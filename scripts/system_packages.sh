@@ -33,6 +33,8 @@ if [ "$1" = test ]; then
     need libegl1 has_library libEGL.so.1
     need libusb-1.0-0 has_library libusb-1.0.so.0
     need qemu-user has_command qemu-aarch64
+    need chromium has_command chromium
+    need chromium-driver has_command chromedriver
     need verilator has_command verilator
     need tcl has_command tclsh
     need libsimde-dev has_header cc simde/simde-common.h

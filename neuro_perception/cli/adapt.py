@@ -48,7 +48,7 @@ def add_parser(subparsers: Any) -> None:
 def _adapt(args: argparse.Namespace) -> int:
     config, notes = settings_from(args, AdaptationConfig), Notes(warn)
     check_model_output(args.out)
-    if args.out.exists() and args.out.resolve() != Path(config.model).resolve():
+    if args.out.exists() and args.out.resolve() != Path(config.model).expanduser().resolve():
         raise InputError(f"{args.out} exists: go on from it with --model, or give another --out")
     check_writable(args.out)
 

@@ -11,6 +11,7 @@ from neuro_perception.cli.options import add_settings, settings_from
 from neuro_perception.cli.warnings import warn
 from neuro_perception.depth.config import DepthConfig
 from neuro_perception.errors import InputError
+from neuro_perception.files import versioned
 from neuro_perception.runtime.native import Processor
 
 MAX_GESTURE_STEPS = 1000
@@ -76,7 +77,11 @@ def _bench(args: argparse.Namespace) -> None:
         if not args.json:
             print(*TABLES[name](results[name]), "", sep="\n", flush=True)
     if args.json:
-        print(json.dumps(results[args.what] if args.what else results, indent=2))
+        print(
+            json.dumps(
+                versioned("bench") | (results[args.what] if args.what else results), indent=2
+            )
+        )
 
 
 def _measure_gpu(args: argparse.Namespace, config: DepthConfig) -> dict[str, Any]:

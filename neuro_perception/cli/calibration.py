@@ -3,7 +3,6 @@
 import argparse
 import io
 import json
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,8 +13,8 @@ from neuro_perception.cli.options import EXIT_STATUSES, INCOMPLETE, add_settings
 from neuro_perception.cli.warnings import warn
 from neuro_perception.depth.config import DepthConfig
 from neuro_perception.errors import InputError
-from neuro_perception.files import write_atomically
-from neuro_perception.recordings.frames import Recording, SparseFrame
+from neuro_perception.files import versioned, write_atomically
+from neuro_perception.recordings.alignment import FRAMES, MAX_SWEEPS, sample_frames
 from neuro_perception.recordings.notes import Notes
 from neuro_perception.sensors.transforms import Matrix, quaternion_of
 
@@ -23,8 +22,6 @@ if TYPE_CHECKING:
     from neuro_perception.depth.alignment.evidence import Evidence
     from neuro_perception.depth.alignment.verdict import Alignment
 
-FRAMES = 16
-MAX_SWEEPS = 600
 _DESCRIPTION = f"""\
 Check the rotation from the LiDAR to the camera, by how depth edges and image edges line up.
 It judges up to {FRAMES} frames together, spread over the first {MAX_SWEEPS} sweeps.
@@ -91,43 +88,12 @@ def run(args: argparse.Namespace) -> int:
             "correction": found.correction.round(7).tolist(),
             "warnings": notes.messages,
         }
-        print(json.dumps(report, indent=2))
+        print(json.dumps(versioned("calibration") | report, indent=2))
     else:
         print(f"{found.status} ({found.frames} frame{'s' * (found.frames > 1)}): {found.reason}")
         if found.status == "misaligned":
             print("Corrected: --lidar-to-camera", *(f"{number:.6f}" for number in transform))
     return INCOMPLETE if notes.incomplete else 0
-
-
-def sample_frames(
-    recording: Recording, path: Path, config: DepthConfig, notes: Notes
-) -> list["Evidence"]:
-    """Frames at even intervals. The next stands in for one that is unusable or has no image."""
-    from neuro_perception.depth.alignment.check import gather
-
-    interval = max(min(len(recording.names), MAX_SWEEPS) / FRAMES, 1)
-    frames: list[Evidence] = []
-    due, problem = 0.0, "none can be read"
-    for index, (name, frame) in enumerate(islice(recording.frames, MAX_SWEEPS)):
-        if isinstance(frame, SparseFrame):
-            raise InputError(
-                f"{path} holds depth that is already projected; the check needs sweeps"
-            )
-        if isinstance(frame, InputError):
-            notes.loss(f"skipped frame {name}: {frame}")
-            problem = str(frame)
-        elif index >= due and frame.image is None:
-            problem = "no sweep has a camera image of the same moment"
-        elif index >= due and frame.image is not None:
-            points = frame.sweep.points
-            frames.append(gather(points, frame.camera, frame.lidar_to_camera, frame.image, config))
-            due = (index // interval + 1) * interval
-            if len(frames) == FRAMES:
-                break
-    if not frames:
-        part = f"the first {MAX_SWEEPS} sweeps of " * (len(recording.names) > MAX_SWEEPS)
-        raise InputError(f"no usable frame in {part}{path}: {problem}")
-    return frames
 
 
 def _numbers(transform: Matrix) -> list[float]:

@@ -8,15 +8,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from neuro_perception import __version__
-from neuro_perception.cli.calibration import sample_frames
-from neuro_perception.cli.depth_board import CommandConfig, add_board, completer_from
+from neuro_perception.cli.depth_board import add_board, completer_from
 from neuro_perception.cli.depth_input import add_input, choices_from
 from neuro_perception.cli.options import INCOMPLETE, add_settings, settings_from
 from neuro_perception.cli.warnings import warn
 from neuro_perception.depth.config import DepthConfig
+from neuro_perception.depth.patient import CommandConfig
 from neuro_perception.depth.rig.config import RigConfig
 from neuro_perception.errors import InputError
-from neuro_perception.recordings.frames import Choices, Frame, Recording, SparseFrame
+from neuro_perception.files import versioned
+from neuro_perception.recordings.alignment import correction_for
+from neuro_perception.recordings.frames import Frame, Recording, SparseFrame
 from neuro_perception.recordings.notes import Notes
 
 if TYPE_CHECKING:
@@ -78,7 +80,7 @@ def run(args: argparse.Namespace) -> int:
     with completer_from(args, config, notes) as completer:
         recording = open_recording(args.input, choices, notes)
         folder = DepthFolder(args.out, args.input, recording.names, args.overwrite)
-        alignment = _alignment(args.input, choices, config, notes)
+        alignment = correction_for(args.input, choices, config, notes)
         complete = partial(_complete, completer, config.guided, alignment)
         frames = _convert(recording, complete, folder, notes, args.quiet)
     written = [frame for frame in frames if "skipped" not in frame]
@@ -87,7 +89,10 @@ def run(args: argparse.Namespace) -> int:
         raise InputError(f"no usable sweep in {args.input}: {reason}")
     if completer.backend_note:
         notes.remark(completer.backend_note)
-    report: dict[str, Any] = {"version": __version__, "backend": completer.backend}
+    report = versioned("depth_run") | {
+        "neuro_perception": __version__,
+        "backend": completer.backend,
+    }
     if alignment:
         report["alignment"] = {"status": alignment.status, "error_deg": alignment.error_deg}
     settings = dataclasses.asdict(config) | dataclasses.asdict(choices.rig)
@@ -105,26 +110,6 @@ def run(args: argparse.Namespace) -> int:
         plural = "" if len(written) == 1 else "s"
         print(f"Wrote {len(written):,} depth image{plural} to {args.out} ({completer.backend}).")
     return INCOMPLETE if notes.incomplete else 0
-
-
-def _alignment(
-    path: Path, choices: Choices, config: DepthConfig, notes: Notes
-) -> "Alignment | None":
-    """Where a correction is asked for, a pass of its own finds it, so that every frame gets it."""
-    if not choices.rig.correct_alignment:
-        return None
-    from neuro_perception.depth.alignment.verdict import judge
-    from neuro_perception.recordings.recording import open_recording
-
-    try:
-        alignment = judge(sample_frames(open_recording(path, choices, notes), path, config, notes))
-    except InputError as error:
-        notes.remark(f"not correcting the projection: {error}")
-        return None
-    if alignment.status != "aligned":
-        action = "correcting" if alignment.status == "misaligned" else "not correcting"
-        notes.remark(f"{action} the projection: {alignment.reason}")
-    return alignment
 
 
 def _convert(

@@ -23,6 +23,11 @@ def add_input(parser: argparse.ArgumentParser) -> None:
         help="A ROS 1 bag; a rosbag2 folder, .mcap or .db3; a KITTI raw, object or "
         "depth-completion folder; or .bin, .npy or .npz sweeps.",
     )
+    add_choices(parser)
+
+
+def add_choices(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
+    """Add those flags alone. Returns the group of the topics."""
     add_calibration(parser, parser.add_argument_group("calibration, in place of the recording's"))
     group = parser.add_argument_group("choices within a recording")
     group.add_argument(
@@ -52,6 +57,7 @@ def add_input(parser: argparse.ArgumentParser) -> None:
         help="0 and 1 are left and right grey, 2 and 3 left and right colour. Default: 2.",
     )
     add_settings(group, RigConfig, ("deskew", "livox_sweeps"))
+    return group
 
 
 def add_calibration(parser: argparse.ArgumentParser, group: "argparse._ArgumentGroup") -> None:

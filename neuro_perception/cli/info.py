@@ -7,6 +7,7 @@ from typing import Any
 
 from neuro_perception.cli.options import EXIT_STATUSES, INCOMPLETE, add_sensor_size
 from neuro_perception.cli.warnings import warn
+from neuro_perception.files import versioned
 from neuro_perception.recordings.notes import Notes
 
 
@@ -36,7 +37,11 @@ def _info(args: argparse.Namespace) -> int:
     notes = Notes(warn)
     streams = list_streams(args.input, notes, args.sensor_size and tuple(args.sensor_size))
     if args.json:
-        print(json.dumps({"streams": streams, "warnings": notes.messages}, indent=2))
+        print(
+            json.dumps(
+                versioned("info") | {"streams": streams, "warnings": notes.messages}, indent=2
+            )
+        )
     else:
         width = max((len(stream["name"]) for stream in streams), default=0)
         for stream in streams:

@@ -7,11 +7,15 @@ from typing import Any
 
 from neuro_perception.cli import train_depthnet, train_gesture
 from neuro_perception.cli.options import (
+    EXIT_STATUSES,
+    INCOMPLETE,
     add_settings,
     add_settings_file,
     check_model_output,
     settings_from,
 )
+from neuro_perception.cli.warnings import warn
+from neuro_perception.recordings.notes import Notes
 from neuro_perception.training.config import TrainingConfig
 
 
@@ -25,6 +29,7 @@ def add_parser(subparsers: Any) -> None:
         description="Train the depth network on simulated scenes, and on your sweeps by holding "
         "rings out: no labels, camera or calibration are needed. Writes the int8 model, and its "
         "float weights beside it.",
+        epilog=EXIT_STATUSES,
     )
     depth.add_argument(
         "inputs",
@@ -52,20 +57,21 @@ def add_parser(subparsers: Any) -> None:
     train_gesture.add_parser(networks)
 
 
-def _train_depth(args: argparse.Namespace) -> None:
-    config = settings_from(args, TrainingConfig)
+def _train_depth(args: argparse.Namespace) -> int:
+    config, notes = settings_from(args, TrainingConfig), Notes(warn)
     check_model_output(args.out)
 
     from neuro_perception.recordings.sweeps import read_sweeps
     from neuro_perception.training.checkpoint import checkpoint_path
     from neuro_perception.training.depth import train_depth
 
-    sweeps = itertools.chain.from_iterable(read_sweeps(p, args.points_topic) for p in args.inputs)
-    given = sweeps if args.inputs else None
+    sweeps = (read_sweeps(path, args.points_topic, notes) for path in args.inputs)
+    given = itertools.chain.from_iterable(sweeps) if args.inputs else None
     if not (model := train_depth(given, args.out, config, args.start_from, args.resume)):
-        return
+        return 0
     print(f"{'held-out sweeps':28}{'RMSE mm':>9}{'MAE mm':>9}{'off >10%':>10}")
     for rings, methods in model.notes["validation"].items():
         for method, row in methods.items():
             print(f"{rings:14}{method:14}{row['rmse']:9.1f}{row['mae']:9.1f}{row['off']:9.2f}%")
     print(f"Wrote {args.out} and {checkpoint_path(args.out)}")
+    return INCOMPLETE if notes.incomplete else 0

@@ -6,11 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from neuro_perception.cli.options import (
+    EXIT_STATUSES,
+    INCOMPLETE,
     add_settings,
     add_settings_file,
     check_model_output,
     settings_from,
 )
+from neuro_perception.cli.warnings import warn
 from neuro_perception.errors import InputError
 from neuro_perception.recordings.notes import Notes
 from neuro_perception.runtime.graph import Graph
@@ -25,6 +28,7 @@ def add_parser(networks: Any) -> None:
         description="Train DepthNet (arXiv 2007.02438) on KITTI's depth-completion set, or on "
         "sweeps by holding rings out, then quantise and score it. Writes the integer model, and "
         "its float weights beside it.",
+        epilog=EXIT_STATUSES,
     )
     parser.add_argument(
         "inputs",
@@ -44,9 +48,7 @@ def add_parser(networks: Any) -> None:
     parser.set_defaults(run=_train)
 
 
-def source_from(
-    args: argparse.Namespace, config: DepthNetConfig, notes: Notes | None = None
-) -> Any:
+def source_from(args: argparse.Namespace, config: DepthNetConfig, notes: Notes) -> Any:
     """The `Source` that the inputs make."""
     from neuro_perception.recordings.sweeps import read_sweeps
     from neuro_perception.training.depthnet import data
@@ -59,16 +61,16 @@ def source_from(
     return data.KittiSource(args.inputs[0], config.seed)
 
 
-def _train(args: argparse.Namespace) -> None:
-    config = settings_from(args, DepthNetConfig)
+def _train(args: argparse.Namespace) -> int:
+    config, notes = settings_from(args, DepthNetConfig), Notes(warn)
     check_model_output(args.out)
 
     from neuro_perception.training.checkpoint import checkpoint_path
     from neuro_perception.training.depthnet.train import train_depthnet
 
-    source = source_from(args, config)
+    source = source_from(args, config, notes)
     if not (model := train_depthnet(source, args.out, config, args.start_from, args.resume)):
-        return
+        return 0
     print(f"{'held out':10}{'RMSE mm':>10}{'MAE mm':>10}{'iRMSE 1/km':>12}{'iMAE 1/km':>12}")
     for method, row in model.notes["validation"].items():
         print(f"{method:10}{row['rmse']:10.1f}{row['mae']:10.1f}", end="")
@@ -77,3 +79,4 @@ def _train(args: argparse.Namespace) -> None:
     types = [tensor.dtype for tensor in model.graph.tensors.values()]
     print(f"{types.count('int8')} of {len(types)} tensors are int8, and the others int16")
     print(f"Wrote {args.out} and {checkpoint_path(args.out)}")
+    return INCOMPLETE if notes.incomplete else 0

@@ -16,11 +16,11 @@ from neuro_perception.depth.guidance.scorer import shipped_scorer
 from neuro_perception.depth.reference.stages import ReferenceStages
 from neuro_perception.depth.runner import DepthRunner
 from neuro_perception.depth.stages import Dense, Image
-from neuro_perception.depth.view import View
+from neuro_perception.depth.view import View, resampled
 from neuro_perception.depth.workspace import turned
 from neuro_perception.errors import InputError
 from neuro_perception.sensors.camera import Camera
-from neuro_perception.sensors.sweep import check_point_count
+from neuro_perception.sensors.sweep import checked_floats, checked_points
 from neuro_perception.sensors.transforms import checked_transform
 
 _NO_PARALLAX = np.zeros(3, np.float32)
@@ -85,7 +85,7 @@ class DepthCompleter:
         all-zero points are ignored. `lidar_to_camera` (4x4) takes them to the optical frame.
         `image` is uint8, mono or RGB, of the camera's full size: the one that the config names.
         """
-        xyz, pose = _checked_points(points), checked_transform(lidar_to_camera)
+        xyz, pose = checked_points(points), checked_transform(lidar_to_camera)
         with self._lock:
             view = self._view_of(camera)
             picture = self._picture_of(image, camera, view)
@@ -107,7 +107,7 @@ class DepthCompleter:
         The LiDAR's position is unknown here, so no return is dropped as hidden, and its rings
         are taken to run across the image.
         """
-        depth = _floats(sparse_depth, "the sparse depth")
+        depth = checked_floats(sparse_depth, "the sparse depth")
         if depth.shape != (camera.height, camera.width):
             raise InputError(
                 f"the sparse depth has shape {depth.shape}, "
@@ -117,7 +117,7 @@ class DepthCompleter:
             view = self._view_of(camera)
             picture = self._picture_of(image, camera, view)
             size = view.camera.height, view.camera.width
-            sparse = _resampled(depth, self._config, size)
+            sparse = resampled(depth, self._config, size)
             dense = self._runner.run(
                 size, lambda work: work.densify(sparse, _NO_PARALLAX, view.max_gap)
             )
@@ -157,40 +157,3 @@ class DepthCompleter:
         if self._last_view is None or self._last_view[0] != camera:
             self._last_view = camera, View(camera, self._config)
         return self._last_view[1]
-
-
-def _floats(values: ArrayLike, what: str) -> Image:
-    try:
-        with np.errstate(over="ignore"):
-            return np.asarray(values, np.float32)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{what} must be a plain array of numbers: {error}") from error
-
-
-def _checked_points(points: ArrayLike) -> Image:
-    if isinstance(points, np.ndarray) and points.ndim > 1:
-        check_point_count(points[..., :1].size)  # Before a conversion copies them.
-    array = _floats(points, "the points")
-    if array.size == 0:
-        return np.empty((0, 3), np.float32)
-    if array.ndim < 2 or array.shape[-1] < 3 or (len(array) in (3, 4) and array.shape[-1] > 64):
-        raise InputError(f"the points must have shape (N, 3) or (N, 4), not {array.shape}")
-    check_point_count(array[..., :1].size)
-    return array[..., :3].reshape(-1, 3)
-
-
-def _resampled(depth: Image, config: DepthConfig, size: tuple[int, int]) -> Image:
-    """Crop and scale a sparse image by moving its returns, the nearest winning."""
-    x, y, width, height = config.crop
-    depth = depth[y:, x:][: height or None, : width or None]
-    usable = (depth >= config.min_depth) & (depth <= config.max_depth)
-    if depth.shape == size:
-        return np.ascontiguousarray(np.where(usable, depth, np.float32(0)))
-    pixels = tuple(
-        ((index + 0.5) * new / old).astype(int)
-        for index, new, old in zip(np.nonzero(usable), size, depth.shape, strict=True)
-    )
-    sparse = np.full(size, np.inf, np.float32)
-    np.minimum.at(sparse, pixels, depth[usable])
-    sparse[np.isinf(sparse)] = 0
-    return sparse

@@ -91,3 +91,22 @@ class View:
         for row, out in enumerate(rays):  # By rows, so that a 4K image needs no large temporaries.
             out[:, 0], out[:, 1] = self.lens.undistort(x, np.full_like(x, (row - cy) / fy))
         return rays
+
+
+def resampled(
+    depth: NDArray[np.float32], config: DepthConfig, size: tuple[int, int]
+) -> NDArray[np.float32]:
+    """Crop and scale a sparse image by moving its returns, the nearest winning."""
+    x, y, width, height = config.crop
+    depth = depth[y:, x:][: height or None, : width or None]
+    usable = (depth >= config.min_depth) & (depth <= config.max_depth)
+    if depth.shape == size:
+        return np.ascontiguousarray(np.where(usable, depth, np.float32(0)))
+    pixels = tuple(
+        ((index + 0.5) * new / old).astype(int)
+        for index, new, old in zip(np.nonzero(usable), size, depth.shape, strict=True)
+    )
+    sparse = np.full(size, np.inf, np.float32)
+    np.minimum.at(sparse, pixels, depth[usable])
+    sparse[np.isinf(sparse)] = 0
+    return sparse

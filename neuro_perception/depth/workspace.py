@@ -18,6 +18,7 @@ from neuro_perception.depth.stages import (
 from neuro_perception.depth.view import Projection
 from neuro_perception.runtime.cpu import CpuSession
 from neuro_perception.runtime.graph import Graph
+from neuro_perception.runtime.laps import lap
 from neuro_perception.runtime.native import Processor
 from neuro_perception.runtime.reference import ReferenceSession
 from neuro_perception.runtime.session import Session
@@ -36,12 +37,15 @@ class Workspace:
     ) -> Dense:
         """`densify` from points, in the image that the projection's quarter turns give."""
         sparse = turned(self.stages.project(points, projection), projection.quarter_turns)
+        lap("project")
         return self.densify(sparse, epipole, max_gap)
 
     def densify(self, sparse: Image, epipole: Image, max_gap: int) -> Dense:
         """The fill's report, depth and confidence. Hidden returns are erased from `sparse`."""
         report = self.stages.prepare(sparse, epipole, max_gap, self.session.inputs["features"])
+        lap("fill")
         self.session.run(report.head_rows)
+        lap("network")
         return report, *self.stages.blend(self.session.outputs["head"])
 
 
@@ -59,9 +63,10 @@ class DepthNetWorkspace(Workspace):
         valid = self.stages.blend(np.zeros((*cells, HEAD_CHANNELS), np.int8))[0] > 0
         rows = np.flatnonzero(valid.any(axis=1)).tolist()
         wanted = range(rows[0], rows[-1] + 1) if rows else range(0)
-        depth, confidence = run_depthnet(
-            self.graph, self.session, self.stages.nearest(sparse), wanted
-        )
+        codes = self.stages.nearest(sparse)
+        lap("fill")
+        depth, confidence = run_depthnet(self.graph, self.session, codes, wanted)
+        lap("network")
         invalid = ~(valid & (depth > 0))
         depth[invalid], confidence[invalid] = np.nan, 0
         return report, depth, confidence

@@ -35,7 +35,7 @@ class PacketDecoder:
         times, line = batch.events["t"], self._timeline
         # Of three, so that one stray cannot move the clock.
         first = sorted(times[:3].tolist())[min(len(times) - 1, 2) // 2]
-        # So are those of our own filtered packets, which count from their stamp.
+        # An EventArray has ROS time, as have our filtered packets, which count from their stamp.
         is_ros_time = message.seq is None or (
             message.encoding == "libcaer" and message.time_base_ns == message.stamp_ns > 0
         )

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable
 
+import numpy as np
+from numpy.typing import NDArray
+
 from neuro_perception.errors import InputError
 from neuro_perception.events.voxels import WINDOW_US
 from neuro_perception.events.windows import Windows
@@ -42,6 +45,14 @@ class GestureRecogniser:
     def backend_note(self) -> str:
         """Why the GPU is no longer in use, or empty."""
         return self._gpu.failure if self._gpu else ""
+
+    def saliency_picture(self) -> NDArray[np.uint8] | None:
+        """Where the network looks, for people. None before the first events."""
+        if not self.focus:
+            return None
+        cells = np.sqrt(self.focus.saliency()) * (not self.vote.is_asleep)
+        picture: NDArray[np.uint8] = (255 * cells / max(cells.max(), 3)).astype(np.uint8)
+        return picture
 
     def process(self, batch: EventBatch, hurry: bool = False) -> list[Gesture]:
         """The gestures that these events reveal. With `hurry`, the network takes fewer steps."""

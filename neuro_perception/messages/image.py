@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from neuro_perception.errors import InputError
 
 ENCODINGS = ("32FC1", "16UC1")
+_UNITS = {"32FC1": ("f4", 1.0), "16UC1": ("u2", 1e-3), "mono16": ("u2", 1e-3)}
 
 
 def encode_depth(depth: NDArray[np.float32], encoding: str) -> NDArray[Any]:
@@ -20,6 +21,21 @@ def encode_depth(depth: NDArray[np.float32], encoding: str) -> NDArray[Any]:
     if encoding == "16UC1":
         return to_uint16(depth, 1000)
     raise InputError(f"the depth encoding must be {' or '.join(ENCODINGS)}, not {encoding!r}")
+
+
+def decode_depth(msg: Any) -> NDArray[np.float32]:
+    """Metres from a `sensor_msgs/Image`, with 0 where it has none."""
+    if msg.encoding not in _UNITS:
+        raise InputError(f"a depth image is {msg.encoding[:20]}, not one of {', '.join(_UNITS)}")
+    code, unit = _UNITS[msg.encoding]
+    kind = np.dtype((">" if msg.is_bigendian else "<") + code)
+    shape, row_bytes = (msg.height, msg.width), max(msg.step, msg.width * kind.itemsize)
+    if len(msg.data) < msg.height * row_bytes:
+        raise InputError("a depth image has fewer bytes than its size needs")
+    values = np.ndarray(shape, kind, msg.data, strides=(row_bytes, kind.itemsize))
+    metres: NDArray[np.float32] = np.multiply(values, np.float32(unit), dtype=np.float32)
+    metres[~((metres > 0) & (metres < np.inf))] = 0
+    return metres
 
 
 def to_uint16(values: NDArray[np.float32], steps_per_unit: int) -> NDArray[np.uint16]:

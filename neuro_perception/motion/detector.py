@@ -34,6 +34,7 @@ class MovingObject:
     confidence: float
     bearing: tuple[float, float, float]  # A unit vector in the optical frame.
     time_to_contact: float = math.inf  # Seconds.
+    distance: float = math.nan  # Metres along the bearing. `ranging` gives it.
 
 
 @dataclass(frozen=True)

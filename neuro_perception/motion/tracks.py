@@ -1,6 +1,5 @@
 """Joins groups of firing neurons into objects, and follows each under one id."""
 
-import itertools
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -85,11 +84,11 @@ def _joined(parts: list[Track]) -> list[Track]:
 
 
 class Tracker:
-    """Ids count up from 1, and are not used twice."""
+    """Takes its ids from `numbers`."""
 
-    def __init__(self, numbers: Iterator[int] | None = None) -> None:
+    def __init__(self, numbers: Iterator[int]) -> None:
         self.tracks: list[Track] = []
-        self._numbers = numbers or itertools.count(1)
+        self._numbers = numbers
 
     def step(self, blobs: list[list[float]], background: Callable[[Shift], Shift]) -> None:
         """`background` gives its shift at a point."""

@@ -1,22 +1,19 @@
 """The calibration check inside the depth node."""
 
 from rclpy.node import Node
-from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import Image
 
+from neuro_perception.depth.alignment.verdict import AXES
 from neuro_perception.depth.config import DepthConfig
 from neuro_perception.depth.overlap import Overlap
 from neuro_perception.depth.rig.fitting import fitted
 from neuro_perception.depth.rig.monitor import AlignmentMonitor
-from neuro_perception.nodes.outputs import header_of, image_message
+from neuro_perception.nodes.outputs import LATCHED, header_of, image_message
 from neuro_perception.nodes.problems import Level, Problem, ProblemBoard, cause_of
 from neuro_perception.sensors.camera import Camera
 from neuro_perception.sensors.picture import Picture
 from neuro_perception.sensors.sweep import Sweep
 from neuro_perception.sensors.transforms import Matrix
-
-# Overlays are rare, so a viewer that starts late gets the last one.
-_LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
 class AlignmentWatch:
@@ -24,7 +21,7 @@ class AlignmentWatch:
 
     def __init__(self, node: Node, board: ProblemBoard) -> None:
         self._board = board
-        self._overlays = node.create_publisher(Image, "depth/overlay", _LATCHED)
+        self._overlays = node.create_publisher(Image, "depth/overlay", LATCHED)
         self._worker = Overlap()
         self._monitor: AlignmentMonitor | None = None
 
@@ -65,7 +62,7 @@ class AlignmentWatch:
             "alignment_reason": verdict.reason if verdict else "cannot tell: no frame checked yet",
             **{
                 f"{axis}_error_deg": f"{error:.2f}"
-                for axis, error in zip(("pitch", "yaw", "roll"), errors, strict=True)
+                for axis, error in zip(AXES, errors, strict=True)
             },
         }
 

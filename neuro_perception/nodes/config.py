@@ -1,6 +1,7 @@
 """Settings of the nodes, beside those of their pipelines. Each field is a ROS parameter."""
 
 import array
+import re
 from dataclasses import dataclass
 
 from neuro_perception.depth.config import DepthConfig
@@ -13,10 +14,11 @@ from neuro_perception.sensors.transforms import Matrix, transform_matrix
 from neuro_perception.settings import Settings, setting
 
 CONFIG_VERSION = 1
+ROS_NAME = re.compile(r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", re.ASCII)
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Versioned(Settings):
+class Versioned(Settings):
     config_version: int = setting(CONFIG_VERSION, "Format of the parameter file.")
 
     def __post_init__(self) -> None:
@@ -29,7 +31,7 @@ class _Versioned(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class WorkerConfig(_Versioned):
+class WorkerConfig(Versioned):
     """When and where a node's thread works on events."""
 
     batch_period_s: float = setting(
@@ -65,7 +67,7 @@ class EventNodeConfig(WorkerConfig):
 
 
 @dataclass(frozen=True, kw_only=True)
-class DepthNodeConfig(_Versioned):
+class DepthNodeConfig(Versioned):
     """Where `depth_completion` takes calibration from, and how it sends depth."""
 
     encoding: str = setting(
@@ -114,5 +116,15 @@ class KernelDepthConfig(DepthConfig):
 
 
 @dataclass(frozen=True, kw_only=True)
-class OffloadNodeConfig(LinkConfig, _Versioned):
+class OffloadNodeConfig(LinkConfig, Versioned):
     """Which board `fpga_offload` talks to."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlayerConfig(Versioned):
+    """What `bag_player` plays, and how."""
+
+    file: str = setting("", "The bag.")
+    loop: bool = setting(False, "Play the bag again at its end.")
+    rate: float = setting(1.0, "Times the bag's recorded speed.", limits=(0.01, 100.0))
+    delay_s: float = setting(4.0, "Time for the nodes to start first.", limits=(0.0, 600.0))

@@ -4,7 +4,6 @@ import sys
 
 from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
 from rclpy.node import Node
-from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from neuro_perception.depth.offload import OffloadingCompleter, load_network
 from neuro_perception.fpga.link.client import BoardClient
@@ -12,11 +11,10 @@ from neuro_perception.fpga.link.config import FallbackConfig
 from neuro_perception.fpga.link.supervisor import Standing, Supervisor
 from neuro_perception.nodes.config import KernelDepthConfig, KernelNodeConfig
 from neuro_perception.nodes.depth_completion import DepthCompletion, NodeSettings
+from neuro_perception.nodes.outputs import LATCHED
 from neuro_perception.nodes.problems import Level, Problem
 from neuro_perception.nodes.relay import RelayTransport
 from neuro_perception.nodes.run import run_node
-
-_LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
 class CpuKernel(DepthCompletion):
@@ -27,7 +25,7 @@ class CpuKernel(DepthCompletion):
 
     def __init__(self, node: Node) -> None:
         self._relay = RelayTransport(node)
-        self._status = node.create_publisher(DiagnosticStatus, "offload/status", _LATCHED)
+        self._status = node.create_publisher(DiagnosticStatus, "offload/status", LATCHED)
         self._supervisor: Supervisor | None = None
         self._supervised: tuple[object, ...] = ()
         super().__init__(node)

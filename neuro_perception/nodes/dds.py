@@ -4,23 +4,16 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from neuro_perception.errors import InputError
+from neuro_perception.files import shared_file, shared_folder
 
 # Humble reads only the first name, and later distributions prefer the second.
 FASTDDS_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
 _SPARE_DOMAINS = range(215, 232)  # Valid on Linux, and far from those that people pick.
 
 
-def config_folder() -> Path | None:
-    """`config/` of the checkout, or of the prefix that pip or colcon installed into."""
-    parents = Path(__file__).absolute().parents
-    folders = [parents[2] / "config"] + [each / "share/neuro_perception/config" for each in parents]
-    return next((each for each in folders if (each / "fastdds_localhost.xml").is_file()), None)
-
-
 def default_profiles(environment: Mapping[str, str]) -> dict[str, str]:
     """Variables that select the shipped profiles, where the user has not set up DDS."""
-    folder = config_folder()
+    folder = shared_folder("config")
     if folder is None:
         return {}
     variables = {}
@@ -39,11 +32,8 @@ def default_profiles(environment: Mapping[str, str]) -> dict[str, str]:
 
 def private_environment(log_folder: Path) -> dict[str, str]:
     """Variables for Fast DDS on a spare domain, on loopback."""
-    folder = config_folder()
-    if folder is None:
-        raise InputError("the installation is incomplete: its DDS profiles are missing")
     return {
-        **dict.fromkeys(FASTDDS_VARIABLES, str(folder / "fastdds_localhost.xml")),
+        **dict.fromkeys(FASTDDS_VARIABLES, str(shared_file("config/fastdds_localhost.xml"))),
         "RMW_IMPLEMENTATION": "rmw_fastrtps_cpp",
         "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
         **({"ROS_LOCALHOST_ONLY": "1"} if os.environ.get("ROS_DISTRO") == "humble" else {}),

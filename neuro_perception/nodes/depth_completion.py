@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from rclpy.clock import Clock, ClockType
+import numpy as np
 from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo, PointCloud2
 
-from neuro_perception.depth.completer import DepthCompleter
+from neuro_perception.depth.completer import DepthCompleter, DepthImage
 from neuro_perception.depth.config import DepthConfig
+from neuro_perception.depth.obstacles.config import ObstacleConfig
+from neuro_perception.depth.obstacles.finder import Obstacles, find_obstacles, returns_in_view
 from neuro_perception.depth.overlap import Overlap, Turn
 from neuro_perception.depth.rig.config import RigConfig
 from neuro_perception.depth.rig.deskew import Deskewer
@@ -24,15 +26,17 @@ from neuro_perception.nodes.alignment import AlignmentWatch
 from neuro_perception.nodes.calibration import Calibration
 from neuro_perception.nodes.companions import Companions
 from neuro_perception.nodes.config import DepthNodeConfig
-from neuro_perception.nodes.diagnosis import explain_empty_image
+from neuro_perception.nodes.depth_outputs import DepthOutputs
 from neuro_perception.nodes.diagnostics import Diagnostics
+from neuro_perception.nodes.empty_image import explain_empty_image
 from neuro_perception.nodes.input_topic import InputTopic
-from neuro_perception.nodes.outputs import HISTORY, DepthOutputs
+from neuro_perception.nodes.outputs import HISTORY
 from neuro_perception.nodes.problems import Level, Problem, ProblemBoard, cause_of
 from neuro_perception.nodes.run import run_node
 from neuro_perception.nodes.statistics import Statistics
 from neuro_perception.nodes.sweep_messages import SweepMessage, livox_types, sweep_message
 from neuro_perception.nodes.tf_listener import listen_to_tf
+from neuro_perception.nodes.timers import REPORT_PERIOD_S, every
 from neuro_perception.nodes.waiting_sweeps import WaitingSweeps
 from neuro_perception.sensors.camera import Camera
 from neuro_perception.sensors.picture import Pixels
@@ -40,7 +44,6 @@ from neuro_perception.sensors.sweep import Sweep
 from neuro_perception.sensors.transforms import Matrix
 
 GRAPH_PERIOD_S = 0.2
-REPORT_PERIOD_S = 1.0
 SWEEP_TIMEOUT_S = 2.0
 # Deeper than 1, so that a burst reaches the node and is counted instead of vanishing in DDS.
 SWEEP_QUEUE = 5
@@ -50,6 +53,7 @@ class NodeSettings(NamedTuple):
     node: DepthNodeConfig
     depth: DepthConfig
     rig: RigConfig
+    obstacles: ObstacleConfig
 
 
 class DepthCompletion:
@@ -75,6 +79,7 @@ class DepthCompletion:
             parameters.declare_settings(node, self.NODE_CONFIG),
             parameters.declare_settings(node, self.DEPTH_CONFIG),
             parameters.declare_settings(node, RigConfig),
+            parameters.declare_settings(node, ObstacleConfig),
         )
         parameters.warn_of_unknown_parameters(node)
         self._configure_or_report(self._settings)
@@ -98,9 +103,8 @@ class DepthCompletion:
         )
         self._alignment = AlignmentWatch(node, self._board)
         listen_to_tf(node, self._calibration.tree, self._board, self._dispatch)
-        steady = Clock(clock_type=ClockType.STEADY_TIME)  # Simulated time stops with its bag.
-        node.create_timer(GRAPH_PERIOD_S, self._follow_graph, clock=steady)
-        node.create_timer(REPORT_PERIOD_S, self._report, clock=steady)
+        every(node, GRAPH_PERIOD_S, self._follow_graph)
+        every(node, REPORT_PERIOD_S, self._report)
 
     def close(self) -> None:
         self._worker.stop()
@@ -205,6 +209,7 @@ class DepthCompletion:
                     backend=completer.backend,
                     pipeline_ms=pipeline_ms,
                     skipped=self._statistics.counts["skipped"],
+                    find_obstacles=partial(self._obstacles, result, sweep, transform, settings),
                 )
                 now = time.monotonic()
                 self._statistics.add_result(now, (now - arrival) * 1000, pipeline_ms)
@@ -229,6 +234,19 @@ class DepthCompletion:
             sweep, moment.picture, camera, transform, settings.depth, period_s
         )
         return sweep, mended if settings.rig.correct_alignment else transform
+
+    def _obstacles(
+        self, result: DepthImage, sweep: Sweep, transform: Matrix, settings: NodeSettings
+    ) -> tuple[str, Obstacles] | None:
+        frame, pose = settings.obstacles.obstacle_frame, np.linalg.inv(transform)
+        try:
+            if frame:
+                pose = self._calibration.tree.lookup(frame, sweep.frame_id, sweep.stamp_ns) @ pose
+        except InputError as error:
+            self._board.mention("obstacles", Problem(Level.ERROR, f"no obstacles: {error}"))
+            return None
+        returns = returns_in_view(sweep.points, transform, result.camera, settings.depth.min_depth)
+        return frame or sweep.frame_id, find_obstacles(result, returns, pose, settings.obstacles)
 
     def _image(self, moment: Moment, camera: Camera, settings: NodeSettings) -> Pixels | None:
         try:

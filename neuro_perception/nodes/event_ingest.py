@@ -15,10 +15,11 @@ from neuro_perception.nodes.diagnostics import Diagnostics
 from neuro_perception.nodes.event_outputs import EventOutputs
 from neuro_perception.nodes.event_sources import FileSource, TopicSource
 from neuro_perception.nodes.event_statistics import EventStatistics
-from neuro_perception.nodes.event_worker import GRAPH_PERIOD_S, REPORT_PERIOD_S, EventWorker, every
+from neuro_perception.nodes.event_worker import EventWorker
 from neuro_perception.nodes.problems import Level, Problem, ProblemBoard
 from neuro_perception.nodes.run import run_node
 from neuro_perception.nodes.sense import Sense
+from neuro_perception.nodes.timers import GRAPH_PERIOD_S, REPORT_PERIOD_S, every
 from neuro_perception.sensors.events import join_batches
 
 

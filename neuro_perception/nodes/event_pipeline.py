@@ -12,7 +12,7 @@ from neuro_perception.nodes.run import run_node
 
 
 def attach(ingest: Node, gesture: Node, motion: Node) -> EventIngestNode:
-    senses = MotionSense(motion), GestureSense(gesture)  # A threat is the more urgent.
+    senses = GestureSense(gesture), MotionSense(motion)  # The much quicker one goes first.
     pipeline = EventIngestNode(ingest, senses)
     for sense in senses:
         parameters.warn_of_unknown_parameters(sense.node, ingest, gesture, motion)

@@ -1,6 +1,5 @@
 """Where a node gets events: a topic, or a recording."""
 
-import importlib
 import math
 import time
 from collections.abc import Iterator
@@ -14,6 +13,7 @@ from neuro_perception.events.packets import PacketDecoder
 from neuro_perception.events.replay import Replay
 from neuro_perception.messages.events import EVENT_TYPES, PACKET_TYPE, parse_event_message
 from neuro_perception.nodes.config import EventNodeConfig
+from neuro_perception.nodes.generated import message_class
 from neuro_perception.nodes.input_topic import InputTopic
 from neuro_perception.nodes.problems import Level, Problem, ProblemBoard
 from neuro_perception.recordings.events.opening import open_events
@@ -27,15 +27,9 @@ _EVENTS_AT_A_TIME = 1 << 18
 
 def installed_types() -> list[Any]:
     """The classes of the event messages that this ROS has, `EventPacket` first."""
-    classes = []
-    for name in EVENT_TYPES:
-        package, _, kind = name.split("/")
-        try:
-            classes.append(getattr(importlib.import_module(f"{package}.msg"), kind))
-        except (ImportError, AttributeError):
-            if name == PACKET_TYPE:
-                raise InputError(f"{package} is not installed: run rosdep install") from None
-    return classes
+    if not message_class(PACKET_TYPE):
+        raise InputError("event_camera_msgs is not installed: run rosdep install")
+    return list(filter(None, map(message_class, EVENT_TYPES)))
 
 
 class TopicSource:

@@ -6,7 +6,6 @@ import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
-from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from std_msgs.msg import UInt8MultiArray
 
@@ -19,11 +18,11 @@ from neuro_perception.nodes.config import OffloadNodeConfig
 from neuro_perception.nodes.diagnostics import Diagnostics
 from neuro_perception.nodes.problems import Level, Problem, ProblemBoard
 from neuro_perception.nodes.run import run_node
+from neuro_perception.nodes.timers import REPORT_PERIOD_S, every
 
 if TYPE_CHECKING:
     from neuro_perception.fpga.link.channel import Channel
 
-REPORT_PERIOD_S = 1.0
 GREETING_TIMEOUT_S = 2.0
 MAX_REQUESTS = 8
 
@@ -50,9 +49,7 @@ class FpgaOffload:
         self._replies = node.create_publisher(UInt8MultiArray, relay.REPLIES, relay.DEPTH)
         relay.hear_frames(node, relay.REQUESTS, self._on_request)
         self._diagnostics = Diagnostics(node, self._board)
-        node.create_timer(
-            REPORT_PERIOD_S, self._report, clock=Clock(clock_type=ClockType.STEADY_TIME)
-        )
+        every(node, REPORT_PERIOD_S, self._report)
         self._greet_again()
 
     def close(self) -> None:

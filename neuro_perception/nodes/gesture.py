@@ -5,7 +5,6 @@ import time
 from functools import partial
 from typing import Any
 
-import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 from sensor_msgs.msg import Image
@@ -86,10 +85,9 @@ class GestureSense(Sense):
     def _show_saliency(self, time_us: int) -> None:
         if time.monotonic() - self._shown_at < SALIENCY_PERIOD_S:
             return
-        self._shown_at, focus = time.monotonic(), self._recogniser.focus
-        if focus and self.is_wanted("saliency"):
-            cells = np.sqrt(focus.saliency()) * (not self._recogniser.vote.is_asleep)
-            picture = (255 * cells / max(cells.max(), 3)).astype(np.uint8)
+        self._shown_at = time.monotonic()
+        picture = self._recogniser.saliency_picture() if self.is_wanted("saliency") else None
+        if picture is not None:
             message = image_message(header_at(time_us, self.frame_id), picture, "mono8")
             self.publishers["saliency"].publish(message)
 

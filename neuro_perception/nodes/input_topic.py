@@ -19,7 +19,7 @@ class InputTopic:
     With `hears_latched`, it also gets the message that a transient-local publisher has kept.
     With no `callback`, the executor never wakes for it, and `take` fetches its messages.
     The callback gets those of `raw_types` as bytes. `narrow` picks the topics that may stand in
-    for the default, from those of the right types.
+    for the default, from those of the right types in any namespace.
     """
 
     def __init__(
@@ -33,7 +33,7 @@ class InputTopic:
         hears_latched: bool = False,
         searches: bool = True,
         raw_types: Sequence[Any] = (),
-        narrow: Callable[[Mapping[str, str]], list[str]] = sorted,
+        narrow: Callable[[Mapping[str, str]], list[str]] | None = None,
     ) -> None:
         self._node, self._name, self._callback = node, name, callback
         self._depth, self._hears_latched = depth, hears_latched
@@ -145,7 +145,7 @@ class InputTopic:
 
     def _candidates(self) -> list[str]:
         """Published topics of the type in the node's namespace, but for its own and its twins'."""
-        prefix = self._node.get_namespace().rstrip("/") + "/"
+        prefix = "/" if self._narrow else self._node.get_namespace().rstrip("/") + "/"
         own = {publisher.topic_name for publisher in self._node.publishers}
         found = {
             topic: min(self._types.keys() & types)
@@ -158,4 +158,4 @@ class InputTopic:
                 for publisher in self._node.get_publishers_info_by_topic(topic)
             )
         }
-        return self._narrow(found)
+        return (self._narrow or sorted)(found)

@@ -7,24 +7,26 @@ from typing import Any
 
 from geometry_msgs.msg import Vector3
 from rclpy.node import Node
-from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_msgs.msg import Bool
 from visualization_msgs.msg import MarkerArray
 
+from neuro_perception.errors import InputError
 from neuro_perception.motion.config import MotionConfig
 from neuro_perception.motion.detector import MotionDetector, MovingObject, Sighting
 from neuro_perception.nodes import parameters
+from neuro_perception.nodes.depth_feed import DepthFeed
 from neuro_perception.nodes.generated import generated
 from neuro_perception.nodes.markers import object_markers
 from neuro_perception.nodes.motion_inputs import MotionInputs
-from neuro_perception.nodes.outputs import HISTORY, header_at
+from neuro_perception.nodes.outputs import HISTORY, LATCHED, header_at
+from neuro_perception.nodes.problems import Level, Problem
 from neuro_perception.nodes.run import run_node
 from neuro_perception.nodes.sense import Alone, Sense
+from neuro_perception.nodes.timers import GRAPH_PERIOD_S, every
 from neuro_perception.sensors.events import EventBatch
 
 WAKE_S = 0.5  # The flag stays up this long after the last object.
 MARKER_PERIOD_S = 1 / 30
-LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
 class MotionSense(Sense):
@@ -39,9 +41,11 @@ class MotionSense(Sense):
         self.publishers["wake"] = node.create_publisher(Bool, "motion/wake", LATCHED)
         self.publishers["wake"].publish(Bool(data=False))
         self._is_awake, self._in_view, self._seen_at, self._drawn_at = False, 0, 0.0, 0.0
+        self._depth = DepthFeed(node, self._inputs.tree, self._frame)
+        every(node, GRAPH_PERIOD_S, lambda: self._depth.follow(self._shows_objects()))
 
     def listen(self) -> None:
-        self._inputs.feed(self._detector, self._config.camera_frame or self.frame_id)
+        self._inputs.feed(self._detector, self._frame())
         if self._is_awake and not self._in_view and time.monotonic() - self._seen_at > WAKE_S:
             self._wake(False)
 
@@ -61,9 +65,25 @@ class MotionSense(Sense):
         return "watching for motion", {
             "ego_motion": self._detector.ego.source,
             **self._inputs.report(self._detector),
+            "distance": self._depth.state,
             "objects": str(self._in_view),
             "steps": str(self._detector.steps),
         }
+
+    def _frame(self) -> str:
+        return self._config.camera_frame or self.frame_id
+
+    def _shows_objects(self) -> bool:
+        return self.is_wanted("objects") or self.is_wanted("markers")
+
+    def _ranged(self, sighting: Sighting) -> Sighting:
+        if not (depth := self._depth.newest):
+            return sighting
+        try:
+            return depth.ranged(sighting, self._detector.lens())
+        except InputError as error:
+            self.board.mention("depth", Problem(Level.WARN, f"no distances: {error}"))
+            return sighting
 
     def _wake(self, is_awake: bool) -> None:
         self._is_awake = is_awake
@@ -76,7 +96,7 @@ class MotionSense(Sense):
         self._in_view, self._seen_at = len(newest.objects), now
         if not self._is_awake and any(each.objects for each in sightings):
             self._wake(True)
-        frame_id = self._config.camera_frame or self.frame_id
+        frame_id, sightings = self._frame(), [self._ranged(each) for each in sightings]
         if self.is_wanted("objects"):
             publisher = self.publishers["objects"]
             for each in sightings:
@@ -86,7 +106,7 @@ class MotionSense(Sense):
         is_due = now - self._drawn_at >= MARKER_PERIOD_S or not newest.objects
         if is_due and self.is_wanted("markers"):
             self._drawn_at, header = now, header_at(newest.time_us, frame_id)
-            markers = object_markers(header, newest.objects, self._detector.lens())
+            markers = object_markers(header, sightings[-1].objects, self._detector.lens())
             self.publishers["markers"].publish(markers)
 
     def _message(self, thing: MovingObject) -> Any:

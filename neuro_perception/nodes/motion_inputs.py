@@ -13,11 +13,11 @@ from neuro_perception.errors import InputError
 from neuro_perception.messages.camera_info import camera_from_info
 from neuro_perception.messages.ego import parse_velocities
 from neuro_perception.motion.detector import MotionDetector
-from neuro_perception.motion.vehicle import Vehicle
-from neuro_perception.nodes.event_worker import GRAPH_PERIOD_S, every
+from neuro_perception.motion.mountings import Mountings
 from neuro_perception.nodes.input_topic import InputTopic
 from neuro_perception.nodes.problems import Level, Problem, ProblemBoard
 from neuro_perception.nodes.tf_listener import listen_to_tf
+from neuro_perception.nodes.timers import GRAPH_PERIOD_S, every
 
 _SILENCE_S = 0.5
 _MAX_SKEW_S = 0.08
@@ -28,7 +28,7 @@ class MotionInputs:
     """All are polled, as a callback for each reading would cost more than the detector."""
 
     def __init__(self, node: Node, board: ProblemBoard) -> None:
-        self._node, self._board, self._vehicle = node, board, Vehicle()
+        self._node, self._board, self._mountings = node, board, Mountings()
         self._topics = {
             name: InputTopic(node, [kind], name, None, depth=50, searches=False)
             for name, kind in (("imu", Imu), ("odom", Odometry))
@@ -36,9 +36,9 @@ class MotionInputs:
         self._info = InputTopic(
             node, [CameraInfo], "camera_info", None, depth=1, hears_latched=True, searches=False
         )
-        self._published = list(self._topics)
+        self._published, self.tree = list(self._topics), self._mountings.tree
         self._heard: dict[str, tuple[float, int]] = {}  # When, and with what stamp.
-        listen_to_tf(node, self._vehicle.tree, board, self._vehicle.forget, static_only=True)
+        listen_to_tf(node, self.tree, board, self._mountings.forget, static_only=True)
         every(node, GRAPH_PERIOD_S, self._follow_graph)
 
     def feed(self, detector: MotionDetector, camera_frame: str) -> None:
@@ -48,7 +48,7 @@ class MotionInputs:
                     reading = parse_velocities(data, type_name)
                     self._heard[name] = time.monotonic(), reading.stamp_ns // 1000
                     if camera_frame:
-                        self._vehicle.tell(detector.ego, reading, camera_frame)
+                        self._mountings.tell(detector.ego, reading, camera_frame)
                 except InputError as error:
                     self._warn(name, f"{name} is not used: {error}")
 

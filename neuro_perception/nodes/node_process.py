@@ -1,16 +1,15 @@
 """The real node in a process of its own, for the demo, the benchmarks and the tests."""
 
-import ctypes
 import os
 import signal
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
-from functools import partial
 from pathlib import Path
 
+from neuro_perception.runtime.processes import end_with_parent
+
 _EXIT_TIMEOUT_S = 20
-_PR_SET_PDEATHSIG = 1
 
 
 def node_command(name: str) -> tuple[str, ...]:
@@ -35,8 +34,7 @@ class NodeProcess:
                 stderr=log,
                 cwd=log_path.parent,
                 env={**os.environ, **(environment or {})},
-                # A parent that is killed must not leave a node behind.
-                preexec_fn=partial(ctypes.CDLL(None).prctl, _PR_SET_PDEATHSIG, signal.SIGTERM),
+                preexec_fn=end_with_parent,
             )
 
     def log(self) -> str:

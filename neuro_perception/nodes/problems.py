@@ -1,12 +1,11 @@
 """What is wrong with a node's input: kept long enough to be seen, and logged only once."""
 
-import re
 import threading
 import traceback
 from enum import IntEnum
 from typing import NamedTuple
 
-from neuro_perception.errors import InputError
+from neuro_perception.errors import InputError, without_figures
 
 
 class Level(IntEnum):
@@ -24,7 +23,7 @@ class Problem(NamedTuple):
     @property
     def kind(self) -> str:
         """The text less its figures, which change from sweep to sweep."""
-        return re.sub(r"\d[\d.,]*", "", self.text)
+        return without_figures(self.text)
 
 
 def cause_of(error: Exception) -> str:

@@ -1,6 +1,7 @@
 """The life of a node's process."""
 
 import contextlib
+import gc
 import os
 import signal
 from collections.abc import Callable, Sequence
@@ -12,8 +13,10 @@ from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
 from neuro_perception.errors import InputError
+from neuro_perception.nodes import shared_memory
 from neuro_perception.nodes.dds import default_profiles
 from neuro_perception.runtime.allocator import reuse_large_blocks
+from neuro_perception.runtime.processes import TIED, end_with_parent
 
 
 def run_node(name: str, attach: Callable[..., Any], others: Sequence[str] = ()) -> int:
@@ -22,6 +25,10 @@ def run_node(name: str, attach: Callable[..., Any], others: Sequence[str] = ()) 
     signals = []
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda number, _: signals.append(number))
+    if os.environ.get(TIED):  # `ros2 launch` ends on SIGTERM, and leaves its nodes running.
+        end_with_parent()
+    shared_memory.remove_orphans()
+    is_short = shared_memory.free_bytes() < shared_memory.NEEDED_BYTES
     os.environ.update(default_profiles(os.environ))
     reuse_large_blocks()
     with contextlib.ExitStack() as cleanup:
@@ -30,6 +37,10 @@ def run_node(name: str, attach: Callable[..., Any], others: Sequence[str] = ()) 
         nodes = [Node(each) for each in (name, *others)]
         for node in nodes:
             cleanup.callback(node.destroy_node)
+        if is_short:
+            nodes[0].get_logger().warning(
+                "/dev/shm is full, so messages go by UDP, which is slower"
+            )
         try:
             cleanup.callback(attach(*nodes).close)
         except InputError as error:
@@ -39,6 +50,7 @@ def run_node(name: str, attach: Callable[..., Any], others: Sequence[str] = ()) 
         cleanup.callback(executor.shutdown)
         for node in nodes:
             executor.add_node(node)
+        gc.freeze()  # A full collection would otherwise stall the node over all that it imported.
         while not signals:
             executor.spin_once()
     return 0

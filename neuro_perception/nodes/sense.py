@@ -1,9 +1,7 @@
 """What `gesture` and `motion` share: they take filtered events, from a topic or by hand."""
 
 import abc
-import math
 import threading
-import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,8 +11,10 @@ from neuro_perception.nodes import parameters
 from neuro_perception.nodes.config import WorkerConfig
 from neuro_perception.nodes.diagnostics import Diagnostics
 from neuro_perception.nodes.event_sources import TopicSource
-from neuro_perception.nodes.event_worker import GRAPH_PERIOD_S, REPORT_PERIOD_S, EventWorker, every
+from neuro_perception.nodes.event_worker import EventWorker
 from neuro_perception.nodes.problems import Level, Problem, ProblemBoard, cause_of
+from neuro_perception.nodes.silence import FLUSH_S, Silence
+from neuro_perception.nodes.timers import GRAPH_PERIOD_S, REPORT_PERIOD_S, every
 from neuro_perception.sensors.events import (
     DAMAGE,
     EventBatch,
@@ -25,7 +25,6 @@ from neuro_perception.sensors.events import (
 
 # A silence is taken for a still scene once it outlasts the recent batches, within these bounds.
 _PATIENCE_S = 0.015, 0.15
-_FLUSH_S = 1.0  # By when every pipeline has come to rest.
 
 
 class Sense(abc.ABC):
@@ -35,25 +34,26 @@ class Sense(abc.ABC):
         self.node, self.board, self.frame_id = node, ProblemBoard(), ""
         self.lock, self.publishers = threading.Lock(), dict[str, Any]()
         self._diagnostics = Diagnostics(node, self.board)
-        self._last_us, self._heard_at, self._span_s = 0, -math.inf, 0.0
+        self._last_us, self._span_s, self._silence = 0, 0.0, Silence(node.get_clock())
         every(node, REPORT_PERIOD_S, self._report)
 
     def take(self, batches: Sequence[EventBatch], frame_id: str, is_behind: bool) -> None:
         """Call this at every pass, with events or without."""
-        now, batches = time.monotonic(), [batch for batch in batches if len(batch.events)]
+        batches = [batch for batch in batches if len(batch.events)]
+        silence_s = self._silence.measure_s(bool(batches))
+        hurry = is_behind and not self._silence.is_simulated  # So a bag always gives the same.
         try:
             with self.lock:
                 self.frame_id = frame_id
                 self.listen()
                 for batch in batches:
-                    self._last_us, self._heard_at = int(batch.events["t"][-1]), now
+                    self._last_us = int(batch.events["t"][-1])
                     span_s = (self._last_us - int(batch.events["t"][0])) / 1e6
                     self._span_s = max(0.9 * self._span_s, min(span_s, _PATIENCE_S[1]))
-                    self.process(batch, is_behind)
+                    self.process(batch, hurry)
                 patience_s = min(max(1.5 * self._span_s, _PATIENCE_S[0]), _PATIENCE_S[1])
-                if patience_s < (silence_s := now - self._heard_at) < math.inf:
-                    self._heard_at = self._heard_at if silence_s < _FLUSH_S else -math.inf
-                    self.advance(self._last_us + round(1e6 * min(silence_s - patience_s, _FLUSH_S)))
+                if silence_s > patience_s:
+                    self.advance(self._last_us + round(1e6 * min(silence_s - patience_s, FLUSH_S)))
         except Exception as error:  # It must not stop the other nodes of its process.
             self.board.mention(
                 "batch", Problem(Level.ERROR, f"events were dropped: {cause_of(error)}")

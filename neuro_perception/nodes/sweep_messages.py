@@ -1,7 +1,5 @@
 """The messages that a LiDAR's driver may send."""
 
-import contextlib
-import importlib
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -9,6 +7,7 @@ from typing import Any, NamedTuple
 from neuro_perception.messages.fields import Fields
 from neuro_perception.messages.livox import LIVOX_TYPES, sweep_from_livox
 from neuro_perception.messages.point_cloud import sweep_from_cloud
+from neuro_perception.nodes.generated import message_class
 from neuro_perception.nodes.outputs import header_of
 from neuro_perception.sensors.sweep import Sweep
 
@@ -30,8 +29,4 @@ def sweep_message(msg: Any) -> SweepMessage:
 
 def livox_types() -> list[Any]:
     """The classes of `CustomMsg` that this ROS has."""
-    classes = []
-    for name in LIVOX_TYPES:
-        with contextlib.suppress(ImportError, AttributeError):
-            classes.append(importlib.import_module(f"{name.partition('/')[0]}.msg").CustomMsg)
-    return classes
+    return list(filter(None, map(message_class, LIVOX_TYPES)))

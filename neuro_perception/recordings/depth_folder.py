@@ -1,7 +1,6 @@
 """A folder of depth and confidence PNGs that never mixes two runs."""
 
 import json
-import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuro_perception.errors import InputError
-from neuro_perception.files import write_atomically
+from neuro_perception.files import check_writable, write_atomically
 from neuro_perception.messages.image import to_uint16
 from neuro_perception.recordings.folders import files_in
 from neuro_perception.recordings.kitti.images import STEPS_PER_METRE, encode_png
@@ -30,7 +29,7 @@ class DepthFolder:
         self.report_path = path / REPORT_NAME
         self._depth, self._confidence = path / "depth", path / "confidence"
         for folder in (self._depth, self._confidence):
-            _check_writable(folder)
+            check_writable(folder / "0.png")
         images = files_in(self._depth, ".png") + files_in(self._confidence, ".png")
         expected = {f"{name}.png" for name in names}
         self._source = str(source.resolve())
@@ -72,11 +71,3 @@ def _reported_input(path: Path) -> Any:
         return json.loads(path.read_bytes())["input"]
     except (OSError, ValueError, LookupError, TypeError):
         return None
-
-
-def _check_writable(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        raise InputError(f"cannot write to {folder}: {error.strerror}") from error

@@ -1,8 +1,9 @@
 """What a reader has to say about a recording that it can still use."""
 
 import logging
-import re
 from collections.abc import Callable
+
+from neuro_perception.errors import without_figures
 
 _MAX_MESSAGES = 20
 _LOGGER = logging.getLogger(__name__)
@@ -28,7 +29,7 @@ class Notes:
 
     def remark_once(self, message: str) -> None:
         """Remark, unless an earlier message differed only in its figures."""
-        kind = re.sub(r"[+-]?\d[\d.,]*", "", message)
+        kind = without_figures(message)
         if kind not in self._kinds and len(self._kinds) <= _MAX_MESSAGES:
             self._kinds.add(kind)
             self.remark(message)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from neuro_perception.errors import InputError
 
@@ -16,6 +16,28 @@ def check_point_count(count: int) -> None:
     """Refuse a sweep that is too large, before any of it is copied."""
     if count > MAX_POINTS:
         raise InputError(f"the sweep has {count:,} points; the limit is {MAX_POINTS:,}")
+
+
+def checked_floats(values: ArrayLike, what: str) -> NDArray[np.float32]:
+    """A caller's array."""
+    try:
+        with np.errstate(over="ignore"):
+            return np.asarray(values, np.float32)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{what} must be a plain array of numbers: {error}") from error
+
+
+def checked_points(points: ArrayLike) -> NDArray[np.float32]:
+    """A caller's points, as (N, 3)."""
+    if isinstance(points, np.ndarray) and points.ndim > 1:
+        check_point_count(points[..., :1].size)  # Before a conversion copies them.
+    array = checked_floats(points, "the points")
+    if array.size == 0:
+        return np.empty((0, 3), np.float32)
+    if array.ndim < 2 or array.shape[-1] < 3 or (len(array) in (3, 4) and array.shape[-1] > 64):
+        raise InputError(f"the points must have shape (N, 3) or (N, 4), not {array.shape}")
+    check_point_count(array[..., :1].size)
+    return array[..., :3].reshape(-1, 3)
 
 
 @dataclass(frozen=True, eq=False)

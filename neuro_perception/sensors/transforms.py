@@ -114,8 +114,8 @@ class _Link:
 class TransformTree:
     """Frames, each with one parent, and the recent history of those that move. Thread-safe."""
 
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
+    def __init__(self, topics: str = "/tf or /tf_static") -> None:
+        self._lock, self._topics = threading.Lock(), topics  # What feeds it, for messages.
         self._links: dict[str, _Link] = {}  # By child, the least recently updated first.
 
     def add(self, parent: str, child: str, matrix: Any, stamp_ns: int, static: bool) -> None:
@@ -190,7 +190,7 @@ class TransformTree:
                 return up[: index + 1], down[: down.index(frame) + 1]
         known = sorted({*self._links, *(link.parent for link in self._links.values())})
         if not known:
-            raise InputError("there are no transforms on /tf or /tf_static")
+            raise InputError(f"there are no transforms on {self._topics}")
         for frame in (source, target):
             if frame not in known:
                 names = ", ".join(known[:20]) + (", ..." if len(known) > 20 else "")

@@ -88,9 +88,10 @@ def _numbers(laser: dict[str, str]) -> dict[str, float]:
     for name, text in laser.items():
         if "correction" in name and not name.endswith("available"):
             try:
-                numbers[name] = float(text)
+                number = float(text)
             except ValueError:
-                numbers[name] = math.nan
-            if not math.isfinite(numbers[name]):
+                number = math.nan
+            if not math.isfinite(number):
                 raise InputError(f"laser {laser['laser_id']}'s {name} is {text!r}, not a number")
+            numbers[str(name)] = number
     return numbers

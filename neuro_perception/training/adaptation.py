@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neuro_perception.depth.model import NAMED_MODELS, load_depth_graph
+from neuro_perception.depth.model import depth_model_path, load_depth_graph
 from neuro_perception.depth.stages import PROCESSING
 from neuro_perception.errors import InputError
 from neuro_perception.runtime.graph import Graph
@@ -27,7 +27,7 @@ from neuro_perception.training.examples import Batch
 from neuro_perception.training.loop import training_run
 from neuro_perception.training.network import DepthNetwork
 from neuro_perception.training.objective import Scores
-from neuro_perception.training.rings import split_sweeps
+from neuro_perception.training.split import split_sweeps
 
 _MOST_STEPS = 20_000
 _FLOAT_SHARE = 0.88  # Of the time. The rest is for quantising and scoring.
@@ -49,7 +49,7 @@ class Adapted(NamedTuple):
 
 def adapt(sweeps: Iterable[Sweep], out: Path, config: AdaptationConfig) -> Adapted:
     """Write the better of the old and the new model to `out`, with its float weights beside it."""
-    began, source = time.monotonic(), Path(NAMED_MODELS.get(config.model, config.model))
+    began, source = time.monotonic(), depth_model_path(config.model)
     graph, model = load_depth_graph(config.model), load_model(source)
     if model.processing != PROCESSING:
         raise InputError(f"{source} is a DepthNet: go on training it with `train depthnet`")

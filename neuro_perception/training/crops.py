@@ -9,6 +9,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from neuro_perception.depth.config import DepthConfig
+from neuro_perception.depth.rings import hidden_pixels
 from neuro_perception.depth.stages import FEATURE_CHANNELS, Image, network_size
 from neuro_perception.depth.view import View
 from neuro_perception.errors import InputError
@@ -51,18 +52,13 @@ class Rig:
         return Crop(sparse, truth, epipole, view.max_gap)
 
     def visible(self, points: Image, *, by_parallax: bool) -> Image:
-        """All returns, less those 1.5 m and a quarter of their depth behind a close neighbour."""
+        """All returns, less those that the camera cannot see."""
         depth = self.project(points)
-        y, x = np.divmod(np.flatnonzero(depth > 0), depth.shape[1])
-        padded = np.full((len(depth) + 6, depth.shape[1] + 4), np.inf, np.float32)
-        padded[y + 3, x + 2] = depth[y, x]
-        window = np.arange(7)[:, None] * padded.shape[1] + np.arange(5)
-        nearest = padded.take(window.reshape(-1, 1) + (y * padded.shape[1] + x)).min(axis=0)
-        behind = depth[y, x] - nearest > np.maximum(1.5, depth[y, x] / 4)
+        hidden = hidden_pixels(depth)
         if by_parallax:
             unused = np.empty((*network_size(*depth.shape), FEATURE_CHANNELS), np.int8)
             stages_for(*depth.shape).prepare(depth, *self.crop(depth, depth)[2:], unused)
-        depth[y[behind], x[behind]] = 0
+        depth[hidden] = 0
         return depth
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import torch
 
+from neuro_perception.depth.rings import RingSweep, sort_into_rings
 from neuro_perception.depth.stages import PROCESSING, PROCESSING_VERSION
 from neuro_perception.runtime.graph import Graph
 from neuro_perception.runtime.model_file import Model, save_model
@@ -19,8 +20,8 @@ from neuro_perception.training.examples import Batch, join, make_example
 from neuro_perception.training.loop import Run, training_run, trapezium
 from neuro_perception.training.network import DepthNetwork
 from neuro_perception.training.quantised_network import QuantisedNetwork
-from neuro_perception.training.rings import RingSweep, sort_into_rings, split_sweeps
 from neuro_perception.training.simulated import simulated_crop, validation_sweeps
+from neuro_perception.training.split import split_sweeps
 from neuro_perception.training.views import random_crop
 
 _CALIBRATION_BATCHES = 24

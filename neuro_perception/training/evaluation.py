@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import torch
 
+from neuro_perception.depth.rings import RingSweep
 from neuro_perception.runtime.cpu import CpuSession
 from neuro_perception.runtime.graph import Graph
 from neuro_perception.runtime.native import Processor
 from neuro_perception.training.examples import Batch, make_example
 from neuro_perception.training.network import HEAD, DepthNetwork
 from neuro_perception.training.objective import Scores, score
-from neuro_perception.training.rings import RingSweep
 from neuro_perception.training.views import validation_crops
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.random import Generator
 
+from neuro_perception.depth.rings import RingSweep
 from neuro_perception.sensors.camera import Camera
 from neuro_perception.sensors.transforms import optical_mount
 from neuro_perception.training.crops import (
@@ -18,7 +19,6 @@ from neuro_perception.training.crops import (
     random_rig,
     random_stride,
 )
-from neuro_perception.training.rings import RingSweep
 
 _VALIDATION_CAMERA = Camera.pinhole(1216, 352, 720.0, 720.0, 608.0, 150.0)
 

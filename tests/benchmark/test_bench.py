@@ -7,10 +7,10 @@ import numpy as np
 from neuro_perception.benchmark import events, peers
 from neuro_perception.cli.main import main
 from neuro_perception.depth.model import load_depth_graph
+from neuro_perception.depth.rings import sort_into_rings
 from neuro_perception.runtime.reference import evaluate
 from neuro_perception.simulation.street import Street
 from neuro_perception.training.examples import make_example
-from neuro_perception.training.rings import sort_into_rings
 from neuro_perception.training.views import validation_crops
 
 

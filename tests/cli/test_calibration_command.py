@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from neuro_perception.cli import calibration as command
 from neuro_perception.cli.main import main
+from neuro_perception.recordings import alignment
 from neuro_perception.sensors.camera import Camera
 from neuro_perception.sensors.transforms import transform_matrix, turn_matrix
 from neuro_perception.simulation.scenes.frames import simulate_frame
@@ -69,8 +69,8 @@ def test_the_printed_flag_mends_a_single_frame(tmp_path, shots, capsys):
 
 
 def test_long_inputs_are_sampled_and_cut_short(tmp_path, shots, capsys, monkeypatch):
-    monkeypatch.setattr(command, "FRAMES", 2)
-    monkeypatch.setattr(command, "MAX_SWEEPS", 6)
+    monkeypatch.setattr(alignment, "FRAMES", 2)
+    monkeypatch.setattr(alignment, "MAX_SWEEPS", 6)
     folder = object_folder(tmp_path, [shots[0]] * 4 + [shots[1]] * 3)
     (folder / "image_2/000003.png").unlink()  # So the next stands in.
     (folder / "velodyne/000006.bin").write_bytes(b"never read")

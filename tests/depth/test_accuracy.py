@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from neuro_perception import Camera, DepthCompleter, DepthConfig
-from neuro_perception.benchmark.accuracy import errors, triangulated
+from neuro_perception.depth.accuracy import errors, triangulated
 from neuro_perception.depth.model import load_depth_graph
 from neuro_perception.depth.reference.project import project
 from neuro_perception.depth.view import View

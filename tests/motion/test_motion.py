@@ -23,7 +23,7 @@ from neuro_perception.messages.ego import IMU_TYPE, ODOMETRY_TYPE, Velocities, p
 from neuro_perception.motion.config import MotionConfig
 from neuro_perception.motion.detector import MotionDetector
 from neuro_perception.motion.ego import EgoMotion
-from neuro_perception.motion.vehicle import Vehicle
+from neuro_perception.motion.mountings import Mountings
 from neuro_perception.recordings.events.vehicle import BagVehicle
 from neuro_perception.recordings.notes import Notes
 from neuro_perception.sensors.events import EventBatch, join_batches
@@ -146,7 +146,7 @@ def test_velocities_are_read_from_both_serialisations(kind):
 
 
 def test_odometry_is_moved_to_the_camera_and_nonsense_is_refused():
-    vehicle, ego = Vehicle(), EgoMotion(1.0)
+    vehicle, ego = Mountings(), EgoMotion(1.0)
     with pytest.raises(InputError, match="no transform from 'base'"):
         vehicle.tell(ego, Velocities(0, "base", (0, 0, 1)), "optical")
     # The camera looks forward from 2 m ahead, so a turn to the left also moves it left.

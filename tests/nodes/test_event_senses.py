@@ -15,9 +15,8 @@ from visualization_msgs.msg import Marker, MarkerArray
 from neuro_perception import InputError
 from neuro_perception.messages.header import stamp_ns
 from neuro_perception.nodes.event_driver import EPOCH_US, FRAME, EventDriver
-from neuro_perception.nodes.motion import LATCHED
 from neuro_perception.nodes.node_process import NodeProcess, node_command
-from neuro_perception.nodes.outputs import header_at
+from neuro_perception.nodes.outputs import LATCHED, header_at
 from neuro_perception.nodes.placement import chosen_cores
 from neuro_perception.sensors.events import join_batches
 from neuro_perception.simulation.event_camera import Pixels

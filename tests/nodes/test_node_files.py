@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from neuro_perception.depth.config import DepthConfig
+from neuro_perception.depth.obstacles.config import ObstacleConfig
 from neuro_perception.depth.rig.config import RigConfig
 from neuro_perception.events.config import IngestConfig
 from neuro_perception.gestures.config import GestureConfig
@@ -23,12 +24,13 @@ from neuro_perception.nodes.config import (
 
 ROOT = Path(__file__).resolve().parents[2]
 CONFIG = ROOT / "config"
+AROUND = RigConfig.describe() | ObstacleConfig.describe()
 FIELDS = {
-    "depth_completion": DepthNodeConfig.describe() | DepthConfig.describe() | RigConfig.describe(),
+    "depth_completion": DepthNodeConfig.describe() | DepthConfig.describe() | AROUND,
     "event_ingest": EventNodeConfig.describe() | IngestConfig.describe(),
     "gesture": GestureConfig.describe(),
     "motion": MotionConfig.describe(),
-    "cpu_kernel": KernelNodeConfig.describe() | KernelDepthConfig.describe() | RigConfig.describe(),
+    "cpu_kernel": KernelNodeConfig.describe() | KernelDepthConfig.describe() | AROUND,
     "fpga_offload": OffloadNodeConfig.describe(),
 }
 PAGES = {
@@ -98,7 +100,7 @@ def test_rviz_and_the_manual_name_the_running_nodes_topics_and_figures(vehicle, 
     assert vehicle.parameter("threads") == 2
     assert set(re.findall(r"`(\w+)`", manual_section("Diagnostics"))) >= set(vehicle.values())
 
-    rviz = yaml.safe_load((CONFIG / "depth_completion.rviz").read_text())
+    rviz = yaml.safe_load((CONFIG / "rviz/depth.rviz").read_text())
     shown = {
         display["Topic"]["Value"]: ["sensor_msgs/msg/" + display["Class"].split("/")[1]]
         for display in rviz["Visualization Manager"]["Displays"]
@@ -106,7 +108,7 @@ def test_rviz_and_the_manual_name_the_running_nodes_topics_and_figures(vehicle, 
     }
     documented = re.findall(r"^\| `(\S+)` \| `(sensor_msgs)/(\w+)`", manual_section("Topics"), re.M)
     named = {topic: [f"{package}/msg/{name}"] for topic, package, name in documented}
-    assert len(shown) == 5
+    assert len(shown) == 4
     assert shown.items() <= named.items()
 
     def nodes_sensor_topics():

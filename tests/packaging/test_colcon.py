@@ -2,14 +2,18 @@
 
 import json
 import os
+import re
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from boards import serving
+import robot_bag as bags
+from boards import serving, until
 from gesture_files import filmed
-from sensor_msgs.msg import Image, PointCloud2
+from sensor_msgs.msg import Image, LaserScan, PointCloud2
+from visualization_msgs.msg import Marker
 
 from neuro_perception.nodes.event_driver import EventDriver
 from neuro_perception.nodes.rig import Rig, cloud_message, private_ros
@@ -90,6 +94,15 @@ def sourced(prefix, *command):
 def test_the_kernels_are_optimised_though_colcon_sets_no_build_type(prefix):
     cache = prefix.parents[1] / "build/neuro_perception/CMakeCache.txt"
     assert "CMAKE_BUILD_TYPE:STRING=Release" in cache.read_text()
+
+
+def test_colcon_test_passes(prefix, source):
+    colcon, workspace = (sys.executable, "-m", "colcon"), prefix.parents[1]
+    command = *colcon, "test", "--base-paths", source, "--return-code-on-test-failure"
+    done = subprocess.run(command, cwd=workspace, capture_output=True, text=True, timeout=600)
+    assert done.returncode == 0, done.stdout + done.stderr
+    [results] = workspace.glob("build/*/test_results/*/installed.xunit.xml")
+    assert 'errors="0" failures="0" skipped="0" tests="4"' in results.read_text()
 
 
 def test_the_command_is_on_the_path(prefix, tmp_path):
@@ -185,3 +198,40 @@ def test_the_event_launch_file_passes_on_its_arguments(prefix, rig):
     assert rig.values("event_ingest")["source"] == f"{rig.namespace}/left/events"
     assert rig.wait_for(lambda: rig.node.count_subscribers(f"{rig.namespace}/left/imu"), "imu") == 1
     assert launch.stop() == 0
+
+
+@pytest.mark.parametrize(("name", "reach"), [("drone", 20), ("car", 40), ("replay", 20)])
+def test_the_vehicle_launch_files_give_both_senses(prefix, rig, robot, tmp_path, name, reach):
+    pytest.importorskip("launch_ros", reason="launch_ros comes only with a ROS distribution")
+    (config := tmp_path / "vehicle.yaml").write_text(
+        f"vehicle: {{ros__parameters: {{points: {bags.POINTS}, events: {bags.EVENTS}}}}}\n"
+        "depth_completion: {ros__parameters: {scale: 0.25}}\n"
+    )
+    heard = {"depth/image": [], "depth/scan": [], "gesture/marker": []}
+    for (topic, messages), kind in zip(heard.items(), (Image, LaserScan, Marker), strict=True):
+        rig.node.create_subscription(kind, topic, messages.append, 10)
+    arguments = f"config:={config}", f"namespace:={rig.namespace}", f"bag:={robot[0]}"
+    arguments += (
+        "camera_info:=/camera/camera_info",
+        "backend:=portable",
+        f"loop:={name != 'replay'}",
+    )
+    script = LAUNCH.replace("depth_completion", name)
+    launch = rig.start(sourced(prefix, sys.executable, "-c", script, *arguments))
+    rig.wait_for(lambda: all(heard.values()), "every output")
+    image, scan, marker = (messages[0] for messages in heard.values())
+    assert (image.width, scan.range_max, marker.text) == (304, reach, "swipe_right")
+    assert rig.values("depth_completion")["backend"] == "portable"
+    if name == "drone":
+        assert launch.stop() == 0
+    elif name == "car":
+        [pid] = re.findall(r"depth_completion-\d\]: process started with pid \[(\d+)", launch.log())
+        os.kill(int(pid), signal.SIGKILL)
+        rig.spin_for(0.5)
+        heard["depth/image"].clear()
+        rig.wait_for(lambda: heard["depth/image"], "the node to come back")
+        launch.stop(signal.SIGTERM)
+        until(lambda: not rig.node.count_publishers(f"{rig.namespace}/gesture/marker"))
+    else:
+        assert launch.process.wait(60) == 0  # With the bag's end.
+    assert "Traceback" not in launch.log()

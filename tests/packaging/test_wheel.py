@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import json
+import site
 import subprocess
 import sys
 import xml.etree.ElementTree as ElementTree
@@ -15,7 +16,7 @@ from neuro_perception import __version__
 INFERENCE = """
 import importlib.util, json, numpy
 from neuro_perception.depth.completer import DepthCompleter
-from neuro_perception.nodes.dds import config_folder
+from neuro_perception.files import shared_folder
 from neuro_perception.simulation.street import CAMERA, LIDAR_TO_CAMERA, Street
 
 completer = DepthCompleter()
@@ -24,7 +25,7 @@ print(json.dumps({
     "backend": completer.backend,
     "valid": numpy.isfinite(depth).mean(),
     "present": [name for name in ("torch", "rclpy", "rosbags") if importlib.util.find_spec(name)],
-    "config": str(config_folder()),
+    "config": str(shared_folder("config")),
 }))
 """
 
@@ -76,6 +77,24 @@ def test_the_command_is_installed_and_says_what_the_demo_lacks(environment, tmp_
     demo = subprocess.run([command, "demo"], cwd=tmp_path, capture_output=True, timeout=60)
     assert demo.returncode == 1
     assert b"needs ROS 2" in demo.stderr
+
+
+def test_the_main_job_runs_from_the_installed_files(environment, robot, tmp_path):
+    """The `bags` extra comes from this environment, behind the installed package."""
+    script = (
+        "import sys; sys.path += sys.argv.pop(1).split(':')\n"
+        "from neuro_perception.cli import main\n"
+        "assert main.__file__.startswith(sys.prefix)\n"
+        "sys.exit(main.main())"
+    )
+    command = environment / "bin/python", "-c", script, ":".join(site.getsitepackages())
+    run(*command, "doctor", robot[0], cwd=tmp_path)
+    with (tmp_path / "vehicle.yaml").open("a") as file:
+        file.write("    platform: drone\n")
+    flags = "--config", "vehicle.yaml", "--out", "out", "--samples", "1", "--scale", "0.25"
+    output = run(*command, "replay", robot[0], *flags, cwd=tmp_path)
+    assert "25 sweeps" in output and "1 gesture" in output
+    assert '"model": "pruned"' in (tmp_path / "out/metrics.json").read_text()
 
 
 def test_the_wheel_holds_the_model_card_and_the_typing_marker(environment):

@@ -1,6 +1,7 @@
 """Settings files, resuming, several processes, and `adapt`."""
 
 import os
+import shutil
 import subprocess
 import sys
 
@@ -91,6 +92,13 @@ def test_simulation_alone_trains_in_mixed_precision_and_flags_beat_the_file(tmp_
     assert (notes["settings"]["steps"], notes["settings"]["seed"]) == (1, 4)
     assert notes["sweeps"] == {"training": 0, "validation": 1}
     assert weights(out)["weights.head"].any()
+
+
+def test_a_damaged_sweep_is_named_and_shows_in_the_exit_status(folder, tmp_path, capsys):
+    (shutil.copytree(folder, tmp_path / "sweeps") / "9.npy").write_bytes(b"junk")
+    settings = "--out", str(tmp_path / "m"), "--steps", "1", "--simulated", "0", *BRIEF
+    assert main(["train", "depth", str(tmp_path / "sweeps"), *settings]) == 3
+    assert "9.npy" in capsys.readouterr().err and weights(tmp_path / "m")
 
 
 def test_an_interrupted_run_resumes_to_the_same_weights(folder, tmp_path, monkeypatch, capsys):

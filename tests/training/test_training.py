@@ -9,6 +9,7 @@ import torch
 from neuro_perception import DepthCompleter, DepthConfig
 from neuro_perception.cli.main import main
 from neuro_perception.depth.model import SHIPPED_MODEL, load_depth_graph
+from neuro_perception.depth.rings import sort_into_rings
 from neuro_perception.depth.stages import HEAD_CHANNELS, network_size
 from neuro_perception.runtime.graph import Pointwise
 from neuro_perception.runtime.model_file import load_model
@@ -23,7 +24,6 @@ from neuro_perception.training.examples import make_example, stages_for
 from neuro_perception.training.network import HEAD, DepthNetwork
 from neuro_perception.training.objective import predict
 from neuro_perception.training.quantised_network import QuantisedNetwork
-from neuro_perception.training.rings import sort_into_rings
 from neuro_perception.training.views import random_crop, validation_crops
 
 SWEEP = Street(3).sweep(0.0, 48, 1001)

@@ -12,7 +12,7 @@ from neuro_perception.depth.config import DepthConfig
 from neuro_perception.depth.view import View
 from neuro_perception.errors import InputError
 from neuro_perception.sensors.camera import Camera
-from neuro_perception.sensors.sweep import check_point_count
+from neuro_perception.sensors.sweep import checked_points
 from neuro_perception.sensors.transforms import checked_transform
 
 __all__ = ["Alignment", "AlignmentCheck"]
@@ -74,14 +74,6 @@ def gather(
             f"the image must be uint8 mono or RGB of the camera's {camera.width}x{camera.height}, "
             f"not {picture.dtype} of shape {picture.shape}"
         )
-    try:
-        with np.errstate(over="ignore"):
-            xyz = np.asarray(points, np.float32)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"the points must be a plain array of numbers: {error}") from error
-    if xyz.size and (xyz.ndim < 2 or xyz.shape[-1] < 3):
-        raise InputError(f"the points must have shape (N, 3) or (N, 4), not {xyz.shape}")
-    check_point_count(xyz[..., :1].size if xyz.size else 0)
-    xyz = xyz[..., :3].reshape(-1, 3)
+    xyz = checked_points(points)
     view = View(camera, DepthConfig(image=config.image))
     return Evidence(xyz, view, checked_transform(lidar_to_camera), picture)

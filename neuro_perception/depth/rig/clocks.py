@@ -41,13 +41,17 @@ class ClockWatch:
         seconds = sorted(self._offsets)[_SWEEPS // 2] / 1e9
         if seconds < 0 and self.is_due(sweep_ns):  # It is only slow.
             return ""
-        side = "ahead of" if seconds > 0 else "behind"
-        text = f"clock offset: the {self._sensor} is {abs(seconds):.1f} s {side} the LiDAR"
-        earlier, later = sorted(self._stamps)
-        if earlier < _BOOT_CLOCK_NS < later:
-            which = self._sensor if seconds < 0 else "LiDAR"
-            cause = "seem to count from its boot" if earlier else "are 0"
-            return f"{text}; the {which}'s stamps {cause}"
-        if scales := _TIME_SCALES.get(round(abs(seconds))):
-            return f"{text}, as between {scales}"
-        return f"{text}, or one of them comes that late" if abs(seconds) < 2 else text
+        names = f"the {self._sensor}", "the LiDAR"
+        return f"clock offset: {offset_in_words(seconds, self._stamps, *names)}"
+
+
+def offset_in_words(seconds: float, stamps_ns: tuple[int, int], name: str, other: str) -> str:
+    """How far one clock is from another, with the likely cause. Each has given one stamp."""
+    text = f"{name} is {abs(seconds):.1f} s {'ahead of' if seconds > 0 else 'behind'} {other}"
+    earlier, later = sorted(stamps_ns)
+    if earlier < _BOOT_CLOCK_NS < later:
+        cause = "seem to count from its boot" if earlier else "are 0"
+        return f"{text}; {name if seconds < 0 else other}'s stamps {cause}"
+    if scales := _TIME_SCALES.get(round(abs(seconds))):
+        return f"{text}, as between {scales}"
+    return f"{text}, or one of them comes that late" if abs(seconds) < 2 else text

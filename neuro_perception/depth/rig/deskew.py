@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from neuro_perception.depth.rig.config import RigConfig
 from neuro_perception.depth.rig.synchroniser import Moment
-from neuro_perception.depth.rig.track import Path
+from neuro_perception.depth.rig.track import Stretch
 from neuro_perception.errors import InputError
 from neuro_perception.sensors.sweep import MAX_POINTS, Sweep
 from neuro_perception.sensors.transforms import Matrix, TransformTree
@@ -93,7 +93,7 @@ def _mount(
             raise error from None
 
 
-def _deskewed(moment: Moment, path: Path, mount: Matrix, pose: Matrix) -> Points:
+def _deskewed(moment: Moment, path: Stretch, mount: Matrix, pose: Matrix) -> Points:
     """Missing returns come out as NaN: moved, a point at zero would pass for a return."""
     x, y, z = columns = moment.sweep.points.T.copy()
     with np.errstate(over="ignore", invalid="ignore"):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from neuro_perception.depth.rig.clocks import ClockWatch
 from neuro_perception.depth.rig.config import RigConfig
 from neuro_perception.depth.rig.pictures import MAX_GAP_NS, Pictures
-from neuro_perception.depth.rig.track import Path, Track
+from neuro_perception.depth.rig.track import Stretch, Track
 from neuro_perception.errors import InputError
 from neuro_perception.sensors.odometry import Pose
 from neuro_perception.sensors.picture import Picture
@@ -21,7 +21,7 @@ class Moment:
     problems: dict[str, str]  # By source. None of them costs the sweep.
     picture: Picture | None = None
     times: PointTimes | None = None
-    path: Path | None = None  # Only if there is a use for it.
+    path: Stretch | None = None  # Only if there is a use for it.
     deskewed_by: str | None = None  # The meaning of the point times, once they have been used.
 
     @property

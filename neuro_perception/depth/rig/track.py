@@ -19,7 +19,7 @@ _BASELINE_S = 0.04  # Of a velocity: between nearer poses it would be mostly noi
 
 
 @dataclass(frozen=True, eq=False)
-class Path:
+class Stretch:
     """A stretch of poses of `child_frame` in `frame`. Those of one `leg` join up."""
 
     frame: str
@@ -78,7 +78,7 @@ class Track:
     def has_reached(self, stamp_ns: int) -> bool:
         return len(self._stamps) >= 3 and self._stamps[-1] >= stamp_ns
 
-    def path(self, start_ns: int, end_ns: int) -> Path:
+    def path(self, start_ns: int, end_ns: int) -> Stretch:
         """The poses around a span of time, or an `InputError` that says why there are none."""
         stamps = self._stamps
         if stamps and end_ns - stamps[-1] > MAX_REACH_NS:
@@ -88,7 +88,9 @@ class Track:
             raise InputError(self._break)
         first = max(bisect.bisect_left(stamps, start_ns - 2 * int(_BASELINE_S * 1e9)) - 2, 0)
         part = slice(first, max(bisect.bisect_left(stamps, end_ns) + 1, first + 3))
-        return Path(*self._frames, self._leg, np.array(stamps[part]), np.array(self._states[part]))
+        return Stretch(
+            *self._frames, self._leg, np.array(stamps[part]), np.array(self._states[part])
+        )
 
     def _state_of(self, pose: Pose) -> tuple[float, ...]:
         length = math.hypot(*pose.quaternion)

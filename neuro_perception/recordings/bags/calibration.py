@@ -8,10 +8,11 @@ from typing import Any
 from neuro_perception.errors import InputError
 from neuro_perception.messages.camera_info import camera_from_info
 from neuro_perception.messages.tf import add_transforms
+from neuro_perception.messages.types import is_static
 from neuro_perception.recordings.bags.bag import Bag
 from neuro_perception.recordings.bags.decoding import decode
 from neuro_perception.recordings.bags.storage import Record
-from neuro_perception.recordings.bags.topics import camera_info_topic, is_static, tf_topics
+from neuro_perception.recordings.bags.topics import camera_info_topic, tf_topics
 from neuro_perception.recordings.frames import Choices
 from neuro_perception.recordings.notes import Notes
 from neuro_perception.sensors.camera import Camera

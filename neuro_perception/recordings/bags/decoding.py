@@ -14,8 +14,8 @@ from rosbags.typesys.store import Typestore
 from neuro_perception.errors import InputError
 from neuro_perception.messages.livox import LIVOX_TYPES, sweep_from_livox
 from neuro_perception.messages.point_cloud import sweep_from_cloud
+from neuro_perception.messages.types import TF_TYPES
 from neuro_perception.recordings.bags.storage import MAX_RECORD_BYTES, ZSTD_MAGIC, Record, unpacked
-from neuro_perception.recordings.bags.topics import TF_TYPES
 from neuro_perception.sensors.sweep import Sweep
 
 
@@ -55,6 +55,19 @@ def serialised(record: Record) -> bytes:
         return unpacked("zstd", record.data, MAX_RECORD_BYTES)
     except zstandard.ZstdError as error:
         raise InputError(f"the message is damaged: {error}") from error
+
+
+def as_cdr(record: Record) -> bytes:
+    """A record's message as ROS 2 sends it."""
+    if record.encoding != "ros1":
+        return bytes(serialised(record))
+    store = _typestore("cdr")  # Its headers have no `seq`, which the conversion skips.
+    if record.type not in store.types:
+        raise InputError(f"ROS 1's {record.type} cannot be played: rosbags-convert the bag first")
+    try:
+        return bytes(store.ros1_to_cdr(record.data, record.type))
+    except Exception as error:  # As in `decode`.
+        raise InputError(f"the message is damaged: it is no valid {record.type}") from error
 
 
 @functools.cache

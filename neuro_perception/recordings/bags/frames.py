@@ -10,11 +10,12 @@ from typing import Any
 from neuro_perception.depth.rig.synchroniser import Moment
 from neuro_perception.errors import InputError
 from neuro_perception.messages.header import stamp_ns
+from neuro_perception.messages.types import is_static
 from neuro_perception.recordings.bags.bag import Bag
 from neuro_perception.recordings.bags.calibration import BagCalibration
 from neuro_perception.recordings.bags.companions import BagCompanions
 from neuro_perception.recordings.bags.decoding import decode_sweep
-from neuro_perception.recordings.bags.topics import image_topic, is_static, odom_topic, points_topic
+from neuro_perception.recordings.bags.topics import image_topic, odom_topic, points_topic
 from neuro_perception.recordings.frames import Choices, Frame, Recording, SweepFrame
 from neuro_perception.recordings.notes import Notes
 from neuro_perception.sensors.camera import Camera

@@ -5,22 +5,18 @@ from functools import partial
 
 from neuro_perception.errors import InputError
 from neuro_perception.messages.ego import ODOMETRY_TYPE
-from neuro_perception.messages.livox import LIVOX_TYPES
 from neuro_perception.messages.picture import PICTURE_TYPES
 from neuro_perception.messages.picture_topics import is_picture_topic, picture_topics
+from neuro_perception.messages.types import CAMERA_INFO_TYPE, POINT_TYPES, TF_TYPES, own_tf_topics
 from neuro_perception.recordings.bags.storage import Topic
 from neuro_perception.recordings.frames import Choices
 from neuro_perception.recordings.notes import Notes
-
-CLOUD_TYPE = "sensor_msgs/msg/PointCloud2"
-CAMERA_INFO_TYPE = "sensor_msgs/msg/CameraInfo"
-TF_TYPES = ("tf2_msgs/msg/TFMessage", "tf/msg/tfMessage")
 
 
 def points_topic(topics: Mapping[str, Topic], wanted: str | None) -> str:
     """The topic of sweeps."""
     advice = "raw packets must go through the driver first"
-    return choose_topic(topics, (CLOUD_TYPE, *LIVOX_TYPES), wanted, "--points-topic", advice)
+    return choose_topic(topics, POINT_TYPES, wanted, "--points-topic", advice)
 
 
 def camera_info_topic(topics: Mapping[str, Topic], wanted: str | None) -> str:
@@ -47,6 +43,8 @@ def image_topic(
 
 def odom_topic(topics: Mapping[str, Topic], choices: Choices, notes: Notes) -> str | None:
     """The topic of odometry: `/odom`, or the only one."""
+    if choices.odom_topic == "none":
+        return None
     if choices.odom_topic:
         return choose_topic(topics, ODOMETRY_TYPE, choices.odom_topic, "", "omit --odom-topic")
     if not choices.rig.deskew and choices.rig.livox_sweeps == 1:
@@ -59,16 +57,8 @@ def odom_topic(topics: Mapping[str, Topic], choices: Choices, notes: Notes) -> s
 
 
 def tf_topics(topics: Mapping[str, Topic], points: str) -> set[str]:
-    """The topics of transforms. Robots with a namespace each share frame names: keep to one."""
-    found = {name for name, topic in topics.items() if topic.type in TF_TYPES}
-    found = {name for name in found if name.rpartition("/")[2] in ("tf", "tf_static")} or found
-    own = {name for name in found if points.startswith(name.rpartition("/")[0] + "/")}
-    return own if any(name.rpartition("/")[0] for name in own) else found
-
-
-def is_static(topic: str) -> bool:
-    """Whether a TF topic's transforms hold at all times."""
-    return "static" in topic.rpartition("/")[2]
+    """The topics of transforms."""
+    return own_tf_topics([name for name, each in topics.items() if each.type in TF_TYPES], points)
 
 
 def choose_topic(

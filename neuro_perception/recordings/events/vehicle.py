@@ -8,17 +8,13 @@ from neuro_perception.messages.camera_info import camera_from_info
 from neuro_perception.messages.ego import IMU_TYPE, ODOMETRY_TYPE, Velocities, parse_velocities
 from neuro_perception.messages.fields import Fields
 from neuro_perception.messages.tf import add_transforms
+from neuro_perception.messages.types import CAMERA_INFO_TYPE, is_static
 from neuro_perception.motion.detector import MotionDetector
-from neuro_perception.motion.vehicle import Vehicle
+from neuro_perception.motion.mountings import Mountings
 from neuro_perception.recordings.bags.bag import Bag
 from neuro_perception.recordings.bags.decoding import decode, serialised
 from neuro_perception.recordings.bags.storage import Topic
-from neuro_perception.recordings.bags.topics import (
-    CAMERA_INFO_TYPE,
-    choose_topic,
-    is_static,
-    tf_topics,
-)
+from neuro_perception.recordings.bags.topics import choose_topic, tf_topics
 from neuro_perception.recordings.notes import Notes
 from neuro_perception.sensors.events import MAX_TIME_US
 
@@ -41,8 +37,8 @@ class BagVehicle:
         *,
         notes: Notes,
     ) -> None:
-        self._detector, self._notes, self._vehicle = detector, notes, Vehicle()
-        self._frame, self._events = camera_frame, events
+        self._detector, self._notes, self._mountings = detector, notes, Mountings()
+        self.frame, self.tree, self._events = camera_frame, self._mountings.tree, events
         self._told_us = self._events_us = -MAX_TIME_US
         self._source = self._read(path, imu, odometry, camera_info)
         self._readings = _without_strays(self._source)
@@ -60,7 +56,7 @@ class BagVehicle:
             if not self._told_us - _LEAP_US <= stamp_us <= time_us + _AHEAD_US:
                 break
             try:
-                self._vehicle.tell(self._detector.ego, self._next, self._frame)
+                self._mountings.tell(self._detector.ego, self._next, self.frame)
             except InputError as error:
                 self._notes.remark(f"an IMU or odometry is not used: {error}")
             self._told_us, self._next = stamp_us, next(self._readings, None)
@@ -99,13 +95,13 @@ class BagVehicle:
         for record in filter(None, [*firsts, *bag.records(statics)]):
             try:
                 if record.topic in statics:
-                    add_transforms(self._vehicle.tree, decode(record), static=True)
+                    add_transforms(self.tree, decode(record), static=True)
                 elif record.topic in info:
                     camera = camera_from_info(decode(record), as_pinhole=True)
-                    if wanted or self._is_beside(record.topic) or camera.frame_id == self._frame:
+                    if wanted or self._is_beside(record.topic) or camera.frame_id == self.frame:
                         self._detector.camera = camera
-                elif not self._frame:
-                    self._frame = Fields(serialised(record), record.encoding == "ros1").header()[1]
+                elif not self.frame:
+                    self.frame = Fields(serialised(record), record.encoding == "ros1").header()[1]
             except InputError as error:
                 self._notes.remark(f"on {record.topic}, {error}")
 

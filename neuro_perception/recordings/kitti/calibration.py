@@ -5,10 +5,11 @@ from pathlib import Path
 import numpy as np
 
 from neuro_perception.errors import InputError
+from neuro_perception.files import read_text
 from neuro_perception.sensors.camera import Camera
 from neuro_perception.sensors.transforms import Matrix, checked_transform
 
-_MAX_CHARACTERS = 1 << 16
+_MAX_BYTES = 1 << 16
 
 
 class CalibrationFile:
@@ -65,16 +66,8 @@ def _camera(k: Matrix, size: tuple[int, int], path: Path) -> Camera:
 
 
 def _read_text(path: Path) -> str:
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(_MAX_CHARACTERS + 1)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text: {error}") from error
-    if len(text) > _MAX_CHARACTERS:
-        raise InputError(f"{path} is too long for a calibration file")
-    return "\n".join(line.partition("#")[0] for line in text.splitlines())
+    lines = read_text(path, _MAX_BYTES).splitlines()
+    return "\n".join(line.partition("#")[0] for line in lines)
 
 
 def _matrix(text: str, rows: int, columns: int, where: str) -> Matrix:

@@ -18,7 +18,7 @@ from neuro_perception.runtime.native import Processor
 from neuro_perception.sensors.sweep import Sweep
 from neuro_perception.training.crops import Jitter
 from neuro_perception.training.depthnet.config import DepthNetConfig
-from neuro_perception.training.rings import split_sweeps
+from neuro_perception.training.split import split_sweeps
 from neuro_perception.training.views import random_crop, validation_crops
 
 Pair = tuple[Image, Image]  # Sparse depth and truth, in metres, 0 where nothing is known.

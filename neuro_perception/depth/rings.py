@@ -1,14 +1,12 @@
 """Sorts a sweep's points into rings, so that some can be held out as truth."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from tqdm import tqdm
 
-from neuro_perception.errors import InputError
+from neuro_perception.depth.stages import Image
 from neuro_perception.sensors.sweep import Sweep
 
 _RING_COUNTS = range(12, 257)
@@ -28,7 +26,7 @@ class RingSweep:
 def sort_into_rings(sweep: Sweep) -> RingSweep | None:
     """Use the driver's rings, else the turns in the point order, else random groups of points.
 
-    Returns None for a sweep with too few returns to learn from.
+    Returns None for a sweep with too few returns.
     """
     keep = (np.abs(sweep.points) < 1e4).all(axis=1) & sweep.points.any(axis=1)
     if keep.sum() < _MIN_POINTS:
@@ -44,21 +42,15 @@ def sort_into_rings(sweep: Sweep) -> RingSweep | None:
     )
 
 
-def split_sweeps(
-    sweeps: Iterable[Sweep], most: int, most_held: int
-) -> tuple[list[RingSweep], list[RingSweep]]:
-    """Those to train on, and the last ones, up to a fifth. Long input is thinned evenly."""
-    kept: list[RingSweep] = []
-    every = 1
-    for index, sweep in enumerate(tqdm(sweeps, "reading", unit=" sweeps", disable=None)):
-        if index % every == 0 and (rings := sort_into_rings(sweep)):
-            kept.append(rings)
-            if len(kept) > most:
-                kept, every = kept[::2], 2 * every
-    if len(kept) < 2:
-        raise InputError(f"training needs 2 sweeps of 1,000 returns or more, and found {len(kept)}")
-    held = min(most_held, max(len(kept) // 5, 1))
-    return kept[:-held], kept[-held:]
+def hidden_pixels(depth: Image) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Returns that are no truth: 1.5 m and a quarter of their depth behind a close neighbour."""
+    y, x = np.divmod(np.flatnonzero(depth > 0), depth.shape[1])
+    padded = np.full((len(depth) + 6, depth.shape[1] + 4), np.inf, np.float32)
+    padded[y + 3, x + 2] = depth[y, x]
+    window = np.arange(7)[:, None] * padded.shape[1] + np.arange(5)
+    nearest = padded.take(window.reshape(-1, 1) + (y * padded.shape[1] + x)).min(axis=0)
+    behind = depth[y, x] - nearest > np.maximum(1.5, depth[y, x] / 4)
+    return y[behind], x[behind]
 
 
 def _turns(points: NDArray[np.float32]) -> NDArray[Any]:

@@ -7,11 +7,11 @@ from neuro_perception.motion.ego import EgoMotion
 from neuro_perception.sensors.transforms import Matrix, TransformTree
 
 
-class Vehicle:
+class Mountings:
     """Call `forget` when `tree` changes."""
 
     def __init__(self) -> None:
-        self.tree = TransformTree()
+        self.tree = TransformTree("/tf_static")
         self._poses: dict[tuple[str, str], Matrix] = {}
 
     def forget(self) -> None:

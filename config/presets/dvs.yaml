@@ -1,0 +1,6 @@
+# event_camera: dvs. A DVS or DAVIS, with a driver that sends dvs_msgs.
+/**/vehicle:
+  ros__parameters:
+    config_version: 1
+    events: "/dvs/events"
+    imu: "/dvs/imu"

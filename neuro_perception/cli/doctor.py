@@ -1,0 +1,101 @@
+"""`neuro-perception doctor`: what will not work on a robot, and a starting config for it."""
+
+import argparse
+import importlib.util
+import shlex
+import shutil
+import textwrap
+from pathlib import Path
+
+from neuro_perception.cli.options import INCOMPLETE, check_output
+from neuro_perception.cli.warnings import warn
+from neuro_perception.doctor.chart import FAIL, WARN, Chart, Finding
+from neuro_perception.doctor.examination import examine
+from neuro_perception.errors import InputError
+from neuro_perception.files import write_atomically
+from neuro_perception.recordings.bags.files import is_bag
+from neuro_perception.recordings.notes import Notes
+from neuro_perception.recordings.survey import Survey
+from neuro_perception.vehicle.description import Vehicle
+
+MAX_SECONDS = 9.0  # TF's history is 10 s.
+_DEFAULT_OUT = Path("vehicle.yaml")
+
+
+def add_parser(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    """Register the command."""
+    parser = subparsers.add_parser(
+        "doctor",
+        help="check a bag or the live robot, and write a starting config",
+        description="Look at topics, QoS, TF, calibration, clocks and DDS buffers, say what will "
+        "not work and how to mend it, and write a config for run, replay and the launch files.",
+        epilog="exit status: 0 all will work; 1 failed; 3 something will not work",
+    )
+    parser.set_defaults(run=run)
+    add = parser.add_argument
+    add("bag", metavar="BAG", nargs="?", type=Path, help="Without one, it listens to the robot.")
+    add("--out", metavar="FILE", type=Path, help=f"Default: {_DEFAULT_OUT}, unless that exists.")
+    add("--config", metavar="FILE", type=Path, help="Check this config, and write none.")
+    add("--seconds", metavar="N", type=float, default=5.0, help="How long to look. Default: 5.")
+
+
+def run(args: argparse.Namespace) -> int:
+    """Run the command and return its exit status."""
+    if not 0 < args.seconds <= MAX_SECONDS:
+        raise InputError(f"--seconds must be over 0 and at most {MAX_SECONDS:g}")
+    out = args.out or _DEFAULT_OUT
+    check_output(out, args.bag)
+    if out.is_file() and out.suffix not in (".yaml", ".yml"):
+        raise InputError(f"--out would overwrite {out}, which is not a YAML file")
+    if args.config and args.out:
+        raise InputError("--config checks a config, so there is none to write to --out")
+    given = Vehicle(args.config) if args.config else None
+    for remark in given.remarks if given else ():
+        warn(remark)
+    chart = examine(_survey(args.bag, args.seconds), given)
+    for finding in sorted(
+        chart.findings, key=lambda each: (each.level == FAIL, each.level == WARN)
+    ):
+        _show(finding)
+    if not given:
+        _write(chart, out, args)
+    return INCOMPLETE if any(each.level == FAIL for each in chart.findings) else 0
+
+
+def _write(chart: Chart, out: Path, args: argparse.Namespace) -> None:
+    if not chart.config["vehicle"]:
+        print("\nThere is nothing to write a config for.")
+    elif out.exists() and not args.out:
+        print(f"\n{out} exists, and is left as it is: --out {out} replaces it.")
+    else:
+        write_atomically(out, chart.config_text().encode())
+        step = (
+            ("replay", args.bag, "--config", out, "--out", "result") if args.bag else ("run", out)
+        )
+        print(f"\nWrote {out}. Next: neuro-perception {shlex.join(map(str, step))}")
+
+
+def _survey(bag: Path | None, seconds: float) -> Survey:
+    if bag:
+        if not bag.exists():
+            raise InputError(f"{bag} does not exist")
+        if not is_bag(bag):
+            raise InputError(f"{bag} is not a bag; `info` and `replay` take other recordings")
+        from neuro_perception.recordings.bags.survey import survey_bag
+
+        return survey_bag(bag, seconds, Notes(warn))
+    if not importlib.util.find_spec("rclpy"):
+        raise InputError("listening needs ROS 2: source a distribution, or give a bag")
+    from neuro_perception.nodes.graph_survey import survey_graph
+
+    return survey_graph(seconds)
+
+
+def _show(finding: Finding) -> None:
+    head = f"{finding.level:5}{finding.subject:12}"
+    width, indent = max(shutil.get_terminal_size((160, 0)).columns, 60), " " * len(head)
+    print(
+        textwrap.fill(head + finding.text, width, subsequent_indent=indent, break_on_hyphens=False)
+    )
+    if finding.remedy:  # On one line, so that a command can be copied.
+        print(f"{indent}-> {finding.remedy}")

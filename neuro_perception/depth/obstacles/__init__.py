@@ -1,0 +1,1 @@
+"""What a planner needs of a depth image: obstacles without the ground, and a scan."""

@@ -1,0 +1,1 @@
+"""Says what will not work on a robot, and how to mend it."""

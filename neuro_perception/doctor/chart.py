@@ -1,0 +1,46 @@
+"""What the examination finds, and the config that it arrives at."""
+
+import json
+import re
+from collections import defaultdict
+from typing import Any, NamedTuple
+
+from neuro_perception.nodes.config import CONFIG_VERSION
+
+OK, WARN, FAIL = "ok", "warn", "FAIL"
+
+
+class Finding(NamedTuple):
+    """`FAIL` is for what will not work, and `WARN` for what will work less well."""
+
+    level: str
+    subject: str
+    text: str
+    remedy: str = ""
+
+
+class Chart:
+    def __init__(self) -> None:
+        self.findings: list[Finding] = []
+        self.config: dict[str, dict[str, Any]] = defaultdict(dict)  # By section.
+
+    def add(self, level: str, subject: str, text: str, remedy: str = "") -> None:
+        if (finding := Finding(level, subject, _plain(text), _plain(remedy))) not in self.findings:
+            self.findings.append(finding)
+
+    def config_text(self) -> str:
+        """ROS parameter YAML."""
+        lines = [
+            "# From `neuro-perception doctor`. Start it with `neuro-perception run THIS_FILE`,",
+            "# or with `ros2 launch neuro_perception car.launch.py config:=THIS_FILE`.",
+        ]
+        for section, values in self.config.items():
+            lines += [f"/**/{section}:", "  ros__parameters:"]
+            values = {"config_version": CONFIG_VERSION, **values}
+            lines += [f"    {name}: {json.dumps(value)}" for name, value in values.items()]
+        return "\n".join(lines) + "\n"
+
+
+def _plain(text: str) -> str:
+    """Names in a bag must not steer the terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", "?", text)

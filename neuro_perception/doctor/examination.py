@@ -1,0 +1,100 @@
+"""Chooses the topics, and runs every check on them."""
+
+import os
+import re
+
+from neuro_perception.doctor import clocks, delivery, depth, events, focus, lidar
+from neuro_perception.doctor.chart import FAIL, OK, WARN, Chart
+from neuro_perception.errors import InputError
+from neuro_perception.messages.ego import ODOMETRY_TYPE
+from neuro_perception.messages.events import EVENT_TYPES
+from neuro_perception.messages.tf import add_transforms
+from neuro_perception.messages.types import POINT_TYPES, TF_TYPES, is_static
+from neuro_perception.motion.mountings import Mountings
+from neuro_perception.recordings.survey import Survey
+from neuro_perception.sensors.transforms import TransformTree
+from neuro_perception.vehicle.config import MAX_CAMERAS, NONE
+from neuro_perception.vehicle.description import Vehicle
+
+_RAW_PACKETS = re.compile(
+    r"(velodyne|ouster|hesai|pandar|rslidar|nebula)\w*/msg/\w*(Scan|Packet|Frame)"
+)
+_NOT_A_LIDAR = re.compile(r"depth|camera|map|cost|obstacle|filter|regist|ground")
+
+
+def examine(survey: Survey, given: Vehicle | None = None) -> Chart:
+    """With a config, its choices are examined in place of the doctor's own."""
+    chart = Chart()
+    vehicle = chart.config["vehicle"]
+    survey = focus.as_configured(survey, chart, given.config) if given else survey
+    points = _lidar(survey, chart)
+    if not (sensors := [points] if points else survey.of_type(*EVENT_TYPES)):
+        present = ", ".join(sorted(survey.streams)[:12]) or "none"
+        remedy = "start the drivers, and compare ROS_DOMAIN_ID and RMW_IMPLEMENTATION with theirs"
+        remedy = remedy if survey.is_live else "record a PointCloud2 or an event topic"
+        chart.add(
+            FAIL, "topics", f"no LiDAR and no event camera; the topics are: {present}", remedy
+        )
+        return chart
+    survey = focus.one_robot(survey, chart, sensors[0], given.config if given else None)
+    cameras, tf = survey.of_type(*EVENT_TYPES), survey.of_type(*TF_TYPES)
+    cameras = [name for name in cameras if not name.endswith("events/filtered")] or cameras
+    cameras = cameras[:MAX_CAMERAS]
+    tree, odom = _filled(TransformTree(), survey, chart, tf), _odometry(survey, chart, sensors[0])
+    vehicle |= {
+        "points": points or NONE,
+        "events": ", ".join(cameras) or NONE,
+        "odom": odom or NONE,
+    }
+    frame = survey.streams[sensors[0]].frame_id
+    vehicle["fixed_frame"] = frame.lstrip("/")  # ROS 1 allowed a slash.
+    used, depth_frame = [*filter(None, (points, odom)), *cameras], ""
+    if points:
+        sweeps = lidar.examine(survey, chart, tree, points, odom)
+        topics, depth_frame = depth.examine(survey, chart, tree, sweeps, given or Vehicle(None))
+        used += topics
+    if cameras:
+        statics = _filled(Mountings().tree, survey, chart, list(filter(is_static, tf)))
+        used += events.examine(survey, chart, statics, cameras, depth_frame)
+    clocks.examine(survey, chart, used, points)
+    delivery.examine(survey, chart, used, tf)
+    return chart
+
+
+def _lidar(survey: Survey, chart: Chart) -> str:
+    def rank(name: str) -> tuple[bool, int]:
+        largest = max((len(each.data) for each in survey.streams[name].kept), default=0)
+        return bool(_NOT_A_LIDAR.search(name)), -largest
+
+    found = sorted(survey.of_type(*POINT_TYPES), key=rank)
+    if len(found) > 1:
+        text = f"taking {found[0]} for the LiDAR, and not {', '.join(found[1:])}"
+        chart.add(WARN, "topics", text, "change points in the config if that is wrong")
+    for name, stream in survey.streams.items():
+        if not found and _RAW_PACKETS.match(stream.type):
+            remedy = "run the driver's node that turns them into a PointCloud2"
+            chart.add(
+                FAIL, "topics", f"{name} has raw LiDAR packets, and no topic has clouds", remedy
+            )
+    return found[0] if found else ""
+
+
+def _odometry(survey: Survey, chart: Chart, sensor: str) -> str:
+    def rank(name: str) -> tuple[int, bool]:
+        return -len(os.path.commonpath([name, sensor])), not name.endswith("/odom")
+
+    found = sorted(survey.of_type(ODOMETRY_TYPE), key=rank)
+    if len(found) > 1:
+        chart.add(OK, "topics", f"taking odometry from {found[0]}, and not {', '.join(found[1:])}")
+    return found[0] if found else ""
+
+
+def _filled(tree: TransformTree, survey: Survey, chart: Chart, topics: list[str]) -> TransformTree:
+    for topic in topics:
+        for heard in survey.streams[topic].kept:
+            try:
+                add_transforms(tree, heard.decode(), is_static(topic))
+            except InputError as error:
+                chart.add(WARN, "TF", f"on {topic}, {error}", "mend the node that publishes it")
+                break
+    return tree

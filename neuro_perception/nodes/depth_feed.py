@@ -1,0 +1,77 @@
+"""The depth images that give moving objects their distance."""
+
+import contextlib
+from collections.abc import Callable
+from typing import Any
+
+from rclpy.node import Node
+from rclpy.serialization import deserialize_message
+from sensor_msgs.msg import CameraInfo, Image
+
+from neuro_perception.depth.stages import Image as Depth
+from neuro_perception.errors import InputError
+from neuro_perception.messages.camera_info import camera_from_info
+from neuro_perception.messages.fields import Fields
+from neuro_perception.messages.image import decode_depth
+from neuro_perception.motion.ranging import DepthSeen
+from neuro_perception.sensors.camera import Camera
+from neuro_perception.sensors.transforms import TransformTree
+
+IMAGE, INFO = "depth/image", "depth/camera_info"
+
+
+class DepthFeed:
+    """Subscribes only while distances can be given, since a subscriber makes the depth node work.
+
+    Another thread may read `newest`.
+    """
+
+    def __init__(self, node: Node, tree: TransformTree, event_frame: Callable[[], str]) -> None:
+        self._node, self._tree, self._event_frame = node, tree, event_frame
+        self._subscriptions: list[Any] = []
+        self._camera: Camera | None = None
+        self.newest: DepthSeen | None = None
+        self.state = ""
+
+    def follow(self, is_wanted: bool) -> None:
+        """Call this now and then, from the executor's thread."""
+        hindrance = self._hindrance() if is_wanted else "no output has a subscriber"
+        self.state = hindrance or f"from {self._node.resolve_topic_name(IMAGE)}"
+        if hindrance:
+            while self._subscriptions:
+                self._node.destroy_subscription(self._subscriptions.pop())
+            self.newest = None
+        elif not self._subscriptions:
+            self._subscriptions = [
+                self._node.create_subscription(CameraInfo, INFO, self._on_info, 1),
+                self._node.create_subscription(Image, IMAGE, self._on_image, 1, raw=True),
+            ]
+
+    def _hindrance(self) -> str:
+        if not self._node.count_publishers(topic := self._node.resolve_topic_name(IMAGE)):
+            return f"nothing publishes {topic}"
+        try:
+            if self._camera:
+                self._tree.lookup(self._event_frame(), self._camera.frame_id, 0)
+        except InputError as error:
+            return str(error)
+        return ""
+
+    def _on_info(self, msg: Any) -> None:
+        with contextlib.suppress(InputError):
+            self._camera = camera_from_info(msg)
+
+    def _on_image(self, data: bytes) -> None:
+        if not (camera := self._camera):
+            return
+
+        def read() -> Depth:
+            depth = decode_depth(deserialize_message(data, Image))
+            if depth.shape != (camera.height, camera.width):
+                raise InputError(f"{IMAGE} and {INFO} differ in size")
+            return depth
+
+        with contextlib.suppress(InputError):  # `follow` names a missing transform.
+            stamp_ns, _ = Fields(data, ros1=False).header()
+            pose = self._tree.lookup(self._event_frame(), camera.frame_id, stamp_ns)
+            self.newest = DepthSeen(stamp_ns // 1000, camera, read, pose)

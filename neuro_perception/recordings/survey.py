@@ -1,0 +1,97 @@
+"""A few seconds of a robot's topics, from a bag or from the live graph."""
+
+import contextlib
+import itertools
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from neuro_perception.errors import InputError
+from neuro_perception.messages.ego import IMU_TYPE, ODOMETRY_TYPE
+from neuro_perception.messages.events import EVENT_TYPES
+from neuro_perception.messages.fields import Fields
+from neuro_perception.messages.picture import PICTURE_TYPES
+from neuro_perception.messages.types import CAMERA_INFO_TYPE, POINT_TYPES, TF_TYPES
+
+SURVEYED_TYPES = (
+    *(*POINT_TYPES, CAMERA_INFO_TYPE, *PICTURE_TYPES, *EVENT_TYPES),
+    *(*TF_TYPES, IMU_TYPE, ODOMETRY_TYPE),
+)
+_SWEEPS, _SWEEP_GAP_NS = 4, 900_000_000
+_MAX_KEPT, _MAX_KEPT_BYTES = 20_000, 32 << 20  # Of each topic.
+
+
+class Heard(NamedTuple):
+    """One serialised message, and when it came."""
+
+    time_ns: int
+    data: bytes
+    ros1: bool
+    decode: Callable[[], Any]  # Raises `InputError`.
+
+    def header(self) -> tuple[int, str]:
+        return Fields(self.data, self.ros1).header()
+
+
+class Endpoint(NamedTuple):
+    """A publisher or a subscriber, and its quality of service."""
+
+    node: str
+    is_reliable: bool
+    is_latched: bool
+
+
+@dataclass
+class Stream:
+    """One topic. Only the live graph has endpoints."""
+
+    type: str
+    publishers: list[Endpoint] = field(default_factory=list)
+    subscribers: list[Endpoint] = field(default_factory=list)
+    hindrance: str = ""  # Why it could not be listened to.
+    frame_id: str = ""
+    times: list[tuple[int, int]] = field(default_factory=list)  # Of arrival, and the stamp.
+    kept: list[Heard] = field(default_factory=list)
+    kept_bytes: int = 0
+    recent: deque[tuple[int, Heard]] = field(default_factory=lambda: deque(maxlen=12))
+    nearest: dict[int, tuple[int, Heard]] = field(default_factory=dict)  # To each kept sweep.
+
+
+@dataclass
+class Survey:
+    """Keeps a few sweeps with the pictures nearest to them, and the start of the other topics."""
+
+    is_live: bool
+    streams: dict[str, Stream] = field(default_factory=dict)
+    _sweep_stamps: list[int] = field(default_factory=list)
+
+    def of_type(self, *types: str) -> list[str]:
+        return sorted(name for name, stream in self.streams.items() if stream.type in types)
+
+    def hear(self, topic: str, heard: Heard) -> None:
+        stream, stamp_ns = self.streams[topic], 0
+        if stream.type not in TF_TYPES and len(stream.times) < _MAX_KEPT:
+            with contextlib.suppress(InputError):  # Whatever reads the message names the fault.
+                stamp_ns, stream.frame_id = heard.header()
+                stream.times.append((heard.time_ns, stamp_ns))
+        if stream.type in POINT_TYPES:
+            is_due = not stream.kept or heard.time_ns - stream.kept[-1].time_ns >= _SWEEP_GAP_NS
+            if is_due and len(stream.kept) < _SWEEPS:
+                stream.kept.append(heard)
+                self._sweep_stamps.append(stamp_ns)
+                self._pair()
+        elif stream.type in PICTURE_TYPES:
+            stream.kept = stream.kept or [heard]
+            stream.recent.append((stamp_ns, heard))
+            self._pair()
+        elif len(stream.kept) < _MAX_KEPT and stream.kept_bytes < _MAX_KEPT_BYTES:
+            stream.kept.append(heard)
+            stream.kept_bytes += len(heard.data)
+
+    def _pair(self) -> None:
+        for stream, sweep_ns in itertools.product(self.streams.values(), self._sweep_stamps):
+            for stamp_ns, heard in stream.recent:
+                gap_ns = abs(stamp_ns - sweep_ns)
+                if sweep_ns not in stream.nearest or gap_ns < stream.nearest[sweep_ns][0]:
+                    stream.nearest[sweep_ns] = gap_ns, heard

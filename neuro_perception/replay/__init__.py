@@ -1,0 +1,1 @@
+"""Runs the nodes' pipelines over recordings, scores them, and writes a report."""

@@ -1,0 +1,125 @@
+"""What a replay is asked to do."""
+
+import dataclasses
+import hashlib
+import json
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from neuro_perception import __version__
+from neuro_perception.depth.config import DepthConfig
+from neuro_perception.depth.model import depth_model_path
+from neuro_perception.depth.obstacles.config import ObstacleConfig
+from neuro_perception.events.config import IngestConfig
+from neuro_perception.fpga.link.config import LinkConfig
+from neuro_perception.gestures.config import GestureConfig
+from neuro_perception.gestures.model import NAMED_MODELS
+from neuro_perception.motion.config import MotionConfig
+from neuro_perception.recordings.frames import Choices
+from neuro_perception.sensors.events import Size
+from neuro_perception.settings import Settings, setting
+from neuro_perception.vehicle.config import NONE, VehicleConfig
+
+MAX_SAMPLES = 200
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReplayConfig(Settings):
+    """How much is scored, drawn and kept."""
+
+    samples: int = setting(
+        MAX_SAMPLES, "Sweeps that are scored and drawn, evenly spread.", limits=(1, MAX_SAMPLES)
+    )
+    record: str = setting(
+        "main",
+        "Topics in outputs.mcap: all adds confidence, clouds and the scan; none writes no bag.",
+        choices=("main", "all", "none"),
+    )
+    senses: str = setting(
+        "all", "What to run, of what the input has.", choices=("all", "depth", "events")
+    )
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One of the set-ups that are compared. The first's outputs go into the bag."""
+
+    name: str
+    depth: DepthConfig
+    gesture: GestureConfig
+
+    def described(self) -> dict[str, Any]:
+        """For `metrics.json`."""
+        gesture_model = Path(NAMED_MODELS.get(self.gesture.model, self.gesture.model))
+        models = {"depth": depth_model_path(self.depth.model), "gesture": gesture_model}
+        return {
+            name: dataclasses.asdict(getattr(self, name))
+            | {"model_sha256": hashlib.sha256(path.expanduser().read_bytes()).hexdigest()}
+            for name, path in models.items()
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Setup:
+    """The same for every input."""
+
+    variants: tuple[Variant, ...]
+    replay: ReplayConfig = field(default_factory=ReplayConfig)
+    choices: Choices = field(default_factory=Choices)
+    topics: VehicleConfig = field(default_factory=VehicleConfig)
+    ingest: IngestConfig = field(default_factory=IngestConfig)
+    motion: MotionConfig = field(default_factory=MotionConfig)
+    obstacles: ObstacleConfig = field(default_factory=ObstacleConfig)
+    link: LinkConfig = field(default_factory=LinkConfig)
+    encoding: str = "32FC1"
+    sensor_size: Size | None = None
+
+    def described(self) -> dict[str, Any]:
+        """For `metrics.json`."""
+        text = json.dumps(dataclasses.asdict(self), default=np.ndarray.tolist)
+        described: dict[str, Any] = json.loads(text)
+        return described | {"variants": {each.name: each.described() for each in self.variants}}
+
+    def without_absent(self, present: Iterable[str], remark: Callable[[str], None]) -> "Setup":
+        """As a node does, it goes on without the optional topics that a bag lacks."""
+        known = {name.strip("/") for name in present} | {"", NONE}
+
+        def cleared(settings: Any, *names: str) -> Any:
+            absent = [n for n in names if (getattr(settings, n) or "").strip("/") not in known]
+            for name in absent:
+                remark(f"going on without {getattr(settings, name)}, which the bag does not have")
+            return dataclasses.replace(settings, **dict.fromkeys(absent, NONE))
+
+        return dataclasses.replace(
+            self,
+            choices=cleared(self.choices, "image_topic", "odom_topic"),
+            topics=cleared(self.topics, "imu", "odom", "event_camera_info"),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """One input. `truth` is a topic, a folder, or empty to look for one."""
+
+    input: Path
+    out: Path
+    setup: Setup
+    truth: str = ""
+    labels: Path | None = None
+
+    def fingerprint(self) -> str:
+        """Changes with the settings, the models, and the size or date of any file that is read."""
+        roots = self.input, self.labels, Path(self.truth) if self.truth else None
+        stats = [
+            (str(path), path.stat().st_size, path.stat().st_mtime_ns)
+            for root in filter(None, roots)
+            for path in sorted(root.rglob("*") if root.is_dir() else [root])
+            if path.is_file()
+            and (self.out not in path.parents or self.out in (root, *root.parents))
+        ]
+        facts = __version__, self.setup.described(), self.truth, stats
+        return hashlib.sha256(json.dumps(facts).encode()).hexdigest()

@@ -1,0 +1,93 @@
+"""A table of the gestures that were really made."""
+
+import csv
+import math
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from neuro_perception.errors import InputError
+from neuro_perception.files import read_text
+from neuro_perception.gestures.model import checked_label
+
+MAX_BYTES = 1 << 20
+_COLUMNS = (
+    r"label|gesture|class|name",
+    r"(start|begin|from)([ _]?time)?[ _(\[]*(s|sec|seconds)?[)\]]?",
+    r"(end|stop|to)([ _]?time)?[ _(\[]*(s|sec|seconds)?[)\]]?",
+)
+
+
+class Label(NamedTuple):
+    name: str
+    start_s: float
+    end_s: float
+
+
+def read_labels(path: Path) -> list[Label]:
+    """Rows of label, start and end in seconds. A header may order them otherwise, and add more."""
+    lines = [
+        (number, line.strip(" \x1a"))
+        for number, line in enumerate(re.split(r"\r+\n|\r|\n", read_text(path, MAX_BYTES)), start=1)
+        if line.strip(' \t,;"\x1a\xa0\ufeff') and not re.match(r'\s*"?(#|sep=)', line)
+    ]
+    if not lines:
+        raise InputError(f"{path} is empty; for no gestures, give the header label,start_s,end_s")
+    headers = [i for i, (_, line) in enumerate(lines) if _header(re.findall(r'[^\t;,|"]+', line))]
+    if headers and not any(re.search(r"\d[\t;,|]+ *\d", line) for _, line in lines[: headers[0]]):
+        del lines[: headers[0]]  # A title.
+    delimiter = next((each for each in "\t;,|" if each in lines[0][1]), " ")
+    labels, columns = [], None
+    for number, line in lines:
+        try:
+            row = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+            cells = [cell.strip() for cell in row]
+            if header := _header(cells):
+                columns = header
+            else:
+                labels.append(_label(cells, columns))
+        except (InputError, csv.Error) as error:
+            raise InputError(f"{path}: line {number}: {error}") from error
+    return sorted(set(labels), key=lambda label: (label.start_s, label))
+
+
+def _header(cells: list[str]) -> list[int] | None:
+    found = [
+        [
+            index
+            for index, cell in enumerate(cells)
+            if re.fullmatch(pattern, cell.lower().strip("\ufeff "))
+        ]
+        for pattern in _COLUMNS
+    ]
+    return [each[0] for each in found] if all(found) else None
+
+
+def _label(cells: list[str], columns: list[int] | None) -> Label:
+    if columns is None:
+        if any(cells[3:]):
+            raise InputError("with over three columns, a header must name label, start_s and end_s")
+        is_label_last = len(cells) > 2 and not _is_time(cells[2])  # As Audacity writes them.
+        columns = [2, 0, 1] if is_label_last and _is_time(cells[0]) else [0, 1, 2]
+    if len(cells) <= max(columns):
+        raise InputError("expected a label, a start and an end")
+    name, start, end = (cells[column] for column in columns)
+    label = Label(checked_label(name.removeprefix("'")), _seconds(start), _seconds(end))
+    if label.end_s < label.start_s:
+        raise InputError(f"it ends at {end}, before its start at {start}")
+    return label
+
+
+def _is_time(cell: str) -> bool:
+    return re.fullmatch(r"[\d:.,]+ ?s?", cell) is not None
+
+
+def _seconds(cell: str) -> float:
+    """Also 1:02.5, and a decimal comma."""
+    try:
+        parts = [float(part) for part in cell.rstrip(" s").replace(",", ".").split(":")]
+    except ValueError:
+        parts = [math.nan]
+    if len(parts) > 3 or not all(0 <= part < 1e10 for part in parts):
+        raise InputError(f"{cell[:40]!r} is not a time in seconds")
+    return sum(part * 60.0**power for power, part in enumerate(reversed(parts)))

@@ -1,0 +1,99 @@
+"""The report's pictures, as data URLs."""
+
+import base64
+import io
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image as Pillow
+
+from neuro_perception.depth.stages import Image
+
+MAX_SIDE = 640
+NEAR_M, FAR_M = 1.0, 100.0
+WORST_ERROR = 0.1
+# The report draws its keys from these.
+DEPTH_COLOURS = (
+    (122, 4, 3),
+    (240, 91, 18),
+    (243, 200, 58),
+    (90, 230, 120),
+    (40, 170, 240),
+    (55, 40, 140),
+)
+SCALE_COLOURS = (68, 1, 84), (59, 82, 139), (33, 145, 140), (94, 201, 98), (253, 231, 37)
+ERROR_COLOURS = (40, 110, 200), (230, 230, 160), (255, 60, 30)
+_BACKGROUND = 24
+
+Rgb = NDArray[np.uint8]
+
+
+def data_url(pixels: Rgb) -> str:
+    """A JPEG, reduced if it is large."""
+    image, data = Pillow.fromarray(pixels), io.BytesIO()
+    image.thumbnail((MAX_SIDE, MAX_SIDE))
+    image.save(data, "JPEG", quality=80, subsampling=0)
+    return "data:image/jpeg;base64," + base64.b64encode(data.getvalue()).decode()
+
+
+def depth_picture(depth: Image) -> str:
+    depth = _thinned(depth)
+    return data_url(_coloured(_log_depth(depth), depth > 0, DEPTH_COLOURS))
+
+
+def confidence_picture(confidence: Image) -> str:
+    confidence = _thinned(confidence)
+    return data_url(_coloured(confidence, confidence > 0, SCALE_COLOURS))
+
+
+def input_picture(sparse: Image, photo: NDArray[np.uint8] | None) -> str:
+    """The returns, over the camera's image if there is one."""
+    dots = _largest(sparse)
+    picture = _coloured(_log_depth(dots), dots > 0, DEPTH_COLOURS)
+    if photo is not None:
+        grey = np.asarray(Pillow.fromarray(photo).convert("L").resize(dots.shape[::-1]))
+        picture[dots == 0] = (grey[dots == 0] * 0.7)[:, None]
+    return data_url(picture)
+
+
+def error_picture(depth: Image, truth: Image) -> str:
+    """As a share of the true depth. An invalid pixel counts as the worst."""
+    known = truth > 0
+    share = np.zeros_like(truth)
+    share[known] = 1e-6 + np.nan_to_num(np.abs(depth[known] / truth[known] - 1), nan=1)
+    share = _largest(share)
+    return data_url(_coloured(share / WORST_ERROR, share > 0, ERROR_COLOURS))
+
+
+def saliency_picture(cells: NDArray[np.uint8]) -> str:
+    return data_url(_coloured(cells / 255, np.ones(cells.shape, bool), SCALE_COLOURS))
+
+
+def _step(image: Image) -> int:
+    return -(-int(max(image.shape)) // MAX_SIDE)
+
+
+def _thinned(image: Image) -> Image:
+    return image[:: _step(image), :: _step(image)]
+
+
+def _largest(sparse: Image) -> Image:
+    """Thinned without losing a return."""
+    step, dots = _step(sparse), np.zeros_like(_thinned(sparse))
+    rows, columns = np.nonzero(sparse)
+    np.maximum.at(dots, (rows // step, columns // step), sparse[rows, columns])
+    return dots
+
+
+def _log_depth(depth: Image) -> NDArray[Any]:
+    share: NDArray[Any] = np.log(np.fmax(depth, NEAR_M) / NEAR_M) / np.log(FAR_M / NEAR_M)
+    return share
+
+
+def _coloured(share: NDArray[Any], shown: NDArray[np.bool_], colours: tuple[Any, ...]) -> Rgb:
+    stops = np.linspace(0, 254, len(colours))
+    table = np.transpose([np.interp(range(256), stops, each) for each in np.transpose(colours)])
+    table[255] = _BACKGROUND
+    picture: Rgb = table.astype(np.uint8)[np.where(shown, 254 * share.clip(0, 1), 255).astype(int)]
+    return picture

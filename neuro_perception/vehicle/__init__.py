@@ -1,0 +1,1 @@
+"""A vehicle as one config file describes it: its topics, its nodes and their settings."""

@@ -1,0 +1,105 @@
+"""ROS parameter YAML, read without ROS."""
+
+import difflib
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from neuro_perception.errors import InputError
+from neuro_perception.files import Text, read_yaml
+from neuro_perception.settings import Setting, Settings
+
+_PARAMETERS = "ros__parameters"
+_OF_EVERY_NODE = "use_sim_time", "qos_overrides", "start_type_description_service"
+_MAX_NESTING = 16
+_FILES = "model", "board_model", "camera_file", "secret_file", "tls_folder", "file", "bag"
+
+
+class ParameterFile:
+    """Later sections win. One named with no slash is for that node in any namespace."""
+
+    def __init__(self, path: Path | None) -> None:
+        self.path = path
+        try:
+            self._sections = list(_sections("", read_yaml(path) or {})) if path else []
+        except OSError as error:
+            raise InputError(f"cannot read {path}: {error.strerror}") from error
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from error
+
+    def values(self, node: str, kinds: Sequence[type[Settings]]) -> dict[str, Any]:
+        """The checked values given for a node, by its full name, whose settings are these."""
+        described = {name: each for kind in kinds for name, each in kind.describe().items()}
+        values = {}
+        for pattern, section in self._sections:
+            if not _matches(pattern, node):
+                continue
+            for key, text in section.items():
+                try:
+                    if key in described:
+                        values[str(key)] = self._value(key, text, described[key])
+                    elif not pattern.endswith("*") and key.partition(".")[0] not in _OF_EVERY_NODE:
+                        close = difflib.get_close_matches(key, list(described), n=1)
+                        hint = f"; did you mean {close[0]}?" if close else ""
+                        raise InputError(f"line {key.line}: {pattern} has no parameter {key}{hint}")
+                except InputError as error:
+                    raise InputError(f"{self.path}: {error}") from error
+        return values
+
+    def line_of(self, node: str, message: str) -> int:
+        """Where a node gets the first parameter that a message names, or 0."""
+        lines = {
+            str(key): key.line
+            for pattern, section in self._sections
+            if _matches(pattern, node)
+            for key in section
+        }
+        return next((lines[word] for word in re.findall(r"\w+", message) if word in lines), 0)
+
+    def near_misses(self, nodes: list[str]) -> list[str]:
+        """A remark on each section that is almost one of these. A file may serve other nodes."""
+        return [
+            f"{self.path}: line {min(key.line for key in section)}: {name} is no node of ours; "
+            f"did you mean {close[0]}?"
+            for name, (_, section) in zip(self.node_names(), self._sections, strict=True)
+            if section and name not in nodes
+            if (close := difflib.get_close_matches(name.lower(), nodes, n=1, cutoff=0.8))
+        ]
+
+    def _value(self, key: Text, text: Any, described: Setting) -> Any:
+        if isinstance(text, list) and isinstance(described.default, str):
+            text = ",".join(text) if all(isinstance(each, str) for each in text) else text
+        value = described.parsed(key, text, key.line)
+        if key in _FILES and value and self.path and (self.path.parent / value).exists():
+            return str((self.path.parent / value).absolute())  # So that a folder can be moved.
+        return value
+
+    def node_names(self) -> list[str]:
+        """The last part of each section's name."""
+        return [pattern.rpartition("/")[2] for pattern, _ in self._sections]
+
+
+def _sections(name: str, entry: Any, line: int = 1) -> Iterator[tuple[str, dict[Text, Any]]]:
+    """Namespaces may be nested."""
+    if not isinstance(entry, dict) or name.count("/") > _MAX_NESTING:
+        raise InputError(
+            f"line {line}: expected a node's name, with `{_PARAMETERS}:` and its parameters "
+            "indented below it"
+        )
+    for key, value in entry.items():
+        if key != _PARAMETERS:
+            yield from _sections(f"/{name.strip('/')}/{key}" if name else key, value, key.line)
+        elif not name or not isinstance(value or {}, dict):
+            raise InputError(
+                f"line {key.line}: {key} goes below a node's name, and holds a mapping"
+            )
+        else:
+            yield name, value or {}
+
+
+def _matches(pattern: str, node: str) -> bool:
+    parts = pattern.split("/") if "/" in pattern else ["**", pattern]
+    wildcards = {"**": r"(/\w+)*", "*": r"/\w+", "": ""}
+    expression = "".join(wildcards.get(part, "/" + re.escape(part)) for part in parts)
+    return re.fullmatch(expression, node) is not None
