@@ -21,14 +21,14 @@ class BuildWithCMake(build_ext):
     def build_extension(self, ext: Extension) -> None:
         if not shutil.which("cmake"):
             raise SystemExit("neuro-perception needs cmake and a C compiler to build its kernels")
-        output = Path(self.get_ext_fullpath(ext.name)).resolve()
-        options = [
-            f"-DCMAKE_BUILD_TYPE={'Debug' if self.debug else 'Release'}",
-            f"-DCMAKE_LIBRARY_OUTPUT_DIRECTORY={output.parent}",
-        ]
-        subprocess.run(["cmake", "-S", "native", "-B", self.build_temp, *options], check=True)
+        output = Path(self.get_ext_fullpath(ext.name))
+        folder = "build/native" if self.editable_mode else self.build_temp  # As `make native`.
+        kind = f"-DCMAKE_BUILD_TYPE={'Debug' if self.debug else 'Release'}"
+        subprocess.run(["cmake", "-S", "native", "-B", folder, kind], check=True)
         jobs = f"-j{os.cpu_count() or 1}"
-        subprocess.run(["cmake", "--build", self.build_temp, "--target", TARGET, jobs], check=True)
+        subprocess.run(["cmake", "--build", folder, "--target", TARGET, jobs], check=True)
+        output.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(Path(folder, output.name), output)
 
 
 class WheelForAnyPython(bdist_wheel):
@@ -43,6 +43,6 @@ setup(
     cmdclass={"build_ext": BuildWithCMake, "bdist_wheel": WheelForAnyPython},
     data_files=[
         (f"share/neuro_perception/{folder}", sorted(map(str, Path(folder).glob("*.*"))))
-        for folder in ("config", "launch")
+        for folder in ("config", "config/presets", "config/rviz", "launch", "msg")
     ],
 )

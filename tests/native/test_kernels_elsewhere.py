@@ -1,9 +1,7 @@
 """The same cases under the sanitizers, on emulated ARM cores, and with AVX-512 emulated."""
 
-import functools
 import io
 import os
-import platform
 import shutil
 import subprocess
 from pathlib import Path
@@ -12,19 +10,12 @@ import numpy as np
 import pytest
 from event_cases import event_cases
 from kernel_cases import as_stream, depth_cases, network_cases, network_job
+from runners import OPTIONS, build
 from sense_cases import sense_cases
 from spiking_cases import spiking_cases
 
 from neuro_perception.runtime.native import Processor, available_instruction_sets
 from neuro_perception.runtime.spiking.cpu import SpikingSession
-
-SANITIZE = "-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
-ARM = (
-    "-DCMAKE_SYSTEM_NAME=Linux",
-    "-DCMAKE_SYSTEM_PROCESSOR=aarch64",
-    "-DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc",
-)
-SANITIZED = ("-DCMAKE_BUILD_TYPE=None", f"-DCMAKE_C_FLAGS=-O1 {SANITIZE}")
 
 
 def require(present, package):
@@ -32,22 +23,10 @@ def require(present, package):
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs the package {package}")
 
 
-@pytest.fixture(scope="module")
-def build(tmp_path_factory):
-    @functools.cache
-    def runner(*options):
-        folder = tmp_path_factory.mktemp("runner")
-        subprocess.run(["cmake", "-S", Path(__file__).parent, "-B", folder, *options], check=True)
-        subprocess.run(["cmake", "--build", folder, "-j2"], check=True)
-        return folder / "runner"
-
-    return runner
-
-
-def on_arm(build, core, *options):
+def on_arm(core, name="arm"):
     require(shutil.which("aarch64-linux-gnu-gcc"), "gcc-aarch64-linux-gnu")
     require(shutil.which("qemu-aarch64"), "qemu-user")
-    return ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "-cpu", core, build(*ARM, *options)]
+    return ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "-cpu", core, build(name)]
 
 
 def exchange(command, blobs):
@@ -113,14 +92,14 @@ def check_senses(command):
 
 
 @pytest.mark.parametrize("check", [check_events, check_senses])
-def test_fuzzed_event_streams_under_the_sanitizers(build, check):
-    check([build(*SANITIZED), "portable"])
+def test_fuzzed_event_streams_under_the_sanitizers(check):
+    check([build("sanitized"), "portable"])
 
 
 @pytest.mark.parametrize("check", [check_networks, check_depth, check_spiking])
 @pytest.mark.parametrize("isa", available_instruction_sets())
-def test_under_the_sanitizers(build, isa, check):
-    check([build(*SANITIZED), isa])
+def test_under_the_sanitizers(isa, check):
+    check([build("sanitized"), isa])
 
 
 @pytest.mark.parametrize(
@@ -135,23 +114,23 @@ def test_under_the_sanitizers(build, isa, check):
         ("cortex-a76", "neondot", check_depth),
     ],
 )
-def test_on_arm_cores(build, core, isa, check):
-    check([*on_arm(build, core), isa])
+def test_on_arm_cores(core, isa, check):
+    check([*on_arm(core), isa])
 
 
 @pytest.mark.parametrize("isa", ["neon", "neondot"])
-def test_on_arm_under_the_sanitizers(build, isa):
-    check_networks([*on_arm(build, "cortex-a76", *SANITIZED), isa])
-    check_spiking([*on_arm(build, "cortex-a76", *SANITIZED), isa])
+def test_on_arm_under_the_sanitizers(isa):
+    check_networks([*on_arm("cortex-a76", "arm-sanitized"), isa])
+    check_spiking([*on_arm("cortex-a76", "arm-sanitized"), isa])
 
 
-def test_the_cortex_a53_is_not_offered_the_dot_product(build):
-    done = subprocess.run([*on_arm(build, "cortex-a53"), "neondot"], input=b"", capture_output=True)
+def test_the_cortex_a53_is_not_offered_the_dot_product():
+    done = subprocess.run([*on_arm("cortex-a53"), "neondot"], input=b"", capture_output=True)
     assert done.returncode == 3
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="the emulation is built on AVX2")
+@pytest.mark.skipif("avx512-emulated" not in OPTIONS, reason="the emulation is built on AVX2")
 @pytest.mark.parametrize("isa", ["avx512", "avx512vnni"])
-def test_avx512_emulated_under_the_sanitizers(build, isa):
+def test_avx512_emulated_under_the_sanitizers(isa):
     require(Path("/usr/include/simde").is_dir(), "libsimde-dev")
-    check_networks([build(*SANITIZED, "-DNP_EMULATE_AVX512=ON"), isa])
+    check_networks([build("avx512-emulated"), isa])
