@@ -11,7 +11,7 @@ from neuro_perception.depth.stages import PIXELS_PER_CELL, Dense, FillReport, Im
 from neuro_perception.depth.view import Projection
 from neuro_perception.runtime.cuda.device import Device, Launch, gpu_errors
 from neuro_perception.runtime.cuda.network import CudaNetwork
-from neuro_perception.runtime.cuda.source import arguments, constant
+from neuro_perception.runtime.cuda.source import arguments, kernel_constant
 from neuro_perception.runtime.graph import Graph
 from neuro_perception.sensors.sweep import MAX_POINTS
 
@@ -100,7 +100,7 @@ class CudaWorkspace:
             "header": self._given,
             "given": self._given + _HEADER_BYTES,
             "row_counts": device.zeros(4 * height),
-            "samples": device.zeros(4 * (constant("SPACING_SAMPLES") + 1)),
+            "samples": device.zeros(4 * (kernel_constant("SPACING_SAMPLES") + 1)),
             "network_input": ports[graph.inputs[0]],
             "network_output": ports[graph.outputs[0]],
             "spread": ports[graph.outputs[-1]],
@@ -117,7 +117,7 @@ class CudaWorkspace:
         def over(**counts: int) -> list[Launch]:
             return [Launch.over(kernel, count, frame) for kernel, count in counts.items()]
 
-        by_row = (fields["height"],), constant("ROW_THREADS"), frame
+        by_row = (fields["height"],), kernel_constant("ROW_THREADS"), frame
         if self._is_depthnet:
             before = over(nearest_in_columns=fields["width"], nearest_in_rows=pixels)
             after = over(add_residual=pixels)
@@ -127,7 +127,7 @@ class CudaWorkspace:
             *(over(project=min(_PROJECTING_THREADS, pixels)) if has_points else ()),
             Launch("count_returns", *by_row),
             Launch("sample_returns", *by_row),
-            Launch("measure_spacing", (1,), constant("SPACING_SAMPLES"), frame),
+            Launch("measure_spacing", (1,), kernel_constant("SPACING_SAMPLES"), frame),
             *over(drop_hidden=pixels, widen=padded, carry=2 * fields["columns"], fill=padded),
         ]
         return self._device.graph([*launches, *before, *self.network.launches, *after])
