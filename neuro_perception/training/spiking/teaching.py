@@ -180,7 +180,7 @@ def _rows(
 ) -> _Rows:
     clips, parts = 8, []
     batches = Batches(examples, labels, clips, variation, seed=0)
-    for _ in range(rows // clips):
+    for _ in range(0, rows, clips):
         frames, allowed, due, _ = next(batches)
         outputs: list[Tensor] = []
         for layer, state in zip(network.layers, network.rest(clips), strict=True):
