@@ -8,6 +8,7 @@ from neuro_perception.events.orientation import Orientation
 from neuro_perception.sensors.events import EventBatch, Events, Size, Tally
 
 BURST_S = 0.01  # Of `max_rate`, may come at once.
+HURRIED_SHARE = 0.2  # Of `max_rate`, is kept of a flood that the processor cannot follow.
 
 
 class EventIngest:
@@ -30,14 +31,17 @@ class EventIngest:
             Orientation(self.sensor_size, config)
         return self if config == self._config else EventIngest(config, self._tally)
 
-    def process(self, batch: EventBatch) -> EventBatch:
-        """Clean events whose times never fall. This overwrites the batch's array."""
+    def process(self, batch: EventBatch, hurry: bool = False) -> EventBatch:
+        """Clean events whose times never fall. This overwrites the batch's array.
+
+        With `hurry`, a stream beyond `max_rate` is shed further. One within it stays whole.
+        """
         if self._stages is None or self._stages[0] != batch.size:
             orientation = Orientation(batch.size, self._config)
             self._tally["size_changes"] += self._stages is not None
             self._stages = batch.size, orientation, NoiseFilter(orientation.size, self._config)
         _, orientation, noise = self._stages
-        events = noise.filter(self._shed(orientation.apply(batch.events)))
+        events = noise.filter(self._shed(orientation.apply(batch.events), hurry))
         self._tally["events_in"] += len(batch.events)
         self._tally["events_out"] += len(events)
         return EventBatch(events, orientation.size)
@@ -46,7 +50,7 @@ class EventIngest:
         """The filter's state, once there have been events."""
         return self._stages[2].report() if self._stages else None
 
-    def _shed(self, events: Events) -> Events:
+    def _shed(self, events: Events, hurry: bool) -> Events:
         if not len(events):
             return events
         (first, last), rate = events["t"][[0, -1]].tolist(), self._config.max_rate
@@ -57,5 +61,6 @@ class EventIngest:
         self._allowance -= count
         if count == len(events):
             return events
+        count = round(count * HURRIED_SHARE) if hurry else count
         self._tally["shed"] += len(events) - count
         return events.take(np.arange(count) * len(events) // max(count, 1))

@@ -55,9 +55,8 @@ class DepthSeen:
         inside = np.abs(rays.across - across) <= _CORE * thing.width / lens.fx
         inside &= np.abs(rays.down - down) <= _CORE * thing.height / lens.fy
         found = np.sort(rays.distance[inside])
-        return (
-            float(found[len(found) // 4]) if len(found) else math.nan
-        )  # It hides what is farther.
+        # The nearer part, as the object hides what is farther.
+        return float(found[len(found) // 4]) if len(found) else math.nan
 
     @cached_property
     def _rays(self) -> _Rays:

@@ -1,7 +1,7 @@
 """The `event_ingest` node: a driver's packets or a recording in, filtered events out."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from rclpy.node import Node
@@ -20,7 +20,9 @@ from neuro_perception.nodes.problems import Level, Problem, ProblemBoard
 from neuro_perception.nodes.run import run_node
 from neuro_perception.nodes.sense import Sense
 from neuro_perception.nodes.timers import GRAPH_PERIOD_S, REPORT_PERIOD_S, every
-from neuro_perception.sensors.events import join_batches
+from neuro_perception.sensors.events import EventBatch, in_portions
+
+_PORTION = 1 << 15  # Events. A backlog is filtered in parts that stay in the cache.
 
 
 class EventIngestNode:
@@ -67,14 +69,15 @@ class EventIngestNode:
 
     def _pass_events_on(self, is_behind: bool) -> bool:
         file, is_wanted = self._file, self._senses or self._outputs.subscribed()
+        clock = self._node.get_clock()
+        batches: Iterable[EventBatch] = ()
         if not self._config.file:
-            batches = list(self._topic.batches())
+            batches = self._topic.batches()
         elif file and is_wanted:
-            batches = list(file.batches(self._node.get_clock().now().nanoseconds // 1000))
-        else:
-            batches = []
+            batches = file.batches(clock.now().nanoseconds // 1000)
+        hurry = is_behind and not (self._config.file or clock.ros_time_is_active)
+        filtered = [self._ingest.process(each, hurry) for each in in_portions(batches, _PORTION)]
         frame_id = self._config.frame_id or self._topic.frame_id or "event_camera"
-        filtered = [self._ingest.process(batch) for batch in join_batches(batches)]
         is_flat_out = bool(file and file.is_flat_out and is_wanted)
         for sense in self._senses:
             sense.take(filtered, frame_id, is_behind and not is_flat_out)

@@ -31,7 +31,7 @@ class EventStatistics:
         values = {name: f"{value:.2f}" for name, value in figures.items()}
         values["hot_pixels"] = str(int(noise.hot_pixels) if noise else 0)
         troubles = {
-            "shed": f"{new['shed']:,} events over max_rate were shed",
+            "shed": f"{new['shed']:,} events were shed, as they came faster than max_rate",
             "time_resets": "time jumped back",
             "size_changes": "the sensor's size changed, so the filter calibrates again",
         }

@@ -96,17 +96,17 @@ class MotionSense(Sense):
         self._in_view, self._seen_at = len(newest.objects), now
         if not self._is_awake and any(each.objects for each in sightings):
             self._wake(True)
-        frame_id, sightings = self._frame(), [self._ranged(each) for each in sightings]
+        frame_id = self._frame()
         if self.is_wanted("objects"):
             publisher = self.publishers["objects"]
-            for each in sightings:
+            for each in map(self._ranged, sightings):
                 objects = [self._message(thing) for thing in each.objects]
                 header = header_at(each.time_us, frame_id)
                 publisher.publish(publisher.msg_type(header=header, objects=objects))
         is_due = now - self._drawn_at >= MARKER_PERIOD_S or not newest.objects
         if is_due and self.is_wanted("markers"):
             self._drawn_at, header = now, header_at(newest.time_us, frame_id)
-            markers = object_markers(header, sightings[-1].objects, self._detector.lens())
+            markers = object_markers(header, self._ranged(newest).objects, self._detector.lens())
             self.publishers["markers"].publish(markers)
 
     def _message(self, thing: MovingObject) -> Any:

@@ -2,6 +2,7 @@
 
 import bisect
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -79,6 +80,18 @@ def join_batches(batches: list[EventBatch]) -> list[EventBatch]:
             runs[-1][1].append(batch.events)
             last_us = times[-1]
     return [EventBatch(join_events(parts), size) for size, parts in runs]
+
+
+def in_portions(batches: Iterable[EventBatch], least: int) -> Iterator[EventBatch]:
+    """As `join_batches`, but it hands them on as soon as it holds `least` events."""
+    held: list[EventBatch] = []
+    count = 0
+    for batch in batches:
+        held.append(batch)
+        if (count := count + len(batch.events)) >= least:
+            yield from join_batches(held)
+            held, count = [], 0
+    yield from join_batches(held)
 
 
 def first_at(events: Events, time_us: float) -> int:

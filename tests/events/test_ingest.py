@@ -9,7 +9,13 @@ from neuro_perception.events.config import IngestConfig
 from neuro_perception.events.images import event_frame
 from neuro_perception.events.ingest import EventIngest
 from neuro_perception.events.noise import NoiseFilter
-from neuro_perception.sensors.events import EventBatch, Tally, join_batches, join_events
+from neuro_perception.sensors.events import (
+    EventBatch,
+    Tally,
+    in_portions,
+    join_batches,
+    join_events,
+)
 from neuro_perception.simulation.events import in_order, moving_discs, sensor_noise
 
 OFF = {"min_support": 0, "hot_pixel_hz": 0}
@@ -127,12 +133,30 @@ def test_a_flood_is_shed_evenly_and_counted():
         assert kept[name].mean() == pytest.approx(flood[name].mean(), rel=0.03)
 
 
+@pytest.mark.parametrize(("max_rate", "share"), [(0.5, 0.1), (1.1, 1.0)])
+def test_a_hurry_sheds_a_flood_further_and_nothing_else(max_rate, share):
+    flood, tally = noise(0, 0.5, 200), Tally()
+    ingest = EventIngest(IngestConfig(max_rate=max_rate * len(flood) / 0.5, **OFF), tally)
+    for part in np.array_split(flood, 50):
+        ingest.process(EventBatch(part, SMALL), hurry=True)
+    assert tally["shed"] == len(flood) - tally["events_out"]
+    assert tally["shed"] == pytest.approx((1 - share) * len(flood), rel=0.02)
+
+
 def test_the_sensors_size_may_change():
     ingest = EventIngest(IngestConfig(), tally := Tally())
     for size in (SMALL, SIZE, SMALL):
         batch = ingest.process(EventBatch(scene(size=size), size))
         assert batch.size == size and batch.events["x"].max() > size[0] / 5
     assert tally["size_changes"] == 2
+
+
+def test_a_portion_is_handed_on_before_the_rest_is_read():
+    source = (EventBatch(events_of((t, 0, 0, 0)), SIZE) for t in range(6))
+    portions = in_portions(source, 2)
+    assert next(portions).events["t"].tolist() == [0, 1]
+    assert next(source).events["t"].tolist() == [2]
+    assert [batch.events["t"].tolist() for batch in portions] == [[3, 4], [5]]
 
 
 def test_batches_are_joined_unless_the_size_changes_or_time_falls():
