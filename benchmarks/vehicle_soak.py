@@ -62,7 +62,8 @@ class Watch:
     def __init__(self, rig: Rig) -> None:
         self.delays_ms: dict[str, list[float]] = {"depth": [], "scan": [], "gesture": []}
         self.counts, self.labels = Counter[str](), Counter[str]()
-        self._sent: dict[int, float] = {}  # Sweeps, by stamp.
+        self.unanswered: set[int] = set()  # Sweeps, counted from 1.
+        self._sent: dict[int, tuple[int, float]] = {}  # By stamp: a sweep's number, and when.
         self._packets: list[tuple[int, float]] = []  # Of this loop: the last event, and when.
         self._burst_at = self._reported_at = 0.0
         subscribe = rig.node.create_subscription
@@ -78,7 +79,8 @@ class Watch:
         now = time.monotonic()
         self.counts[record.topic] += 1
         if record.topic == robot_bag.POINTS:
-            self._sent[Fields(record.data, False).header()[0]] = now
+            self.unanswered.add(number := self.counts[record.topic])
+            self._sent[Fields(record.data, False).header()[0]] = number, now
         elif record.topic == robot_bag.EVENTS:
             if self._packets and record.time_ns < self._packets[-1][0]:
                 self._packets = []
@@ -87,7 +89,9 @@ class Watch:
                 self._burst_at = now
 
     def _on_depth(self, name: str, data: bytes) -> None:
-        sent = self._sent[Fields(data, False).header()[0]]
+        number, sent = self._sent[Fields(data, False).header()[0]]
+        if name == "depth":
+            self.unanswered.discard(number)
         self.delays_ms[name].append(1e3 * (time.monotonic() - sent))
 
     def _on_gesture(self, msg: Any) -> None:
@@ -136,7 +140,7 @@ def soak(rig: Rig, folder: Path, bag: Path, seconds: int) -> dict[str, Any]:
     return {
         "seconds": seconds,
         "sweeps": counts[robot_bag.POINTS],
-        "sweeps_lost": counts[robot_bag.POINTS] - len(watch.delays_ms["depth"]),
+        "sweeps_lost": sorted(watch.unanswered),
         "packets_not_taken": counts[robot_bag.EVENTS] - int(ingest["packets"]),
         "events_in": int(ingest["events_in"]),
         "events_kept": int(ingest["events_out"]),
