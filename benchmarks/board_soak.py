@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 from board_wire import GIGABIT, LOSSY, UNLIMITED, Cable, Loopback, enter_private_network, port_of
 from diagnostic_msgs.msg import DiagnosticStatus
+from proc_usage import stolen_ms
 from sensor_msgs.msg import Image, PointCloud2
 from tqdm import tqdm
 
@@ -34,11 +35,6 @@ STRIKE_WITHIN_S = 0.03  # Of a sweep's publication, so that most faults catch it
 REST_S = 5.0  # A fault that came sooner after the board's return would count as a relapse.
 PATIENCE_S = 120.0
 Action = Callable[[], object]
-
-
-def stolen_ms() -> int:
-    """The time that a virtual machine's host has kept from its cores, in steps of 10 ms."""
-    return 10 * int(Path("/proc/stat").read_text().split(maxsplit=9)[8])
 
 
 class Chain:

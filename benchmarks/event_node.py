@@ -4,13 +4,11 @@ import argparse
 import dataclasses
 import itertools
 import json
-import os
 import sys
 import time
-from pathlib import Path
 
 import numpy as np
-from node_memory import memory_mb
+from proc_usage import cpu_seconds, memory_mb
 from std_msgs.msg import Bool
 from visualization_msgs.msg import Marker
 
@@ -32,11 +30,6 @@ node = rclpy.create_node("empty")
 node.create_subscription(EventPacket, sys.argv[1], lambda msg: None, qos_profile_sensor_data)
 rclpy.spin(node)
 """
-
-
-def cpu_seconds(pid: int) -> float:
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def main() -> None:

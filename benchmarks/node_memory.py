@@ -2,13 +2,12 @@
 
 import argparse
 import json
-import re
 import sys
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
+from proc_usage import memory_mb
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 from tqdm import trange
 
@@ -18,11 +17,6 @@ from neuro_perception.simulation.street import Street
 OUTPUTS = {"image": Image, "camera_info": CameraInfo, "confidence": Image, "points": PointCloud2}
 TARGET_MB = 200
 FLAT_MB = 5
-
-
-def memory_mb(pid: int, field: str) -> float:
-    status = Path(f"/proc/{pid}/status").read_text()
-    return int(re.findall(rf"{field}:\s*(\d+) kB", status)[0]) * 1024 / 1e6
 
 
 def measure(rig: Rig, sweeps: int) -> dict[str, Any]:

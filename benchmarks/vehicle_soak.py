@@ -3,6 +3,7 @@
 import argparse
 import bisect
 import gc
+import itertools
 import json
 import sys
 import time
@@ -13,8 +14,7 @@ from typing import Any
 import numpy as np
 import robot_bag
 from diagnostic_msgs.msg import DiagnosticArray
-from event_node import cpu_seconds
-from node_memory import memory_mb
+from proc_usage import cpu_seconds, memory_mb, stolen_ms
 from sensor_msgs.msg import Image, LaserScan
 from visualization_msgs.msg import Marker, MarkerArray
 
@@ -127,8 +127,11 @@ def soak(rig: Rig, folder: Path, bag: Path, seconds: int) -> dict[str, Any]:
     gc.freeze()  # As in the nodes.
     rig.spin_for(played.delay_s)
     before = {name: cpu_seconds(pid) for name, pid in pids.items()}
-    for _ in range(seconds // LOOP_S):
+    marks = [(0, stolen_ms())]
+    for loop in range(1, seconds // LOOP_S + 1):
         rig.spin_for(LOOP_S)
+        if loop * LOOP_S % 60 == 0:
+            marks.append((len(watch.delays_ms["depth"]), stolen_ms()))
         memory.append([memory_mb(pid, "VmRSS") for pid in pids.values()])
     cpu = {
         name: round(100 * (cpu_seconds(pid) - before[name]) / seconds) for name, pid in pids.items()
@@ -151,6 +154,10 @@ def soak(rig: Rig, folder: Path, bag: Path, seconds: int) -> dict[str, Any]:
             name: np.percentile(each, (50, 99, 100)).round(1).tolist()
             for name, each in watch.delays_ms.items()
         },
+        "depth_p99_and_stolen_ms_by_minute": [
+            [round(np.percentile(watch.delays_ms["depth"][first:end] or [0], 99)), after - stolen]
+            for (first, stolen), (end, after) in itertools.pairwise(marks)
+        ],
         "cpu_percent": cpu,
         "first_last_most_mb": {
             name: [round(mb, 1) for mb in (column[0], column[-1], column.max())]
