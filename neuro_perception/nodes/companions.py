@@ -51,7 +51,7 @@ class Companions:
         """For the worker's thread. Waits until `deadline` at most, and only for a live sensor."""
         self._take()
         for source in self._unheard_for:
-            self._unheard_for[source] += source.is_chosen and not source.topic.endswith("/none")
+            self._unheard_for[source] += source.is_chosen
         self._synchroniser.add_sweep(sweep)
         while time.monotonic() < deadline and self._synchroniser.awaits(sweep, config):
             time.sleep(_POLL_S)

@@ -14,6 +14,7 @@ from neuro_perception.messages.camera_info import camera_from_info
 from neuro_perception.messages.fields import Fields
 from neuro_perception.messages.image import decode_depth
 from neuro_perception.motion.ranging import DepthSeen
+from neuro_perception.nodes.input_topic import is_off
 from neuro_perception.sensors.camera import Camera
 from neuro_perception.sensors.transforms import TransformTree
 
@@ -48,6 +49,8 @@ class DepthFeed:
             ]
 
     def _hindrance(self) -> str:
+        if is_off(self._node, IMAGE) or is_off(self._node, INFO):
+            return f"{IMAGE} is none"
         if not self._node.count_publishers(topic := self._node.resolve_topic_name(IMAGE)):
             return f"nothing publishes {topic}"
         try:

@@ -13,13 +13,19 @@ from neuro_perception.messages.livox import LIVOX_TYPES
 from neuro_perception.nodes.topic_choice import TopicChoice
 
 
+def is_off(node: Node, name: str) -> bool:
+    """Whether an input is remapped to `none`. DDS would refuse two types on that one topic."""
+    return node.resolve_topic_name(name) in ("/none", node.resolve_topic_name("none"))
+
+
 class InputTopic:
     """Reliable where every publisher is, since best effort loses large messages.
 
     With `hears_latched`, it also gets the message that a transient-local publisher has kept.
     With no `callback`, the executor never wakes for it, and `take` fetches its messages.
     The callback gets those of `raw_types` as bytes. `narrow` picks the topics that may stand in
-    for the default, from those of the right types in any namespace.
+    for the default, from those of the right types in any namespace. An input that is `none`
+    has no subscription.
     """
 
     def __init__(
@@ -44,15 +50,17 @@ class InputTopic:
         }
         default = node.resolve_topic_name(name)
         remapped = default != node.resolve_topic_name(name, only_expand=True)
-        self._choice = TopicChoice(default, remapped or not searches)
+        self.is_off = is_off(node, name)
+        self._choice = TopicChoice("none" if self.is_off else default, remapped or not searches)
         self._lock = threading.Lock()
         self._group = None
         if callback is None:
             self._group = ReentrantCallbackGroup()
             self._group.can_execute = lambda entity: False
         self._subscription: Any = None
-        # Event drivers are best effort, and would warn of a reliable subscriber.
-        self._subscribe(next(iter(self._types)), reliable=callback is not None, latched=False)
+        if not self.is_off:
+            # Event drivers are best effort, and would warn of a reliable subscriber.
+            self._subscribe(next(iter(self._types)), reliable=callback is not None, latched=False)
 
     @property
     def topic(self) -> str:
@@ -60,12 +68,19 @@ class InputTopic:
 
     @property
     def is_chosen(self) -> bool:
-        """Whether it was remapped, or has found a publisher."""
-        return not self._choice.searching or self.topic != self._choice.default
+        """Whether it was remapped to a topic, or has found a publisher."""
+        choice = self._choice
+        return not self.is_off and (not choice.searching or choice.topic != choice.default)
+
+    @property
+    def has_publisher(self) -> bool:
+        return not self.is_off and self._node.count_publishers(self.topic) > 0
 
     def take(self) -> list[tuple[bytes, str]]:
         """The serialised messages that have come, each with its type. Any thread may call this."""
         messages: list[tuple[bytes, str]] = []
+        if self.is_off:
+            return messages
         with self._lock, self._subscription.handle:
             handle, type_name = self._subscription.handle, self._subscribed_as[1]
             while len(messages) < self._depth and (
@@ -78,6 +93,8 @@ class InputTopic:
 
     def follow_graph(self) -> None:
         """Call this often: a driver may come late, or restart with another quality of service."""
+        if self.is_off:
+            return
         if self._publishers(self._choice.default):
             self._choice.take_default()
         elif self._choice.searching:
@@ -97,6 +114,8 @@ class InputTopic:
 
     def why_silent(self) -> str:
         """The likeliest reason that nothing arrives."""
+        if self.is_off:
+            return f"{self._name} is none"
         if publishers := self._publishers(self.topic):
             if all(
                 each.qos_profile.reliability == ReliabilityPolicy.RELIABLE for each in publishers

@@ -83,9 +83,7 @@ class MotionInputs:
     def _follow_graph(self) -> None:
         for topic in (*self._topics.values(), self._info):
             topic.follow_graph()
-        self._published = [
-            name for name, each in self._topics.items() if self._node.count_publishers(each.topic)
-        ]
+        self._published = [name for name, each in self._topics.items() if each.has_publisher]
 
     def _warn(self, source: str, text: str) -> None:
         self._board.mention(source, Problem(Level.WARN, text))

@@ -114,9 +114,9 @@ class Alone:
     def _keep_house(self) -> None:
         self._source.input.follow_graph()
         # A still scene sends nothing, so only a missing publisher is a fault.
-        topic, board = self._source.input.topic, self._sense.board
-        if not self._sense.node.count_publishers(topic):
-            board.mention("input", Problem(Level.ERROR, f"nothing publishes {topic}"))
+        board = self._sense.board
+        if not self._source.input.has_publisher:
+            board.mention("input", Problem(Level.ERROR, self._source.input.why_silent()))
         counts = Tally({key: self._tally[key] for key in DAMAGE})
         for index, text in enumerate(describe_damage(counts - self._reported)):
             board.mention(f"data {index}", Problem(Level.WARN, text))

@@ -9,6 +9,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from neuro_perception.errors import InputError
 from neuro_perception.messages.tf import add_transforms
+from neuro_perception.nodes.input_topic import is_off
 from neuro_perception.nodes.problems import Level, Problem, ProblemBoard
 from neuro_perception.sensors.transforms import TransformTree
 
@@ -38,6 +39,7 @@ def listen_to_tf(
             board.mention("tf", Problem(Level.WARN, str(error)))
         on_update()
 
-    if not static_only:
+    if not static_only and not is_off(node, "/tf"):
         node.create_subscription(TFMessage, "/tf", partial(hear, False), DYNAMIC_QOS)
-    node.create_subscription(TFMessage, "/tf_static", partial(hear, True), STATIC_QOS)
+    if not is_off(node, "/tf_static"):
+        node.create_subscription(TFMessage, "/tf_static", partial(hear, True), STATIC_QOS)

@@ -1,10 +1,15 @@
 """The processes that a vehicle needs. The launch files and `run` start the same ones."""
 
+import atexit
+import dataclasses
 import json
 import shutil
+import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import yaml
 
 from neuro_perception.depth.offload import BACKEND
 from neuro_perception.errors import InputError
@@ -92,15 +97,34 @@ def _rviz(config: VehicleConfig, depth: list[Mount], events: list[Mount]) -> Pro
     if not shutil.which(RVIZ):
         raise InputError(f"rviz is asked for, but {RVIZ} is not installed")
     view = config.rviz if config.rviz != "true" else "all" if depth else "motion"
-    topics = {"points": (*config.topics("points"), "points")[0]}
+    topics = {"points": (*config.topics("points"), "points")[0] if depth else NONE}
     for name in ("image", "confidence", "overlay", "points", "obstacles", "scan"):
         topics[f"depth/{name}"] = _within(next(iter(depth), None), f"depth/{name}")
     for name in ("events/preview", "gesture/saliency", "gesture/marker", "motion/markers"):
         topics[name] = _within(next(iter(events), None), name)
-    own = ["-d", str(shared_file(f"config/rviz/{view}.rviz"))]
+    off = {name for name, topic in topics.items() if topic == NONE}
+    topics = {name: topic for name, topic in topics.items() if name not in off}
+    own = ["-d", str(_view_without(shared_file(f"config/rviz/{view}.rviz"), off))]
     own += ["-f", config.fixed_frame] if config.fixed_frame else []
+    if config.topics("tf") == [NONE]:  # RViz always listens to TF.
+        config = dataclasses.replace(config, tf=VehicleConfig.tf)
     process = _process(config, RVIZ, config.resolved(""), topics, {})
     return process._replace(arguments=own + process.arguments, respawns=False)
+
+
+def _view_without(path: Path, topics: set[str]) -> Path:
+    """The view, or a copy without these topics' displays that lasts as long as this process."""
+    view = yaml.safe_load(path.read_bytes())
+    displays = view["Visualization Manager"]["Displays"]
+    kept = [each for each in displays if each.get("Topic", {}).get("Value") not in topics]
+    if kept == displays:
+        return path
+    displays[:] = kept
+    folder = tempfile.mkdtemp(prefix="neuro-perception-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    copy = Path(folder, path.name)
+    copy.write_text(yaml.safe_dump(view, sort_keys=False))
+    return copy
 
 
 def _within(mount: Mount | None, name: str) -> str:
@@ -115,9 +139,8 @@ def _process(
     values: Mapping[str, Any],
 ) -> Process:
     tf = (*config.topics("tf"), "/tf")[0]
-    arguments = _ros_arguments(
-        namespace, {**topics, "/tf": tf, "/tf_static": f"{tf}_static"}, values
-    )
+    static = NONE if tf == NONE else f"{tf}_static"
+    arguments = _ros_arguments(namespace, {**topics, "/tf": tf, "/tf_static": static}, values)
     arguments += ["-p", f"use_sim_time:={json.dumps(config.use_sim_time or bool(config.bag))}"]
     return Process(executable, namespace, arguments, config.respawn)
 

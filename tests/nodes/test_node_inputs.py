@@ -5,6 +5,7 @@ import sys
 from dataclasses import replace
 
 import numpy as np
+import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import CameraInfo, PointCloud2
@@ -180,3 +181,22 @@ def test_a_frozen_reliable_subscriber_does_not_hold_up_the_others(vehicle, tmp_p
         stamps.append(vehicle.send())
         vehicle.output(stamps[-1])
     assert set(stamps) <= set(vehicle.heard["image"])
+
+
+@pytest.mark.parametrize("none", ["none", "/none"])
+@pytest.mark.parametrize(
+    ("name", "inputs"),
+    [
+        ("depth_completion", "points camera_info image odom"),
+        ("event_pipeline", "events imu odom camera_info depth/image depth/camera_info"),
+    ],
+)
+def test_an_input_that_is_none_has_no_subscription(vehicle, name, inputs, none):
+    remaps = [word for each in inputs.split() for word in ("-r", f"{each}:={none}")]
+    process = vehicle.start_node(*remaps, name=name)
+    messages = lambda: [each.message for each in vehicle.statuses.values()]  # noqa: E731
+    vehicle.wait_for(lambda: any(" is none" in each for each in messages()), "a report")
+    topics = dict(vehicle.node.get_topic_names_and_types())
+    assert f"{vehicle.namespace}/tf_static" in topics
+    assert not any(topic.endswith("/none") for topic in topics)
+    assert process.stop() == 0
