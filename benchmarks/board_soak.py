@@ -22,11 +22,17 @@ from sensor_msgs.msg import Image, PointCloud2
 from tqdm import tqdm
 
 from neuro_perception import DepthCompleter
-from neuro_perception.messages.header import stamp_ns
-from neuro_perception.nodes.node_process import NodeProcess, node_command
-from neuro_perception.nodes.rig import Rig, cloud_message, private_ros, time_message
-from neuro_perception.nodes.tf_listener import STATIC_QOS
-from neuro_perception.runtime.allocator import reuse_large_blocks
+from neuro_perception.demo.harness import (
+    Harness,
+    NodeProcess,
+    cloud_message,
+    private_ros,
+    time_message,
+)
+from neuro_perception.messages.fields import stamp_ns
+from neuro_perception.nodes.common.tf_listener import STATIC_QOS
+from neuro_perception.nodes.config import node_command
+from neuro_perception.runtime.processes import reuse_large_blocks
 from neuro_perception.simulation.street import CAMERA, LIDAR_TO_CAMERA, Street
 
 SCENES = 13
@@ -40,8 +46,8 @@ Action = Callable[[], object]
 class Chain:
     """Everything beyond `cpu_kernel`, and how to break and mend it."""
 
-    def __init__(self, rig: Rig, wire: Loopback, folder: Path) -> None:
-        self._rig, self._wire, self._folder = rig, wire, folder
+    def __init__(self, harness: Harness, wire: Loopback, folder: Path) -> None:
+        self._harness, self._wire, self._folder = harness, wire, folder
         self._server = wire.start_server("127.0.0.1")
         self._port = port_of(self._server)
         script = Path(__file__).absolute().with_name("board_proxy.py")
@@ -71,18 +77,18 @@ class Chain:
             *node_command("fpga_offload"),
             "--ros-args",
             "-r",
-            f"__ns:={self._rig.namespace}",
+            f"__ns:={self._harness.namespace}",
         ]
         command += ["-p", f"board:={self._address}", "-p", f"secret_file:={self._wire.secret_file}"]
         self._offload = NodeProcess(self._folder / "offload.log", command)
-        self._rig.callback(self._offload.stop)
+        self._harness.callback(self._offload.stop)
 
 
 class Soak:
     """The LiDAR, and a consumer that compares each image with the plain CPU pipeline's."""
 
-    def __init__(self, rig: Rig, args: argparse.Namespace) -> None:
-        self._rig, self._args, self._random = rig, args, random.Random(args.seed)
+    def __init__(self, harness: Harness, args: argparse.Namespace) -> None:
+        self._harness, self._args, self._random = harness, args, random.Random(args.seed)
         sweeps = [Street().sweep(3 * position) for position in range(SCENES)]
         self._clouds = [cloud_message(sweep) for sweep in sweeps]
         complete = DepthCompleter().complete
@@ -94,22 +100,22 @@ class Soak:
         self._stolen_at_send, self._stolen_ms = list[int](), dict[int, int]()
 
         settings = ["model:=''", "board_model:=''", *args.parameter]
-        rig.start_node(*(word for each in settings for word in ("-p", each)), name="cpu_kernel")
-        rig.publish_calibration()
-        self._lidar = rig.node.create_publisher(PointCloud2, "points", 10)
-        rig.node.create_subscription(Image, "depth/image", self._on_depth, 10)
-        rig.node.create_subscription(
+        harness.start_node(*(word for each in settings for word in ("-p", each)), name="cpu_kernel")
+        harness.publish_calibration()
+        self._lidar = harness.node.create_publisher(PointCloud2, "points", 10)
+        harness.node.create_subscription(Image, "depth/image", self._on_depth, 10)
+        harness.node.create_subscription(
             DiagnosticStatus, "offload/status", self._on_status, STATIC_QOS
         )
-        rig.wait_for_subscribed("image", node="cpu_kernel")
-        rig.wait_for(self._lidar.get_subscription_count, "the node to subscribe")
+        harness.wait_for_subscribed("image", node="cpu_kernel")
+        harness.wait_for(self._lidar.get_subscription_count, "the node to subscribe")
 
     def run(self, chain: Chain) -> dict[str, Any]:
         gc.freeze()  # As in the nodes.
         self._play(self._until_serving())
         start_up = len(self._sent)
         self._play(self._script(chain, start_up))
-        self._rig.spin_for(1.5)  # For the last images, and the report that counts them.
+        self._harness.spin_for(1.5)  # For the last images, and the report that counts them.
         return self._results(start_up)
 
     def _play(self, script: Iterator[None]) -> None:
@@ -121,12 +127,12 @@ class Soak:
             self._stolen_at_send.append(stolen_ms())
             self._sent.append(time.monotonic())
             self._lidar.publish(cloud)
-            self._rig.spin_for(self._random.uniform(0, min(STRIKE_WITHIN_S, period_s / 2)))
+            self._harness.spin_for(self._random.uniform(0, min(STRIKE_WITHIN_S, period_s / 2)))
             is_over = next(script, True)
             due += period_s
-            self._rig.spin_for(due - time.monotonic())
+            self._harness.spin_for(due - time.monotonic())
             if self._args.lockstep:
-                self._rig.wait_for(lambda: len(self._heard) >= len(self._sent), "an image")
+                self._harness.wait_for(lambda: len(self._heard) >= len(self._sent), "an image")
                 due = time.monotonic()
             if is_over:
                 return
@@ -165,7 +171,9 @@ class Soak:
         deadline = time.monotonic() + PATIENCE_S
         while not self._is_serving:
             if time.monotonic() > deadline:
-                raise TimeoutError(f"the board does not serve: {self._rig.values('cpu_kernel')}")
+                raise TimeoutError(
+                    f"the board does not serve: {self._harness.values('cpu_kernel')}"
+                )
             yield
 
     def _on_depth(self, msg: Any) -> None:
@@ -185,7 +193,7 @@ class Soak:
         numbers = [number for number, _, _ in self._heard]
         timed = {number: round(ms, 1) for number, ms, _ in self._heard if number >= start_up}
         p50, p99, worst = np.percentile(list(timed.values()), (50, 99, 100)).round(1).tolist()
-        values, felt = self._rig.values("cpu_kernel"), [s for s in self._struck if s["felt_as"]]
+        values, felt = self._harness.values("cpu_kernel"), [s for s in self._struck if s["felt_as"]]
         return {
             "device": values["device"],
             "sweeps": len(self._sent) - start_up,
@@ -241,9 +249,9 @@ def main() -> int:
         bucket = GIGABIT if args.link == "gigabit" else UNLIMITED
         wire = Loopback(folder) if args.link == "loopback" else Cable(folder, bucket)
         stack.enter_context(wire)
-        rig = stack.enter_context(Rig(folder))
-        chain = Chain(rig, wire, folder)
-        result = Soak(rig, args).run(chain)
+        harness = stack.enter_context(Harness(folder))
+        chain = Chain(harness, wire, folder)
+        result = Soak(harness, args).run(chain)
         if isinstance(wire, Cable):
             result["packets_dropped"] = wire.traffic()["dropped"]
     print(json.dumps(result, indent=2))

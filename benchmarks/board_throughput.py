@@ -13,13 +13,13 @@ import numpy as np
 from board_wire import Cable, enter_private_network, port_of
 
 from neuro_perception import DepthCompleter, DepthConfig
-from neuro_perception.depth.offload import BACKEND, OffloadingCompleter, load_network
-from neuro_perception.depth.overlap import Overlap, Turn
-from neuro_perception.fpga.link.channel import Channel
-from neuro_perception.fpga.link.client import BoardClient
-from neuro_perception.fpga.link.config import LinkConfig, PatientConfig
-from neuro_perception.fpga.link.supervisor import Supervisor
-from neuro_perception.runtime.allocator import reuse_large_blocks
+from neuro_perception.offload.completer import BACKEND, OffloadingCompleter, load_network
+from neuro_perception.offload.link.channel import Channel
+from neuro_perception.offload.link.client import BoardClient
+from neuro_perception.offload.link.config import LinkConfig, OfflineFallbackConfig
+from neuro_perception.offload.link.supervisor import Supervisor
+from neuro_perception.runtime.ordered_pool import OrderedPool, Turn
+from neuro_perception.runtime.processes import reuse_large_blocks
 from neuro_perception.simulation.street import CAMERA, LIDAR_TO_CAMERA, Street
 
 TARGET_HZ = 30.0
@@ -27,7 +27,7 @@ TARGET_HZ = 30.0
 
 def measure(completers: list[DepthCompleter], sweeps: int) -> dict[str, Any]:
     """From points to depth, flat out, with one sweep under way for each completer."""
-    points, overlap = Street().sweep(0).points, Overlap(len(completers), sweeps)
+    points, overlap = Street().sweep(0).points, OrderedPool(len(completers), sweeps)
     times_ms, backends = [], []
 
     def job(turn: Turn) -> None:
@@ -66,7 +66,7 @@ def main() -> int:
         stack.callback(channel.close)
         client, network = BoardClient(channel), load_network(args.model)
         supervisor = Supervisor(
-            client, network, PatientConfig(), waits_for_checks=True, is_trusted=True
+            client, network, OfflineFallbackConfig(), waits_for_checks=True, is_trusted=True
         )
         stack.callback(supervisor.close)
         for width in (1, 2, 3):

@@ -10,7 +10,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from neuro_perception.nodes.node_process import NodeProcess
+from neuro_perception.demo.harness import NodeProcess
 
 _IS_PRIVATE = "NEURO_PERCEPTION_PRIVATE_NETWORK"
 # The overhead is Ethernet's preamble, checksum and gap.

@@ -10,7 +10,7 @@ import numpy as np
 
 from neuro_perception.depth.alignment.check import gather
 from neuro_perception.depth.alignment.verdict import Alignment, judge
-from neuro_perception.depth.config import DepthConfig
+from neuro_perception.depth.completion.config import DepthConfig
 from neuro_perception.recordings.frames import Choices
 from neuro_perception.recordings.notes import Notes
 from neuro_perception.recordings.recording import open_recording

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.ndimage import uniform_filter
 
 from neuro_perception import DepthCompleter, DepthConfig
-from neuro_perception.depth.guidance.picture import Picture
-from neuro_perception.depth.stages import Image
+from neuro_perception.depth.completion.guidance.picture import Rgb
+from neuro_perception.depth.completion.stages import Image
 from neuro_perception.sensors.transforms import turn_matrix
 from neuro_perception.simulation.scenes.frames import SimulatedFrame, simulate_frame
 from neuro_perception.simulation.scenes.scene import Scene
@@ -16,7 +16,7 @@ from neuro_perception.simulation.scenes.scene import Scene
 MAX_TRUTH_M = 100
 
 
-def exposed(image: Picture, light: float, rng: np.random.Generator) -> Picture:
+def exposed(image: Rgb, light: float, rng: np.random.Generator) -> Rgb:
     """With the simulated camera's response and noise."""
     noise = 2 * rng.standard_normal(image.shape, np.float32)
     return (image * np.float32(light ** (1 / 1.8)) + noise).clip(0, 255).astype(np.uint8)

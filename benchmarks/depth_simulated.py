@@ -7,7 +7,7 @@ import numpy as np
 
 from neuro_perception import Camera, DepthCompleter, DepthConfig
 from neuro_perception.depth.accuracy import errors, triangulated
-from neuro_perception.depth.stages import Image
+from neuro_perception.depth.completion.stages import Image
 from neuro_perception.simulation.scenes.frames import KITTI_OFFSET, SimulatedFrame, simulate_frame
 from neuro_perception.simulation.scenes.lidar import HDL_64, MID_360, OS1_128, VLP_16, Lidar
 from neuro_perception.simulation.scenes.scene import Scene

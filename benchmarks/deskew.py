@@ -8,9 +8,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from neuro_perception import Camera, DepthCompleter, DepthConfig
-from neuro_perception.depth.rig.config import RigConfig
-from neuro_perception.depth.rig.deskew import Deskewer
-from neuro_perception.depth.rig.synchroniser import Synchroniser
+from neuro_perception.depth.sync.config import SyncConfig
+from neuro_perception.depth.sync.deskew import Deskewer
+from neuro_perception.depth.sync.synchroniser import Synchroniser
 from neuro_perception.sensors.odometry import Pose
 from neuro_perception.sensors.picture import Picture
 from neuro_perception.sensors.sweep import PointTimes, Sweep
@@ -68,7 +68,7 @@ def odometry(motion: Motion, rng: np.random.Generator) -> list[Pose]:
 
 
 def assembled(sweeps: list[Sweep], poses: list[Pose], image_ns: int, count: int) -> Sweep:
-    synchroniser, deskewer, config = Synchroniser(), Deskewer(), RigConfig(livox_sweeps=count)
+    synchroniser, deskewer, config = Synchroniser(), Deskewer(), SyncConfig(livox_sweeps=count)
     for pose in poses:
         synchroniser.add_pose(pose)
     for sweep in sweeps[-count:]:

@@ -12,9 +12,8 @@ from proc_usage import cpu_seconds, memory_mb
 from std_msgs.msg import Bool
 from visualization_msgs.msg import Marker
 
-from neuro_perception.nodes.event_driver import EventDriver
-from neuro_perception.nodes.node_process import NodeProcess
-from neuro_perception.nodes.rig import Rig, private_ros
+from neuro_perception.demo.event_driver import EventDriver
+from neuro_perception.demo.harness import Harness, NodeProcess, private_ros
 from neuro_perception.sensors.events import EventBatch, join_batches
 from neuro_perception.simulation.event_camera import Pixels
 from neuro_perception.simulation.events import sensor_noise
@@ -47,21 +46,21 @@ def main() -> None:
             join_batches([*dataclasses.replace(c, pixels=pixels).batches()])[0] for c in clips
         ],
     }
-    with private_ros() as folder, Rig(folder) as rig:
-        driver, heard, starts = EventDriver(rig), [], []
+    with private_ros() as folder, Harness(folder) as harness:
+        driver, heard, starts = EventDriver(harness), [], []
         command = sys.executable, "-c", EMPTY_SUBSCRIBER, driver.publisher.topic_name
         empty = NodeProcess(folder / "empty.log", command)
-        rig.callback(empty.stop)
+        harness.callback(empty.stop)
         pids = {
             "empty": empty.process.pid,
-            "nodes": rig.start_node(name="event_pipeline").process.pid,
+            "nodes": harness.start_node(name="event_pipeline").process.pid,
         }
         # The marker goes out just after the Gesture message, and needs no colcon build.
-        rig.node.create_subscription(
+        harness.node.create_subscription(
             Marker, "gesture/marker", lambda m: heard.append((time.monotonic(), m.text)), 10
         )
-        rig.node.create_subscription(Bool, "motion/wake", lambda _: None, 10)
-        rig.wait_for_subscribed("marker", node="gesture")
+        harness.node.create_subscription(Bool, "motion/wake", lambda _: None, 10)
+        harness.wait_for_subscribed("marker", node="gesture")
         driver.connect(subscribers=2)
         for name, batches in scenes.items():
             used, seconds, sizes = dict.fromkeys(pids, 0.0), 0.0, []
@@ -74,15 +73,15 @@ def main() -> None:
                 }
                 starts.append(driver.started_at)
                 sizes.append(round(memory_mb(pids["nodes"], "VmRSS"), 1))
-                rig.spin_for(0.35)
+                harness.spin_for(0.35)
                 driver.now_us += 350_000
             results[name] = {
                 "events_a_second": round(sum(len(batch.events) for batch in batches) / seconds),
                 **{f"{key}_percent": round(100 * used[key] / seconds, 1) for key in pids},
                 "first_and_last_mb": [sizes[0], sizes[-1]],
             }
-        rig.spin_for(1.5)
-        results["lost_packets"] = driver.packets - int(rig.values("event_ingest")["packets"])
+        harness.spin_for(1.5)
+        results["lost_packets"] = driver.packets - int(harness.values("event_ingest")["packets"])
     delays = [
         (max(at - start - clip.times_s[2], 0), at - start - clip.times_s[0])
         for clip, start in zip(clips, starts[1:], strict=True)

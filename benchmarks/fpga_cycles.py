@@ -12,9 +12,9 @@ import torch
 from numpy.typing import NDArray
 
 from neuro_perception import DepthConfig
-from neuro_perception.depth.model import load_depth_graph
-from neuro_perception.depth.view import View
-from neuro_perception.depth.workspace import make_workspace
+from neuro_perception.depth.completion.model import load_depth_graph
+from neuro_perception.depth.completion.view import View
+from neuro_perception.depth.completion.workspace import make_workspace
 from neuro_perception.fpga.builds import BUILDS
 from neuro_perception.fpga.buses.verilator import VerilatorBus
 from neuro_perception.fpga.driver import Accelerator

@@ -12,7 +12,7 @@ from neuro_perception.benchmark.motion import (
     first_warning,
     sightings,
 )
-from neuro_perception.motion.config import MotionConfig
+from neuro_perception.events.motion.detector import MotionConfig
 from neuro_perception.simulation.motion_clips import flight_clip, turning_clip
 
 FLIGHT_S = 3

@@ -15,10 +15,10 @@ from pathlib import Path
 import numpy as np
 
 from neuro_perception import DepthConfig
-from neuro_perception.depth.model import load_depth_graph
-from neuro_perception.depth.stages import HEAD_CHANNELS, network_size
-from neuro_perception.depth.view import View
-from neuro_perception.gestures.model import load_gesture_graph
+from neuro_perception.depth.completion.model import load_depth_graph
+from neuro_perception.depth.completion.stages import HEAD_CHANNELS, network_size
+from neuro_perception.depth.completion.view import View
+from neuro_perception.events.gestures.model import load_gesture_graph
 from neuro_perception.runtime.packing import CROSSOVERS, Crossover
 from neuro_perception.simulation.gesture_clips import make_clip
 from neuro_perception.simulation.street import CAMERA, Street

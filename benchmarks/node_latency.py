@@ -11,8 +11,8 @@ from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import Image, PointCloud2
 from tqdm import trange
 
-from neuro_perception.messages.header import stamp_ns
-from neuro_perception.nodes.rig import Rig, cloud_message, private_ros, time_message
+from neuro_perception.demo.harness import Harness, cloud_message, private_ros, time_message
+from neuro_perception.messages.fields import stamp_ns
 from neuro_perception.simulation.street import Street
 
 PERIOD_S = 0.1
@@ -20,7 +20,7 @@ WARM_UP_SWEEPS = 10
 TARGET_MS = 15.0
 
 
-def measure(rig: Rig, sweeps: int, best_effort: bool) -> dict[str, Any]:
+def measure(harness: Harness, sweeps: int, best_effort: bool) -> dict[str, Any]:
     clouds = [cloud_message(Street().sweep(position)) for position in range(10)]
     sent: dict[int, float] = {}
     latency_ms: dict[int, float] = {}
@@ -29,28 +29,28 @@ def measure(rig: Rig, sweeps: int, best_effort: bool) -> dict[str, Any]:
         index = stamp_ns(msg.header.stamp)
         latency_ms[index] = (time.perf_counter() - sent[index]) * 1000
 
-    rig.start_node()
-    rig.publish_calibration()
+    harness.start_node()
+    harness.publish_calibration()
     qos = qos_profile_sensor_data if best_effort else 5
-    lidar = rig.node.create_publisher(PointCloud2, "points", qos)
-    rig.node.create_subscription(Image, "depth/image", on_depth, 5)
-    rig.wait_for_subscribed("image")
-    rig.wait_for(lidar.get_subscription_count, "the node to subscribe")
+    lidar = harness.node.create_publisher(PointCloud2, "points", qos)
+    harness.node.create_subscription(Image, "depth/image", on_depth, 5)
+    harness.wait_for_subscribed("image")
+    harness.wait_for(lidar.get_subscription_count, "the node to subscribe")
     start = time.monotonic()
     for index in trange(WARM_UP_SWEEPS + sweeps, unit="sweep", disable=None):
         cloud = clouds[index % len(clouds)]
         cloud.header.stamp = time_message(index)
         sent[index] = time.perf_counter()
         lidar.publish(cloud)
-        rig.spin_for(start + (index + 1) * PERIOD_S - time.monotonic())
-    rig.spin_for(1.5)
+        harness.spin_for(start + (index + 1) * PERIOD_S - time.monotonic())
+    harness.spin_for(1.5)
 
     timed = [ms for index, ms in latency_ms.items() if index >= WARM_UP_SWEEPS]
     p50, p99 = np.percentile(timed or [np.nan], (50, 99)).round(2).tolist()
     # The node's median, so the pipeline's own slow sweeps count against the target too.
-    pipeline_ms = float(rig.values()["pipeline_ms_p50"])
+    pipeline_ms = float(harness.values()["pipeline_ms_p50"])
     return {
-        "backend": rig.values()["backend"],
+        "backend": harness.values()["backend"],
         "sweeps": sweeps,
         "lost": sweeps - len(timed),
         "pipeline_ms": pipeline_ms,
@@ -68,8 +68,8 @@ def main() -> int:
     parser.add_argument("--sweeps", type=int, default=600, help="at 10 Hz (default: 600)")
     parser.add_argument("--best-effort", action="store_true", help="as the driver's reliability")
     args = parser.parse_args()
-    with private_ros() as folder, Rig(folder) as rig:
-        result = measure(rig, args.sweeps, args.best_effort)
+    with private_ros() as folder, Harness(folder) as harness:
+        result = measure(harness, args.sweeps, args.best_effort)
     print(json.dumps(result, indent=2))
     return 0 if result["lost"] == 0 and result["over_pipeline_ms_p99"] <= TARGET_MS else 1
 

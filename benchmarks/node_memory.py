@@ -11,7 +11,7 @@ from proc_usage import memory_mb
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 from tqdm import trange
 
-from neuro_perception.nodes.rig import Rig, cloud_message, private_ros, time_message
+from neuro_perception.demo.harness import Harness, cloud_message, private_ros, time_message
 from neuro_perception.simulation.street import Street
 
 OUTPUTS = {"image": Image, "camera_info": CameraInfo, "confidence": Image, "points": PointCloud2}
@@ -19,24 +19,24 @@ TARGET_MB = 200
 FLAT_MB = 5
 
 
-def measure(rig: Rig, sweeps: int) -> dict[str, Any]:
+def measure(harness: Harness, sweeps: int) -> dict[str, Any]:
     clouds = [cloud_message(Street().sweep(5 * position)) for position in range(20)]
-    pid = rig.start_node().process.pid
-    rig.publish_calibration()
-    lidar = rig.node.create_publisher(PointCloud2, "points", 5)
+    pid = harness.start_node().process.pid
+    harness.publish_calibration()
+    lidar = harness.node.create_publisher(PointCloud2, "points", 5)
     arrived: dict[str, bytes] = {}
     for name, message_type in OUTPUTS.items():
         keep = partial(arrived.__setitem__, name)
-        rig.node.create_subscription(message_type, f"depth/{name}", keep, 5, raw=True)
-    rig.wait_for_subscribed(*OUTPUTS)
-    rig.wait_for(lidar.get_subscription_count, "the node to subscribe")
+        harness.node.create_subscription(message_type, f"depth/{name}", keep, 5, raw=True)
+    harness.wait_for_subscribed(*OUTPUTS)
+    harness.wait_for(lidar.get_subscription_count, "the node to subscribe")
     resident = []
     for index in trange(sweeps, unit="sweep", disable=None):
         cloud = clouds[index % len(clouds)]
         cloud.header.stamp = time_message(index)
         arrived.clear()
         lidar.publish(cloud)
-        rig.wait_for(lambda: len(arrived) == len(OUTPUTS), "every output")
+        harness.wait_for(lambda: len(arrived) == len(OUTPUTS), "every output")
         resident.append(memory_mb(pid, "VmRSS"))
 
     tenths = [round(float(np.median(part)), 1) for part in np.array_split(resident, 10)]
@@ -55,8 +55,8 @@ def main() -> int:
     )
     parser.add_argument("--sweeps", type=int, default=10_000, help="back to back (default: 10000)")
     args = parser.parse_args()
-    with private_ros() as folder, Rig(folder) as rig:
-        result = measure(rig, max(args.sweeps, 10))
+    with private_ros() as folder, Harness(folder) as harness:
+        result = measure(harness, max(args.sweeps, 10))
     print(json.dumps(result, indent=2))
     return 0 if result["peak_mb"] < TARGET_MB and result["growth_mb"] < FLAT_MB else 1
 

@@ -17,8 +17,8 @@ import dv_processing as dv
 import numpy as np
 from numpy.typing import NDArray
 
-from neuro_perception.events.config import IngestConfig
-from neuro_perception.events.noise import NoiseFilter
+from neuro_perception.events.filter.config import IngestConfig
+from neuro_perception.events.filter.noise import NoiseFilter
 from neuro_perception.recordings.events.opening import open_events
 from neuro_perception.recordings.notes import Notes
 from neuro_perception.sensors.events import EVENT, Events, Size, Tally, join_events

@@ -3,9 +3,9 @@
 import argparse
 
 from neuro_perception.benchmark.timing import time_in_turns
-from neuro_perception.depth.depthnet.network import has_depthnet_ports
-from neuro_perception.depth.model import load_depth_graph
-from neuro_perception.depth.stages import network_size
+from neuro_perception.depth.completion.depthnet.network import has_depthnet_ports
+from neuro_perception.depth.completion.model import load_depth_graph
+from neuro_perception.depth.completion.stages import network_size
 from neuro_perception.runtime.cpu import CpuSession
 from neuro_perception.runtime.native import Processor
 from neuro_perception.runtime.passes import weight_count

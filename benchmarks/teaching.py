@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from neuro_perception.gestures.model import load_gesture_graph
+from neuro_perception.events.gestures.model import load_gesture_graph
 from neuro_perception.sensors.events import join_batches
 from neuro_perception.simulation.events import write_evt3
 from neuro_perception.simulation.gesture_clips import make_clip

@@ -18,12 +18,12 @@ from proc_usage import cpu_seconds, memory_mb, stolen_ms
 from sensor_msgs.msg import Image, LaserScan
 from visualization_msgs.msg import Marker, MarkerArray
 
+from neuro_perception.demo.harness import Harness, private_ros
 from neuro_perception.messages.fields import Fields
 from neuro_perception.nodes.bag_player import BagPlayer
 from neuro_perception.nodes.config import PlayerConfig
-from neuro_perception.nodes.rig import Rig, private_ros
 from neuro_perception.recordings.bags.storage import Record
-from neuro_perception.runtime.allocator import reuse_large_blocks
+from neuro_perception.runtime.processes import reuse_large_blocks
 from neuro_perception.sensors.events import EventBatch, first_at
 from neuro_perception.simulation.events import in_order, moving_discs, sensor_noise
 
@@ -59,14 +59,14 @@ def write_loop(path: Path) -> Path:
 class Watch:
     """A consumer. Delays run from the publication of the input that an output is the answer to."""
 
-    def __init__(self, rig: Rig) -> None:
+    def __init__(self, harness: Harness) -> None:
         self.delays_ms: dict[str, list[float]] = {"depth": [], "scan": [], "gesture": []}
         self.counts, self.labels = Counter[str](), Counter[str]()
         self.unanswered: set[int] = set()  # Sweeps, counted from 1.
         self._sent: dict[int, tuple[int, float]] = {}  # By stamp: a sweep's number, and when.
         self._packets: list[tuple[int, float]] = []  # Of this loop: the last event, and when.
         self._burst_at = self._reported_at = 0.0
-        subscribe = rig.node.create_subscription
+        subscribe = harness.node.create_subscription
         subscribe(Image, "depth/image", lambda data: self._on_depth("depth", data), 10, raw=True)
         subscribe(LaserScan, "depth/scan", lambda data: self._on_depth("scan", data), 10, raw=True)
         subscribe(Marker, "gesture/marker", self._on_gesture, 10)
@@ -112,24 +112,24 @@ class Watch:
             self._reported_at = time.monotonic()
 
 
-def soak(rig: Rig, folder: Path, bag: Path, seconds: int) -> dict[str, Any]:
+def soak(harness: Harness, folder: Path, bag: Path, seconds: int) -> dict[str, Any]:
     (config := folder / "vehicle.yaml").write_text("vehicle: {ros__parameters: {respawn: false}}")
-    arguments = f"namespace:={rig.namespace}", "camera_info:=/camera/camera_info"
+    arguments = f"namespace:={harness.namespace}", "camera_info:=/camera/camera_info"
     arguments += f"points:={robot_bag.POINTS}", f"events:={robot_bag.EVENTS}"
-    run = rig.start([sys.executable, "-m", "neuro_perception", "run", str(config), *arguments])
-    watch = Watch(rig)
-    rig.wait_for_subscribed("image", "scan", node="depth_completion")
-    rig.wait_for_subscribed("marker", node="gesture")
+    run = harness.start([sys.executable, "-m", "neuro_perception", "run", str(config), *arguments])
+    watch = Watch(harness)
+    harness.wait_for_subscribed("image", "scan", node="depth_completion")
+    harness.wait_for_subscribed("marker", node="gesture")
     children = Path(f"/proc/{run.process.pid}/task/{run.process.pid}/children").read_text()
     pids = dict(zip(("depth", "events"), map(int, children.split()), strict=True))
     played = PlayerConfig(file=str(bag), loop=True, delay_s=2.0)
-    player, memory = BagPlayer(rig.node, played, lambda: None, watch.on_publish), []
+    player, memory = BagPlayer(harness.node, played, lambda: None, watch.on_publish), []
     gc.freeze()  # As in the nodes.
-    rig.spin_for(played.delay_s)
+    harness.spin_for(played.delay_s)
     before = {name: cpu_seconds(pid) for name, pid in pids.items()}
     marks = [(0, stolen_ms())]
     for loop in range(1, seconds // LOOP_S + 1):
-        rig.spin_for(LOOP_S)
+        harness.spin_for(LOOP_S)
         if loop * LOOP_S % 60 == 0:
             marks.append((len(watch.delays_ms["depth"]), stolen_ms()))
         memory.append([memory_mb(pid, "VmRSS") for pid in pids.values()])
@@ -137,8 +137,8 @@ def soak(rig: Rig, folder: Path, bag: Path, seconds: int) -> dict[str, Any]:
         name: round(100 * (cpu_seconds(pid) - before[name]) / seconds) for name, pid in pids.items()
     }
     player.close()
-    rig.spin_for(2.5)
-    ingest, counts = rig.values("event_ingest"), watch.counts
+    harness.spin_for(2.5)
+    ingest, counts = harness.values("event_ingest"), watch.counts
     settled = np.array(memory[min(WARM_UP_S // LOOP_S, len(memory) // 2) :])
     return {
         "seconds": seconds,
@@ -173,9 +173,9 @@ def main() -> int:
     parser.add_argument("--bag", type=Path, help="keep the generated bag here, and use it again")
     args = parser.parse_args()
     reuse_large_blocks()  # As in the nodes.
-    with private_ros() as folder, Rig(folder) as rig:
+    with private_ros() as folder, Harness(folder) as harness:
         bag = args.bag or folder / "loop.mcap"
-        result = soak(rig, folder, bag if bag.exists() else write_loop(bag), args.seconds)
+        result = soak(harness, folder, bag if bag.exists() else write_loop(bag), args.seconds)
     print(json.dumps(result, indent=2))
     is_slow = any(result["p50_p99_max_ms"][name][1] >= TARGET_MS for name in ("depth", "gesture"))
     flaws = "sweeps_lost", *OUTSIDE_BURSTS, "crashed"

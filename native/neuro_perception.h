@@ -90,7 +90,7 @@ NP_API void np_frame_read(const np_frame *frame, uint32_t *planes);
 NP_API void np_blend(const np_isa *isa, np_pool *pool, np_frame *frame, const int8_t *head,
                      float *depth, float *confidence);
 
-// As depth/depthnet/inputs.py. `scratch` holds (height + 2) * width + 64, and `codes` two a pixel.
+// As depth/completion/depthnet/inputs.py. `scratch` holds (height + 2) * width + 64, and `codes` two a pixel.
 NP_API void np_nearest(const np_isa *isa, const float *sparse, int32_t width, int32_t height,
                        int32_t *scratch, int16_t *codes);
 

@@ -3,8 +3,8 @@
 The names in `__all__` are the public Python interface. The sub-packages are internal.
 """
 
-from neuro_perception.depth.completer import DepthCompleter, DepthImage
-from neuro_perception.depth.config import DepthConfig
+from neuro_perception.depth.completion.completer import DepthCompleter, DepthImage
+from neuro_perception.depth.completion.config import DepthConfig
 from neuro_perception.errors import InputError
 from neuro_perception.sensors.camera import Camera
 

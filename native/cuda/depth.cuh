@@ -277,7 +277,7 @@ NP_INLINE float metres(const uint8_t *tensor, int64_t pixel, int64_t bytes, int6
   return (float)(element(tensor, 4 * pixel, bytes) - (int32_t)zero) * float_of((int32_t)scale_bits);
 }
 
-// As depth/depthnet/outputs.py.
+// As depth/completion/depthnet/network.py.
 KERNEL add_residual(const frame f) {
   const int64_t at = thread_number();
   if (at >= f.height * f.width) return;

@@ -1,4 +1,4 @@
-// Moves unsure depths by the camera's image. depth/guidance/reference.py defines the result.
+// Moves unsure depths by the camera's image. depth/completion/guidance/reference.py defines the result.
 #include "guide.h"
 
 #include <math.h>

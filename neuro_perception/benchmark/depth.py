@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import os
 import platform
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,19 +12,42 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from neuro_perception.benchmark.limits import moving, multiplying
 from neuro_perception.benchmark.peers import Peer, load_peers, missing_packages
 from neuro_perception.benchmark.timing import time_in_turns
-from neuro_perception.depth.completer import DepthCompleter
-from neuro_perception.depth.config import DepthConfig
-from neuro_perception.depth.depthnet.network import has_depthnet_ports
-from neuro_perception.depth.model import load_depth_graph
-from neuro_perception.depth.stages import Image
-from neuro_perception.depth.view import View
-from neuro_perception.depth.workspace import make_workspace
-from neuro_perception.runtime.native import Processor, available_instruction_sets
+from neuro_perception.depth.completion.completer import DepthCompleter
+from neuro_perception.depth.completion.config import DepthConfig
+from neuro_perception.depth.completion.depthnet.network import has_depthnet_ports
+from neuro_perception.depth.completion.model import load_depth_graph
+from neuro_perception.depth.completion.stages import Image
+from neuro_perception.depth.completion.view import View
+from neuro_perception.depth.completion.workspace import make_workspace
+from neuro_perception.runtime.graph import Graph
+from neuro_perception.runtime.native import Processor, available_instruction_sets, library
 from neuro_perception.runtime.timing import Call, least_milliseconds
 from neuro_perception.simulation.street import CAMERA, LIDAR_TO_CAMERA, Street
+
+
+def multiplying(
+    graph: Graph, height: int, width: int, processor: Processor
+) -> Callable[[], None] | None:
+    """Does as many multiplications as the network, and nothing else. None without such kernels."""
+    rounds = {}
+    for size, dtype in ((1, "int8"), (2, "int16")):
+        if not (per_round := library().np_peak(processor.isa, size, 1)):
+            return None
+        rounds[size] = graph.multiplies(height, width, dtype) // per_round
+
+    def run() -> None:
+        for size, count in rounds.items():
+            library().np_peak(processor.isa, size, count)
+
+    return run
+
+
+def moving(read: int, written: int) -> Callable[[], None]:
+    """Copies as many bytes as a stage has to read and write."""
+    source, target = np.ones((2, (read + written) // 2), np.uint8)
+    return lambda: np.copyto(target, source)
 
 
 class _Contestant:

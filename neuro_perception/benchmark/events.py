@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from neuro_perception.benchmark.timing import time_in_turns
-from neuro_perception.events.config import IngestConfig
-from neuro_perception.events.ingest import EventIngest
+from neuro_perception.events.decoding.words import WordDecoder
+from neuro_perception.events.filter.config import IngestConfig
+from neuro_perception.events.filter.ingest import EventIngest
 from neuro_perception.events.voxels import Voxeliser
-from neuro_perception.events.words import WordDecoder
 from neuro_perception.recordings.events.opening import open_events
 from neuro_perception.recordings.events.stream import CHUNK_BYTES
 from neuro_perception.recordings.notes import Notes

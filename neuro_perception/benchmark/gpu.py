@@ -7,11 +7,11 @@ from functools import partial
 from typing import Any
 
 from neuro_perception.benchmark.timing import time_in_turns
-from neuro_perception.depth.completer import DepthCompleter
-from neuro_perception.depth.config import DepthConfig
-from neuro_perception.depth.cuda_workspace import CudaWorkspace
-from neuro_perception.depth.model import load_depth_graph
-from neuro_perception.depth.view import View
+from neuro_perception.depth.completion.completer import DepthCompleter
+from neuro_perception.depth.completion.config import DepthConfig
+from neuro_perception.depth.completion.cuda_workspace import CudaWorkspace
+from neuro_perception.depth.completion.model import load_depth_graph
+from neuro_perception.depth.completion.view import View
 from neuro_perception.errors import InputError
 from neuro_perception.export.real_layers import real_layers
 from neuro_perception.runtime.cuda.device import gpu_errors

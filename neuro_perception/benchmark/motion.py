@@ -6,11 +6,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from neuro_perception.events.config import IngestConfig
-from neuro_perception.events.ingest import EventIngest
+from neuro_perception.events.filter.config import IngestConfig
+from neuro_perception.events.filter.ingest import EventIngest
+from neuro_perception.events.motion.detector import (
+    MotionConfig,
+    MotionDetector,
+    MovingObject,
+    Sighting,
+)
 from neuro_perception.events.voxels import WINDOW_US
-from neuro_perception.motion.config import MotionConfig
-from neuro_perception.motion.detector import MotionDetector, MovingObject, Sighting
 from neuro_perception.sensors.events import EventBatch, Tally
 from neuro_perception.simulation.event_camera import Floats
 from neuro_perception.simulation.motion_clips import FRAME_US, SIZE, MotionClip

@@ -10,13 +10,12 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from neuro_perception.benchmark.power_sensors import Sensor, find_sensor
-from neuro_perception.depth.completer import DepthCompleter
-from neuro_perception.depth.config import DepthConfig
+from neuro_perception.depth.completion.completer import DepthCompleter
+from neuro_perception.depth.completion.config import DepthConfig
 from neuro_perception.errors import InputError
-from neuro_perception.events.config import IngestConfig
-from neuro_perception.events.ingest import EventIngest
-from neuro_perception.gestures.config import GestureConfig
-from neuro_perception.gestures.recogniser import GestureRecogniser
+from neuro_perception.events.filter.config import IngestConfig
+from neuro_perception.events.filter.ingest import EventIngest
+from neuro_perception.events.gestures.recogniser import GestureConfig, GestureRecogniser
 from neuro_perception.sensors.events import Tally, join_events
 from neuro_perception.simulation.gesture_clips import make_clip
 from neuro_perception.simulation.street import CAMERA, LIDAR_TO_CAMERA, Street

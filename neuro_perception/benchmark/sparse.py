@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from neuro_perception.benchmark.timing import time_in_turns
-from neuro_perception.depth.model import load_depth_graph
-from neuro_perception.gestures.model import load_gesture_graph
+from neuro_perception.depth.completion.model import load_depth_graph
+from neuro_perception.events.gestures.model import load_gesture_graph
 from neuro_perception.runtime.cpu import CpuSession
 from neuro_perception.runtime.graph import Graph, mixes_channels
 from neuro_perception.runtime.native import Processor

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from neuro_perception.cli.options import add_settings, settings_from
-from neuro_perception.depth.rig.config import RigConfig
+from neuro_perception.depth.sync.config import SyncConfig
 from neuro_perception.errors import InputError
 from neuro_perception.recordings.frames import Choices
 from neuro_perception.sensors.calibration_files import load_camera
@@ -56,7 +56,7 @@ def add_choices(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
         default=Choices.kitti_camera,
         help="0 and 1 are left and right grey, 2 and 3 left and right colour. Default: 2.",
     )
-    add_settings(group, RigConfig, ("deskew", "livox_sweeps"))
+    add_settings(group, SyncConfig, ("deskew", "livox_sweeps"))
     return group
 
 
@@ -83,7 +83,7 @@ def choices_from(args: argparse.Namespace) -> Choices:
         camera_info_topic=args.camera_info_topic,
         image_topic=args.image_topic,
         odom_topic=args.odom_topic,
-        rig=settings_from(args, RigConfig),
+        rig=settings_from(args, SyncConfig),
         image=getattr(args, "image", Choices.image),
         camera_frame=args.camera_frame,
         kitti_camera=args.kitti_camera,

@@ -15,8 +15,8 @@ from neuro_perception.cli.options import (
 )
 from neuro_perception.cli.warnings import warn
 from neuro_perception.errors import InputError
-from neuro_perception.events.config import IngestConfig
-from neuro_perception.events.ingest import EventIngest
+from neuro_perception.events.filter.config import IngestConfig
+from neuro_perception.events.filter.ingest import EventIngest
 from neuro_perception.files import write_table
 from neuro_perception.recordings.notes import Notes
 from neuro_perception.sensors.events import EventBatch, Tally, describe_damage

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from types import ModuleType
 
 from neuro_perception import __version__
-from neuro_perception.cli import (
+from neuro_perception.cli.commands import (
     adapt,
     bench,
     board,

@@ -1,12 +1,15 @@
 """Command-line flags generated from a `Settings` dataclass."""
 
 import argparse
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from neuro_perception.cli.settings_file import read_settings
+from neuro_perception.depth.completion.model import NAMED_MODELS as DEPTH_MODELS
 from neuro_perception.errors import InputError
+from neuro_perception.events.gestures.model import NAMED_MODELS as GESTURE_MODELS
+from neuro_perception.files import read_yaml
 from neuro_perception.runtime.model_file import load_model
 from neuro_perception.settings import Settings
 
@@ -92,3 +95,35 @@ def check_model_output(out: Path) -> None:
             load_model(out)
         except InputError:
             raise InputError(f"--out would overwrite {out}, which is not a model") from None
+
+
+VERSION = "1"
+
+
+def read_settings(path: Path, settings_class: type[Settings]) -> dict[str, Any]:
+    """The checked values that the file gives, by name. Dashes in a name count as underscores."""
+    described, values = settings_class.describe(), {}
+    try:
+        if not isinstance(given := read_yaml(path) or {}, dict):
+            raise InputError("it must hold lines of `name: value`")
+        if (version := given.pop("config_version", VERSION)) != VERSION:
+            raise InputError(f"its config_version is {version}, and this release reads {VERSION}")
+        for key, text in given.items():
+            if (name := key.replace("-", "_")) not in described:
+                names = ", ".join(described)
+                raise InputError(f"line {key.line}: {key} is no setting; there are {names}")
+            if name in values:
+                raise InputError(f"it has {name} twice")
+            values[name] = described[name].parsed(name, text, key.line)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    return values
+
+
+_MODELS = {path.stem: path for path in (*DEPTH_MODELS.values(), *GESTURE_MODELS.values())}
+SHIPPED_NAMES = "a shipped one: " + ", ".join(_MODELS)
+
+
+def model_path(name: str) -> Path:
+    """A shipped model goes by its file's name, without the suffix."""
+    return _MODELS.get(name) or Path(os.path.expanduser(name))  # noqa: PTH111

@@ -9,17 +9,16 @@ from typing import Any, TypeVar
 from neuro_perception.cli.depth_input import choices_from
 from neuro_perception.cli.options import settings_from
 from neuro_perception.cli.warnings import warn
-from neuro_perception.depth.model import load_depth_graph
+from neuro_perception.depth.completion.model import load_depth_graph
 from neuro_perception.depth.obstacles.config import ObstacleConfig
-from neuro_perception.depth.offload import BACKEND
-from neuro_perception.depth.patient import CommandConfig
-from neuro_perception.depth.rig.config import RigConfig
+from neuro_perception.depth.sync.config import SyncConfig
 from neuro_perception.errors import InputError
-from neuro_perception.events.config import IngestConfig
-from neuro_perception.gestures.config import GestureConfig
-from neuro_perception.gestures.model import load_gesture_graph
-from neuro_perception.motion.config import MotionConfig
+from neuro_perception.events.filter.config import IngestConfig
+from neuro_perception.events.gestures.model import load_gesture_graph
+from neuro_perception.events.gestures.recogniser import GestureConfig
+from neuro_perception.events.motion.detector import MotionConfig
 from neuro_perception.nodes.config import DepthNodeConfig, OffloadNodeConfig
+from neuro_perception.offload.completer import BACKEND, OffloadDepthConfig
 from neuro_perception.recordings.bags.files import is_bag
 from neuro_perception.recordings.frames import Choices
 from neuro_perception.replay.config import Job, ReplayConfig, Setup, Variant
@@ -63,10 +62,10 @@ def setup_from(args: argparse.Namespace) -> Setup:
         given = {name: flags[name] for name in settings.describe() if name in flags}
         return dataclasses.replace(settings, **given)
 
-    depth = flagged(of("depth_completion", CommandConfig))
+    depth = flagged(of("depth_completion", OffloadDepthConfig))
     node = of("depth_completion", DepthNodeConfig)
     choices = _choices(choices_from(args), topics, node)
-    rig = flagged(of("depth_completion", RigConfig))
+    rig = flagged(of("depth_completion", SyncConfig))
     first = Variant("configured", depth, of("gesture", GestureConfig))
     if args.gesture_model:
         first = dataclasses.replace(

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 from scipy.interpolate import LinearNDInterpolator
 from scipy.ndimage import distance_transform_edt
 
-from neuro_perception.depth.completer import DepthImage
-from neuro_perception.depth.stages import Image
+from neuro_perception.depth.completion.completer import DepthImage
+from neuro_perception.depth.completion.stages import Image
 
 
 class Errors(NamedTuple):

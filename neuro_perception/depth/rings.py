@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from neuro_perception.depth.stages import Image
+from neuro_perception.depth.completion.stages import Image
 from neuro_perception.sensors.sweep import Sweep
 
 _RING_COUNTS = range(12, 257)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from collections import defaultdict
 from typing import Any, NamedTuple
 
@@ -44,3 +45,13 @@ class Chart:
 def _plain(text: str) -> str:
     """Names in a bag must not steer the terminal."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", "?", text)
+
+
+def mounting(parent: str, child: str) -> str:
+    naming = "" if parent and child else "give the driver a frame_id, and "
+    parent, child = (shlex.quote(each.lstrip("/") or "FRAME") for each in (parent, child))
+    return (
+        f"{naming}publish the mounting: ros2 run tf2_ros static_transform_publisher "
+        f"--frame-id {parent} --child-frame-id {child} "
+        "--x X --y Y --z Z --qx QX --qy QY --qz QZ --qw QW"
+    )

@@ -3,7 +3,7 @@
 import itertools
 import statistics
 
-from neuro_perception.depth.rig.clocks import MAX_SKEW_NS, offset_in_words
+from neuro_perception.depth.sync.clocks import MAX_SKEW_NS, offset_in_words
 from neuro_perception.doctor.chart import FAIL, OK, WARN, Chart
 from neuro_perception.messages.types import CAMERA_INFO_TYPE
 from neuro_perception.recordings.survey import Survey

@@ -9,8 +9,8 @@ from pathlib import Path
 from neuro_perception.doctor.chart import FAIL, OK, WARN, Chart
 from neuro_perception.messages.picture import PICTURE_TYPES
 from neuro_perception.messages.types import POINT_TYPES, is_static
-from neuro_perception.nodes import shared_memory
-from neuro_perception.nodes.dds import FASTDDS_VARIABLES
+from neuro_perception.nodes.common import dds
+from neuro_perception.nodes.common.dds import FASTDDS_VARIABLES
 from neuro_perception.recordings.survey import Stream, Survey
 
 BUFFER_LIMITS = Path("/proc/sys/net/core")
@@ -70,7 +70,7 @@ def _matches(chart: Chart, topic: str, stream: Stream) -> None:
 
 
 def _this_computer(chart: Chart, has_large_messages: bool) -> None:
-    if (free := shared_memory.free_bytes()) < 4 * shared_memory.NEEDED_BYTES:
+    if (free := dds.free_shared_bytes()) < 4 * dds.SEGMENT_BYTES:
         text = f"/dev/shm has {free >> 20} MiB free here, and each process takes 24"
         chart.add(WARN, "DDS", text, "run `fastdds shm clean`; give a container --shm-size=512m")
     if not has_large_messages:

@@ -6,17 +6,15 @@ import math
 import numpy as np
 
 from neuro_perception.depth.alignment.check import AlignmentCheck
-from neuro_perception.depth.completer import DepthCompleter
-from neuro_perception.depth.config import DepthConfig
-from neuro_perception.depth.rig.fitting import fitted
-from neuro_perception.depth.rig.pictures import MAX_GAP_NS
-from neuro_perception.doctor.chart import FAIL, OK, WARN, Chart
-from neuro_perception.doctor.remedies import mounting
+from neuro_perception.depth.completion.completer import DepthCompleter
+from neuro_perception.depth.completion.config import DepthConfig
+from neuro_perception.depth.sync.pictures import MAX_GAP_NS
+from neuro_perception.depth.sync.registration import registered
+from neuro_perception.doctor.chart import FAIL, OK, WARN, Chart, mounting
 from neuro_perception.errors import InputError
 from neuro_perception.messages.camera_info import camera_from_info
 from neuro_perception.messages.events import EVENT_TYPES
-from neuro_perception.messages.picture import parse_picture
-from neuro_perception.messages.picture_topics import picture_topics
+from neuro_perception.messages.picture import parse_picture, picture_topics
 from neuro_perception.messages.types import CAMERA_INFO_TYPE
 from neuro_perception.nodes.config import DepthNodeConfig
 from neuro_perception.recordings.survey import Survey
@@ -142,7 +140,7 @@ def _alignment(
         if heard and gap_ns <= MAX_GAP_NS:
             try:
                 picture = parse_picture(heard.data, stream.type, topic, ros1=heard.ros1)
-                check.add(sweep.points, camera, pose, fitted(picture, camera, "rectified"))
+                check.add(sweep.points, camera, pose, registered(picture, camera, "rectified"))
             except InputError as error:
                 remedy = "name another topic as image, or none"
                 chart.add(WARN, "calibration", f"the image on {topic} is unusable: {error}", remedy)

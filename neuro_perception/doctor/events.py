@@ -1,10 +1,9 @@
 """Checks of the event cameras, and of what helps them."""
 
-from neuro_perception.doctor.chart import FAIL, OK, WARN, Chart
-from neuro_perception.doctor.remedies import mounting
+from neuro_perception.doctor.chart import FAIL, OK, WARN, Chart, mounting
 from neuro_perception.errors import InputError
-from neuro_perception.events.config import IngestConfig
-from neuro_perception.events.packets import PacketDecoder
+from neuro_perception.events.decoding.packets import PacketDecoder
+from neuro_perception.events.filter.config import IngestConfig
 from neuro_perception.messages.camera_info import camera_from_info
 from neuro_perception.messages.ego import IMU_TYPE
 from neuro_perception.messages.events import parse_event_message

@@ -6,11 +6,11 @@ import re
 from neuro_perception.doctor import clocks, delivery, depth, events, focus, lidar
 from neuro_perception.doctor.chart import FAIL, OK, WARN, Chart
 from neuro_perception.errors import InputError
+from neuro_perception.events.motion.ego import Mountings
 from neuro_perception.messages.ego import ODOMETRY_TYPE
 from neuro_perception.messages.events import EVENT_TYPES
 from neuro_perception.messages.tf import add_transforms
 from neuro_perception.messages.types import POINT_TYPES, TF_TYPES, is_static
-from neuro_perception.motion.mountings import Mountings
 from neuro_perception.recordings.survey import Survey
 from neuro_perception.sensors.transforms import TransformTree
 from neuro_perception.vehicle.config import MAX_CAMERAS, NONE

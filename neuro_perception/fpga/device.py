@@ -8,15 +8,11 @@ from neuro_perception.errors import InputError
 from neuro_perception.fpga.builds import BUILDS
 from neuro_perception.fpga.buses.pynq_board import PynqBus
 from neuro_perception.fpga.buses.verilator import VerilatorBus
+from neuro_perception.fpga.driver import Accelerator
 from neuro_perception.runtime.cpu import CpuSession
-from neuro_perception.runtime.graph import Graph
+from neuro_perception.runtime.graph import Graph, Session
 from neuro_perception.runtime.native import Processor
-from neuro_perception.runtime.session import Session
 from neuro_perception.settings import Settings, setting
-
-
-class DeviceError(RuntimeError):
-    """A run failed. The device has been reset, and the next run may work."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,8 +51,6 @@ class CpuDevice:
 
 def open_device(config: DeviceConfig) -> Device:
     """Raises `InputError` if it cannot be had."""
-    from neuro_perception.fpga.driver import Accelerator
-
     if config.bus == "cpu":
         return CpuDevice()
     if config.bus == "verilator":

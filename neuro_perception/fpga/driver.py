@@ -11,7 +11,6 @@ from neuro_perception.fpga import isa
 from neuro_perception.fpga.builds import BEAT_BYTES, Build
 from neuro_perception.fpga.buses.bus import Bus, Memory
 from neuro_perception.fpga.compiler.program import Program, compile_graph
-from neuro_perception.fpga.device import DeviceError
 from neuro_perception.fpga.isa import Control, Register, Status
 from neuro_perception.runtime.graph import Graph
 
@@ -27,6 +26,10 @@ class Counters(NamedTuple):
     computing: int
     load_stalls: int
     store_stalls: int
+
+
+class DeviceError(RuntimeError):
+    """A run failed. The device has been reset, and the next run may work."""
 
 
 class Accelerator:

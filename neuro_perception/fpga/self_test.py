@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from neuro_perception.errors import InputError
-from neuro_perception.fpga.device import Device, DeviceError
-from neuro_perception.fpga.driver import Accelerator, AcceleratorSession
+from neuro_perception.fpga.device import Device
+from neuro_perception.fpga.driver import Accelerator, AcceleratorSession, DeviceError
 from neuro_perception.runtime.graph import Convolution, Graph, Operation, Tensor, Upsample
 from neuro_perception.runtime.model_file import SHIPPED, load_model
 from neuro_perception.runtime.reference import evaluate

@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from neuro_perception.sensors.camera import Camera
-from neuro_perception.sensors.readout import read_out
+from neuro_perception.sensors.camera import Camera, read_out
 
 
 def camera_from_info(msg: Any, as_pinhole: bool = False) -> Camera:

@@ -1,22 +1,12 @@
 """`Imu` and `Odometry`, read from their serialised bytes: they come often."""
 
 import math
-from typing import NamedTuple
 
 from neuro_perception.errors import InputError
 from neuro_perception.messages.fields import Fields
-from neuro_perception.sensors.odometry import Pose
+from neuro_perception.sensors.odometry import Pose, Velocities
 
 IMU_TYPE, ODOMETRY_TYPE = "sensor_msgs/msg/Imu", "nav_msgs/msg/Odometry"
-
-
-class Velocities(NamedTuple):
-    """In `frame_id`. Only odometry has a linear one."""
-
-    stamp_ns: int
-    frame_id: str
-    angular: tuple[float, ...]
-    linear: tuple[float, ...] | None = None
 
 
 def parse_velocities(data: bytes, type_name: str, *, ros1: bool = False) -> Velocities:

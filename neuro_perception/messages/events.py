@@ -1,31 +1,15 @@
 """Event messages, read from their serialised bytes: an object for each event would be too slow."""
 
-from dataclasses import dataclass
-
 from neuro_perception.errors import InputError
+from neuro_perception.events.decoding.packets import CDR_ARRAY, ROS1_ARRAY, EventMessage
 from neuro_perception.messages.fields import Fields
-from neuro_perception.sensors.events import Size
 
 PACKET_TYPE = "event_camera_msgs/msg/EventPacket"
 ARRAY_TYPES = tuple(
     f"{package}/msg/EventArray" for package in ("dvs_msgs", "dv_ros2_msgs", "prophesee_event_msgs")
 )
 EVENT_TYPES = (PACKET_TYPE, *ARRAY_TYPES)
-CDR_ARRAY, ROS1_ARRAY = "EventArray", "ROS 1 EventArray"
 MAX_MESSAGE_BYTES = 16 << 20
-
-
-@dataclass(frozen=True, eq=False)
-class EventMessage:
-    """An `EventPacket`, or an `EventArray` with one of the two encodings above."""
-
-    stamp_ns: int
-    frame_id: str
-    size: Size
-    encoding: str
-    data: bytes
-    seq: int | None = None
-    time_base_ns: int = 0
 
 
 def parse_event_message(data: bytes, type_name: str, *, ros1: bool = False) -> EventMessage:

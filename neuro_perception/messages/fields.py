@@ -1,4 +1,4 @@
-"""Reads a serialised message field by field, where making an object would cost too much."""
+"""Reads a message's fields: from its bytes, where making an object would cost too much."""
 
 import struct
 from typing import Any
@@ -39,3 +39,8 @@ class Fields:
             raise InputError("a message is shorter than its fields say")
         self._at += size
         return self._data[self._at - size : self._at]
+
+
+def stamp_ns(stamp: Any) -> int:
+    """A `builtin_interfaces/Time` in nanoseconds."""
+    return int(stamp.sec) * 1_000_000_000 + int(stamp.nanosec)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuro_perception.errors import InputError
-from neuro_perception.messages.header import stamp_ns
+from neuro_perception.messages.fields import stamp_ns
 from neuro_perception.messages.point_times import TIME_NAMES, point_times
 from neuro_perception.sensors.picture import Pixels
 from neuro_perception.sensors.sweep import PointTimes, Sweep, check_point_count

@@ -3,7 +3,7 @@
 from typing import Any
 
 from neuro_perception.errors import InputError
-from neuro_perception.messages.header import stamp_ns
+from neuro_perception.messages.fields import stamp_ns
 from neuro_perception.sensors.transforms import TransformTree, transform_matrix
 
 

@@ -3,13 +3,13 @@
 from rclpy.node import Node
 from sensor_msgs.msg import Image
 
+from neuro_perception.depth.alignment.monitor import AlignmentMonitor
 from neuro_perception.depth.alignment.verdict import AXES
-from neuro_perception.depth.config import DepthConfig
-from neuro_perception.depth.overlap import Overlap
-from neuro_perception.depth.rig.fitting import fitted
-from neuro_perception.depth.rig.monitor import AlignmentMonitor
-from neuro_perception.nodes.outputs import LATCHED, header_of, image_message
+from neuro_perception.depth.completion.config import DepthConfig
+from neuro_perception.depth.sync.registration import registered
+from neuro_perception.nodes.common.outputs import LATCHED, header_of, image_message
 from neuro_perception.nodes.problems import Level, Problem, ProblemBoard, cause_of
+from neuro_perception.runtime.ordered_pool import OrderedPool
 from neuro_perception.sensors.camera import Camera
 from neuro_perception.sensors.picture import Picture
 from neuro_perception.sensors.sweep import Sweep
@@ -22,7 +22,7 @@ class AlignmentWatch:
     def __init__(self, node: Node, board: ProblemBoard) -> None:
         self._board = board
         self._overlays = node.create_publisher(Image, "depth/overlay", LATCHED)
-        self._worker = Overlap()
+        self._worker = OrderedPool()
         self._monitor: AlignmentMonitor | None = None
 
     def close(self) -> None:
@@ -75,7 +75,7 @@ class AlignmentWatch:
         config: DepthConfig,
     ) -> None:
         try:
-            overlay = monitor.examine(sweep.points, fitted(picture, camera, config.image))
+            overlay = monitor.examine(sweep.points, registered(picture, camera, config.image))
             header = header_of(sweep.stamp_ns, camera.frame_id)
             self._overlays.publish(image_message(header, overlay, "rgb8"))
         except Exception as error:  # One frame must never end the thread.

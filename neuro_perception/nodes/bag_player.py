@@ -16,13 +16,13 @@ from rosgraph_msgs.msg import Clock
 from neuro_perception.errors import InputError
 from neuro_perception.messages.picture import PICTURE_TYPES
 from neuro_perception.messages.types import POINT_TYPES, TF_TYPES, is_static
-from neuro_perception.nodes import parameters
+from neuro_perception.nodes.common import parameters
+from neuro_perception.nodes.common.generated import message_class
+from neuro_perception.nodes.common.outputs import time_at
+from neuro_perception.nodes.common.run import run_node
+from neuro_perception.nodes.common.timers import GRAPH_PERIOD_S, every
 from neuro_perception.nodes.config import ROS_NAME, PlayerConfig
-from neuro_perception.nodes.generated import message_class
-from neuro_perception.nodes.outputs import time_at
 from neuro_perception.nodes.problems import cause_of
-from neuro_perception.nodes.run import run_node
-from neuro_perception.nodes.timers import GRAPH_PERIOD_S, every
 from neuro_perception.recordings.bags.bag import Bag
 from neuro_perception.recordings.bags.decoding import as_cdr
 from neuro_perception.recordings.bags.storage import Record, Topic

@@ -3,11 +3,11 @@
 from dataclasses import replace
 from typing import Any
 
-from neuro_perception.depth.config import DepthConfig
-from neuro_perception.depth.view import View
+from neuro_perception.depth.completion.config import DepthConfig
+from neuro_perception.depth.completion.view import View
 from neuro_perception.errors import InputError
 from neuro_perception.messages.camera_info import camera_from_info
-from neuro_perception.messages.header import stamp_ns
+from neuro_perception.messages.fields import stamp_ns
 from neuro_perception.nodes.config import DepthNodeConfig
 from neuro_perception.sensors.calibration_files import load_camera
 from neuro_perception.sensors.camera import Camera

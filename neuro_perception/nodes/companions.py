@@ -7,13 +7,12 @@ from nav_msgs.msg import Odometry
 from rclpy.node import Node
 from sensor_msgs.msg import CompressedImage, Image
 
-from neuro_perception.depth.rig.config import RigConfig
-from neuro_perception.depth.rig.synchroniser import Moment, Synchroniser
+from neuro_perception.depth.sync.config import SyncConfig
+from neuro_perception.depth.sync.synchroniser import Pairing, Synchroniser
 from neuro_perception.errors import InputError
 from neuro_perception.messages.ego import parse_pose
-from neuro_perception.messages.picture import parse_picture
-from neuro_perception.messages.picture_topics import picture_topics
-from neuro_perception.nodes.input_topic import InputTopic
+from neuro_perception.messages.picture import parse_picture, picture_topics
+from neuro_perception.nodes.common.input_topic import InputTopic
 from neuro_perception.nodes.problems import Level, Problem, ProblemBoard
 from neuro_perception.sensors.sweep import Sweep
 
@@ -47,7 +46,7 @@ class Companions:
             if self._unheard_for.get(source, 0) >= _PATIENCE_SWEEPS:
                 self._board.mention(name, Problem(Level.WARN, f"no {name}: {source.why_silent()}"))
 
-    def moment(self, sweep: Sweep, config: RigConfig, deadline: float) -> Moment:
+    def moment(self, sweep: Sweep, config: SyncConfig, deadline: float) -> Pairing:
         """For the worker's thread. Waits until `deadline` at most, and only for a live sensor."""
         self._take()
         for source in self._unheard_for:

@@ -2,13 +2,14 @@
 
 import array
 import re
+import sys
 from dataclasses import dataclass
 
-from neuro_perception.depth.config import DepthConfig
+from neuro_perception.depth.completion.config import DepthConfig
 from neuro_perception.errors import InputError
-from neuro_perception.fpga.link.config import FallbackConfig, LinkConfig
 from neuro_perception.messages.image import ENCODINGS
-from neuro_perception.nodes.placement import chosen_cores
+from neuro_perception.nodes.events.placement import chosen_cores
+from neuro_perception.offload.link.config import FallbackConfig, LinkConfig
 from neuro_perception.sensors.events import MAX_SENSOR_SIDE
 from neuro_perception.sensors.transforms import Matrix, transform_matrix
 from neuro_perception.settings import Settings, setting
@@ -128,3 +129,8 @@ class PlayerConfig(Versioned):
     loop: bool = setting(False, "Play the bag again at its end.")
     rate: float = setting(1.0, "Times the bag's recorded speed.", limits=(0.01, 100.0))
     delay_s: float = setting(4.0, "Time for the nodes to start first.", limits=(0.0, 600.0))
+
+
+def node_command(name: str) -> tuple[str, ...]:
+    """What starts one of the executables without colcon."""
+    return sys.executable, "-m", f"neuro_perception.nodes.{name}"

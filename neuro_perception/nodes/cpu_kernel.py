@@ -5,16 +5,16 @@ import sys
 from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
-from neuro_perception.depth.offload import OffloadingCompleter, load_network
-from neuro_perception.fpga.link.client import BoardClient
-from neuro_perception.fpga.link.config import FallbackConfig
-from neuro_perception.fpga.link.supervisor import Standing, Supervisor
+from neuro_perception.nodes.common.outputs import LATCHED
+from neuro_perception.nodes.common.run import run_node
 from neuro_perception.nodes.config import KernelDepthConfig, KernelNodeConfig
+from neuro_perception.nodes.depth.relay import RelayTransport
 from neuro_perception.nodes.depth_completion import DepthCompletion, NodeSettings
-from neuro_perception.nodes.outputs import LATCHED
 from neuro_perception.nodes.problems import Level, Problem
-from neuro_perception.nodes.relay import RelayTransport
-from neuro_perception.nodes.run import run_node
+from neuro_perception.offload.completer import OffloadingCompleter, load_network
+from neuro_perception.offload.link.client import BoardClient
+from neuro_perception.offload.link.config import FallbackConfig
+from neuro_perception.offload.link.supervisor import BoardState, Supervisor
 
 
 class CpuKernel(DepthCompletion):
@@ -60,34 +60,34 @@ class CpuKernel(DepthCompletion):
         if supervisor is not old:
             if old:
                 old.close()
-            self._announce(supervisor.standing)
+            self._announce(supervisor.state)
 
-    def _announce(self, standing: Standing) -> None:
-        level = Level.OK if standing.is_serving else Level.WARN
-        problem = Problem(level, f"the CPU serves: {standing.reason}")
-        self._board.set("board", None if standing.is_serving else problem)
+    def _announce(self, state: BoardState) -> None:
+        level = Level.OK if state.is_serving else Level.WARN
+        problem = Problem(level, f"the CPU serves: {state.reason}")
+        self._board.set("board", None if state.is_serving else problem)
         status = DiagnosticStatus(
             level=bytes([level]),
             name=self._node.get_fully_qualified_name().lstrip("/"),
-            message=standing.reason,
-            values=[KeyValue(key="serving", value=_server(standing))],
+            message=state.reason,
+            values=[KeyValue(key="serving", value=_server(state))],
         )
         self._status.publish(status)
 
     def _own_values(self) -> dict[str, str]:
         if not (supervisor := self._supervisor):
             return {}
-        standing = supervisor.standing
+        state = supervisor.state
         return {
-            "serving": _server(standing),
-            "serving_reason": standing.reason,
+            "serving": _server(state),
+            "serving_reason": state.reason,
             "device": supervisor.accelerator.description,
             **{name: str(count) for name, count in supervisor.counts.items()},
         }
 
 
-def _server(standing: Standing) -> str:
-    return "board" if standing.is_serving else "cpu"
+def _server(state: BoardState) -> str:
+    return "board" if state.is_serving else "cpu"
 
 
 def main() -> int:

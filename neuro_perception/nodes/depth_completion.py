@@ -10,34 +10,34 @@ import numpy as np
 from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo, PointCloud2
 
-from neuro_perception.depth.completer import DepthCompleter, DepthImage
-from neuro_perception.depth.config import DepthConfig
+from neuro_perception.depth.completion.completer import DepthCompleter, DepthImage
+from neuro_perception.depth.completion.config import DepthConfig
 from neuro_perception.depth.obstacles.config import ObstacleConfig
 from neuro_perception.depth.obstacles.finder import Obstacles, find_obstacles, returns_in_view
-from neuro_perception.depth.overlap import Overlap, Turn
-from neuro_perception.depth.rig.config import RigConfig
-from neuro_perception.depth.rig.deskew import Deskewer
-from neuro_perception.depth.rig.fitting import fitted
-from neuro_perception.depth.rig.synchroniser import Moment
+from neuro_perception.depth.sync.config import SyncConfig
+from neuro_perception.depth.sync.deskew import Deskewer
+from neuro_perception.depth.sync.registration import registered
+from neuro_perception.depth.sync.synchroniser import Pairing
 from neuro_perception.errors import InputError
-from neuro_perception.messages.header import stamp_ns
-from neuro_perception.nodes import parameters
+from neuro_perception.messages.fields import stamp_ns
 from neuro_perception.nodes.alignment import AlignmentWatch
 from neuro_perception.nodes.calibration import Calibration
+from neuro_perception.nodes.common import parameters
+from neuro_perception.nodes.common.diagnostics import Diagnostics
+from neuro_perception.nodes.common.input_topic import InputTopic
+from neuro_perception.nodes.common.outputs import HISTORY
+from neuro_perception.nodes.common.run import run_node
+from neuro_perception.nodes.common.tf_listener import listen_to_tf
+from neuro_perception.nodes.common.timers import REPORT_PERIOD_S, every
 from neuro_perception.nodes.companions import Companions
 from neuro_perception.nodes.config import DepthNodeConfig
+from neuro_perception.nodes.depth.statistics import Statistics
 from neuro_perception.nodes.depth_outputs import DepthOutputs
-from neuro_perception.nodes.diagnostics import Diagnostics
 from neuro_perception.nodes.empty_image import explain_empty_image
-from neuro_perception.nodes.input_topic import InputTopic
-from neuro_perception.nodes.outputs import HISTORY
 from neuro_perception.nodes.problems import Level, Problem, ProblemBoard, cause_of
-from neuro_perception.nodes.run import run_node
-from neuro_perception.nodes.statistics import Statistics
 from neuro_perception.nodes.sweep_messages import SweepMessage, livox_types, sweep_message
-from neuro_perception.nodes.tf_listener import listen_to_tf
-from neuro_perception.nodes.timers import REPORT_PERIOD_S, every
 from neuro_perception.nodes.waiting_sweeps import WaitingSweeps
+from neuro_perception.runtime.ordered_pool import OrderedPool, Turn
 from neuro_perception.sensors.camera import Camera
 from neuro_perception.sensors.picture import Pixels
 from neuro_perception.sensors.sweep import Sweep
@@ -52,7 +52,7 @@ SWEEP_QUEUE = 5
 class NodeSettings(NamedTuple):
     node: DepthNodeConfig
     depth: DepthConfig
-    rig: RigConfig
+    rig: SyncConfig
     obstacles: ObstacleConfig
 
 
@@ -69,7 +69,7 @@ class DepthCompletion:
         self._calibration = Calibration()
         self._completers: Sequence[DepthCompleter] = ()  # One for each sweep under way.
         self._completer: DepthCompleter | None = None  # That of the last sweep.
-        self._worker = Overlap(backlog=self.BACKLOG)
+        self._worker = OrderedPool(backlog=self.BACKLOG)
         self._waiting = WaitingSweeps(self._statistics, takes_all=self.BACKLOG > 1)
         self._header: Any = None  # Of the last sweep.
         self._stamp_age_s = float("nan")
@@ -78,7 +78,7 @@ class DepthCompletion:
         self._settings = NodeSettings(
             parameters.declare_settings(node, self.NODE_CONFIG),
             parameters.declare_settings(node, self.DEPTH_CONFIG),
-            parameters.declare_settings(node, RigConfig),
+            parameters.declare_settings(node, SyncConfig),
             parameters.declare_settings(node, ObstacleConfig),
         )
         parameters.warn_of_unknown_parameters(node)
@@ -222,7 +222,7 @@ class DepthCompletion:
         self._board.set("sweep", problem)
 
     def _aligned(
-        self, moment: Moment, settings: NodeSettings, camera: Camera, transform: Matrix
+        self, moment: Pairing, settings: NodeSettings, camera: Camera, transform: Matrix
     ) -> tuple[Sweep, Matrix]:
         """The sweep after deskewing, and the transform after any correction."""
         tree, period_s = self._calibration.tree, settings.node.alignment_period_s
@@ -248,9 +248,11 @@ class DepthCompletion:
         returns = returns_in_view(sweep.points, transform, result.camera, settings.depth.min_depth)
         return frame or sweep.frame_id, find_obstacles(result, returns, pose, settings.obstacles)
 
-    def _image(self, moment: Moment, camera: Camera, settings: NodeSettings) -> Pixels | None:
+    def _image(self, moment: Pairing, camera: Camera, settings: NodeSettings) -> Pixels | None:
         try:
-            return fitted(moment.picture, camera, settings.depth.image) if moment.picture else None
+            return (
+                registered(moment.picture, camera, settings.depth.image) if moment.picture else None
+            )
         except InputError as error:
             text = f"going on without the image on {self._companions.images.topic}: {error}"
             self._board.mention("image", Problem(Level.WARN, text))

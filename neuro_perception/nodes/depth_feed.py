@@ -8,13 +8,13 @@ from rclpy.node import Node
 from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import CameraInfo, Image
 
-from neuro_perception.depth.stages import Image as Depth
+from neuro_perception.depth.completion.stages import Image as Depth
 from neuro_perception.errors import InputError
+from neuro_perception.events.motion.ranging import DepthSeen
 from neuro_perception.messages.camera_info import camera_from_info
 from neuro_perception.messages.fields import Fields
 from neuro_perception.messages.image import decode_depth
-from neuro_perception.motion.ranging import DepthSeen
-from neuro_perception.nodes.input_topic import is_off
+from neuro_perception.nodes.common.input_topic import is_off
 from neuro_perception.sensors.camera import Camera
 from neuro_perception.sensors.transforms import TransformTree
 

@@ -7,14 +7,14 @@ from numpy.typing import NDArray
 from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo, Image, LaserScan, PointCloud2, PointField
 
-from neuro_perception.depth.completer import DepthImage
+from neuro_perception.depth.completion.completer import DepthImage
 from neuro_perception.depth.obstacles.finder import Obstacles
 from neuro_perception.messages.camera_info import fill_camera_info
 from neuro_perception.messages.image import encode_depth
 from neuro_perception.messages.point_cloud import cloud_fields
 from neuro_perception.messages.scan import scan_fields
-from neuro_perception.nodes.generated import message_class
-from neuro_perception.nodes.outputs import HISTORY, header_of, image_message
+from neuro_perception.nodes.common.generated import message_class
+from neuro_perception.nodes.common.outputs import HISTORY, header_of, image_message
 
 DepthStatus = message_class("neuro_perception/msg/DepthStatus")  # Only colcon generates it.
 

@@ -7,19 +7,19 @@ from typing import Any
 from rclpy.node import Node
 
 from neuro_perception.errors import InputError
-from neuro_perception.events.config import IngestConfig
-from neuro_perception.events.ingest import EventIngest
-from neuro_perception.nodes import parameters
+from neuro_perception.events.filter.config import IngestConfig
+from neuro_perception.events.filter.ingest import EventIngest
+from neuro_perception.nodes.common import parameters
+from neuro_perception.nodes.common.diagnostics import Diagnostics
+from neuro_perception.nodes.common.run import run_node
+from neuro_perception.nodes.common.timers import GRAPH_PERIOD_S, REPORT_PERIOD_S, every
 from neuro_perception.nodes.config import EventNodeConfig
-from neuro_perception.nodes.diagnostics import Diagnostics
 from neuro_perception.nodes.event_outputs import EventOutputs
-from neuro_perception.nodes.event_sources import FileSource, TopicSource
-from neuro_perception.nodes.event_statistics import EventStatistics
-from neuro_perception.nodes.event_worker import EventWorker
+from neuro_perception.nodes.events.sources import FileSource, TopicSource
+from neuro_perception.nodes.events.statistics import EventStatistics
+from neuro_perception.nodes.events.worker import EventWorker
 from neuro_perception.nodes.problems import Level, Problem, ProblemBoard
-from neuro_perception.nodes.run import run_node
 from neuro_perception.nodes.sense import Sense
-from neuro_perception.nodes.timers import GRAPH_PERIOD_S, REPORT_PERIOD_S, every
 from neuro_perception.sensors.events import EventBatch, in_portions
 
 _PORTION = 1 << 15  # Events. A backlog is filtered in parts that stay in the cache.

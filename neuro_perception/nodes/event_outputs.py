@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from rclpy.node import Node
 from sensor_msgs.msg import Image
 
+from neuro_perception.events.decoding.records import encode_libcaer
 from neuro_perception.events.images import blank_preview, draw_events
-from neuro_perception.events.records import encode_libcaer
-from neuro_perception.nodes.event_sources import QUEUE, installed_types
-from neuro_perception.nodes.outputs import HISTORY, header_at, image_message
+from neuro_perception.nodes.common.outputs import HISTORY, header_at, image_message
+from neuro_perception.nodes.events.sources import QUEUE, installed_types
 from neuro_perception.sensors.events import EventBatch, first_at
 
 _EVENTS_A_PACKET = 1 << 16

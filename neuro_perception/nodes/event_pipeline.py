@@ -4,11 +4,11 @@ import sys
 
 from rclpy.node import Node
 
-from neuro_perception.nodes import parameters
+from neuro_perception.nodes.common import parameters
+from neuro_perception.nodes.common.run import run_node
 from neuro_perception.nodes.event_ingest import EventIngestNode
 from neuro_perception.nodes.gesture import GestureSense
 from neuro_perception.nodes.motion import MotionSense
-from neuro_perception.nodes.run import run_node
 
 
 def attach(ingest: Node, gesture: Node, motion: Node) -> EventIngestNode:

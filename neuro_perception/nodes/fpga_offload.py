@@ -10,18 +10,19 @@ from rclpy.node import Node
 from std_msgs.msg import UInt8MultiArray
 
 from neuro_perception.errors import InputError
-from neuro_perception.fpga.link import frames
-from neuro_perception.fpga.link.client import BoardClient
-from neuro_perception.fpga.link.task import LinkError
-from neuro_perception.nodes import parameters, relay
+from neuro_perception.nodes.common import parameters
+from neuro_perception.nodes.common.diagnostics import Diagnostics
+from neuro_perception.nodes.common.run import run_node
+from neuro_perception.nodes.common.timers import REPORT_PERIOD_S, every
 from neuro_perception.nodes.config import OffloadNodeConfig
-from neuro_perception.nodes.diagnostics import Diagnostics
+from neuro_perception.nodes.depth import relay
 from neuro_perception.nodes.problems import Level, Problem, ProblemBoard
-from neuro_perception.nodes.run import run_node
-from neuro_perception.nodes.timers import REPORT_PERIOD_S, every
+from neuro_perception.offload.link import frames
+from neuro_perception.offload.link.client import BoardClient
+from neuro_perception.offload.link.task import LinkError
 
 if TYPE_CHECKING:
-    from neuro_perception.fpga.link.channel import Channel
+    from neuro_perception.offload.link.channel import Channel
 
 GREETING_TIMEOUT_S = 2.0
 MAX_REQUESTS = 8
@@ -130,7 +131,7 @@ class FpgaOffload:
 
 def _open_channel(config: OffloadNodeConfig) -> "Channel":
     try:
-        from neuro_perception.fpga.link.channel import Channel
+        from neuro_perception.offload.link.channel import Channel
     except ModuleNotFoundError as error:
         raise InputError(f"{error}: pip install 'grpcio>=1.64'") from error
     return Channel(config)

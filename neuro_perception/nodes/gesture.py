@@ -10,16 +10,15 @@ from rclpy.node import Node
 from sensor_msgs.msg import Image
 from visualization_msgs.msg import Marker
 
-from neuro_perception.gestures.config import GestureConfig
-from neuro_perception.gestures.health import HealthCheck, LayerHealth
-from neuro_perception.gestures.recogniser import GestureRecogniser
-from neuro_perception.gestures.vote import Gesture
-from neuro_perception.nodes import parameters
-from neuro_perception.nodes.generated import generated
+from neuro_perception.events.gestures.health import HealthCheck, LayerHealth
+from neuro_perception.events.gestures.recogniser import GestureConfig, GestureRecogniser
+from neuro_perception.events.gestures.vote import Gesture
+from neuro_perception.nodes.common import parameters
+from neuro_perception.nodes.common.generated import generated
+from neuro_perception.nodes.common.outputs import HISTORY, header_at, image_message, time_at
+from neuro_perception.nodes.common.run import run_node
 from neuro_perception.nodes.markers import gesture_marker
-from neuro_perception.nodes.outputs import HISTORY, header_at, image_message, time_at
 from neuro_perception.nodes.problems import Level, Problem
-from neuro_perception.nodes.run import run_node
 from neuro_perception.nodes.sense import Alone, Sense
 from neuro_perception.sensors.events import EventBatch
 

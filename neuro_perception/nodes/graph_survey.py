@@ -12,8 +12,8 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.serialization import deserialize_message
 from rclpy.signals import SignalHandlerOptions
 
-from neuro_perception.nodes.dds import default_profiles
-from neuro_perception.nodes.generated import message_class
+from neuro_perception.nodes.common.dds import default_profiles
+from neuro_perception.nodes.common.generated import message_class
 from neuro_perception.recordings.survey import SURVEYED_TYPES, Endpoint, Heard, Stream, Survey
 
 # Fast DDS repeats a missed announcement after 3 s. With nothing found, it is worth waiting longer.

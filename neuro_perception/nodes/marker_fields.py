@@ -6,9 +6,9 @@ What has no distance stands 1 m along the optical axis.
 import math
 from typing import Any
 
-from neuro_perception.gestures.vote import Gesture
-from neuro_perception.motion.detector import MovingObject
-from neuro_perception.motion.field import Lens
+from neuro_perception.events.gestures.vote import Gesture
+from neuro_perception.events.motion.detector import MovingObject
+from neuro_perception.events.motion.field import Pinhole
 
 Fields = dict[str, Any]
 _LINE_STRIP, _TEXT_VIEW_FACING, _DELETE_ALL = 4, 9, 3
@@ -24,7 +24,7 @@ def gesture_fields(gesture: Gesture) -> Fields:
     }
 
 
-def object_fields(objects: list[MovingObject], lens: Lens) -> list[Fields]:
+def object_fields(objects: list[MovingObject], lens: Pinhole) -> list[Fields]:
     """A box for each object, red if it looms. They replace those before."""
     markers: list[Fields] = [{"action": _DELETE_ALL}]
     for thing in objects:

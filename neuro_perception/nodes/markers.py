@@ -5,9 +5,9 @@ from typing import Any
 from geometry_msgs.msg import Point
 from visualization_msgs.msg import Marker, MarkerArray
 
-from neuro_perception.gestures.vote import Gesture
-from neuro_perception.motion.detector import MovingObject
-from neuro_perception.motion.field import Lens
+from neuro_perception.events.gestures.vote import Gesture
+from neuro_perception.events.motion.detector import MovingObject
+from neuro_perception.events.motion.field import Pinhole
 from neuro_perception.nodes.marker_fields import Fields, gesture_fields, object_fields
 
 
@@ -15,7 +15,7 @@ def gesture_marker(header: Any, gesture: Gesture) -> Any:
     return _filled(Marker(header=header), gesture_fields(gesture))
 
 
-def object_markers(header: Any, objects: list[MovingObject], lens: Lens) -> Any:
+def object_markers(header: Any, objects: list[MovingObject], lens: Pinhole) -> Any:
     markers = [_filled(Marker(header=header), each) for each in object_fields(objects, lens)]
     return MarkerArray(markers=markers)
 

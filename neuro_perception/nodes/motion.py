@@ -11,18 +11,22 @@ from std_msgs.msg import Bool
 from visualization_msgs.msg import MarkerArray
 
 from neuro_perception.errors import InputError
-from neuro_perception.motion.config import MotionConfig
-from neuro_perception.motion.detector import MotionDetector, MovingObject, Sighting
-from neuro_perception.nodes import parameters
+from neuro_perception.events.motion.detector import (
+    MotionConfig,
+    MotionDetector,
+    MovingObject,
+    Sighting,
+)
+from neuro_perception.nodes.common import parameters
+from neuro_perception.nodes.common.generated import generated
+from neuro_perception.nodes.common.outputs import HISTORY, LATCHED, header_at
+from neuro_perception.nodes.common.run import run_node
+from neuro_perception.nodes.common.timers import GRAPH_PERIOD_S, every
 from neuro_perception.nodes.depth_feed import DepthFeed
-from neuro_perception.nodes.generated import generated
 from neuro_perception.nodes.markers import object_markers
 from neuro_perception.nodes.motion_inputs import MotionInputs
-from neuro_perception.nodes.outputs import HISTORY, LATCHED, header_at
 from neuro_perception.nodes.problems import Level, Problem
-from neuro_perception.nodes.run import run_node
 from neuro_perception.nodes.sense import Alone, Sense
-from neuro_perception.nodes.timers import GRAPH_PERIOD_S, every
 from neuro_perception.sensors.events import EventBatch
 
 WAKE_S = 0.5  # The flag stays up this long after the last object.

@@ -10,14 +10,14 @@ from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import CameraInfo, Imu
 
 from neuro_perception.errors import InputError
+from neuro_perception.events.motion.detector import MotionDetector
+from neuro_perception.events.motion.ego import Mountings
 from neuro_perception.messages.camera_info import camera_from_info
 from neuro_perception.messages.ego import parse_velocities
-from neuro_perception.motion.detector import MotionDetector
-from neuro_perception.motion.mountings import Mountings
-from neuro_perception.nodes.input_topic import InputTopic
+from neuro_perception.nodes.common.input_topic import InputTopic
+from neuro_perception.nodes.common.tf_listener import listen_to_tf
+from neuro_perception.nodes.common.timers import GRAPH_PERIOD_S, every
 from neuro_perception.nodes.problems import Level, Problem, ProblemBoard
-from neuro_perception.nodes.tf_listener import listen_to_tf
-from neuro_perception.nodes.timers import GRAPH_PERIOD_S, every
 
 _SILENCE_S = 0.5
 _MAX_SKEW_S = 0.08

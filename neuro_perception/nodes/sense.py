@@ -7,14 +7,14 @@ from typing import Any
 
 from rclpy.node import Node
 
-from neuro_perception.nodes import parameters
+from neuro_perception.nodes.common import parameters
+from neuro_perception.nodes.common.diagnostics import Diagnostics
+from neuro_perception.nodes.common.timers import GRAPH_PERIOD_S, REPORT_PERIOD_S, every
 from neuro_perception.nodes.config import WorkerConfig
-from neuro_perception.nodes.diagnostics import Diagnostics
-from neuro_perception.nodes.event_sources import TopicSource
-from neuro_perception.nodes.event_worker import EventWorker
+from neuro_perception.nodes.events.silence import FLUSH_S, Silence
+from neuro_perception.nodes.events.sources import TopicSource
+from neuro_perception.nodes.events.worker import EventWorker
 from neuro_perception.nodes.problems import Level, Problem, ProblemBoard, cause_of
-from neuro_perception.nodes.silence import FLUSH_S, Silence
-from neuro_perception.nodes.timers import GRAPH_PERIOD_S, REPORT_PERIOD_S, every
 from neuro_perception.sensors.events import (
     DAMAGE,
     EventBatch,

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from neuro_perception.messages.fields import Fields
 from neuro_perception.messages.livox import LIVOX_TYPES, sweep_from_livox
 from neuro_perception.messages.point_cloud import sweep_from_cloud
-from neuro_perception.nodes.generated import message_class
-from neuro_perception.nodes.outputs import header_of
+from neuro_perception.nodes.common.generated import message_class
+from neuro_perception.nodes.common.outputs import header_of
 from neuro_perception.sensors.sweep import Sweep
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from neuro_perception.errors import InputError
-from neuro_perception.nodes.statistics import Statistics
+from neuro_perception.nodes.depth.statistics import Statistics
 from neuro_perception.sensors.transforms import TOLERANCE_NS
 
 PATIENCE_S = 0.5

@@ -6,7 +6,7 @@ from pathlib import Path
 from neuro_perception.depth.alignment.check import gather
 from neuro_perception.depth.alignment.evidence import Evidence
 from neuro_perception.depth.alignment.verdict import Alignment, judge
-from neuro_perception.depth.config import DepthConfig
+from neuro_perception.depth.completion.config import DepthConfig
 from neuro_perception.errors import InputError
 from neuro_perception.recordings.frames import Choices, Recording, SparseFrame
 from neuro_perception.recordings.notes import Notes

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from neuro_perception.depth.rig.config import RigConfig
-from neuro_perception.depth.rig.fitting import fitted
+from neuro_perception.depth.sync.config import SyncConfig
+from neuro_perception.depth.sync.registration import registered
 from neuro_perception.errors import InputError
 from neuro_perception.recordings.notes import Notes
 from neuro_perception.sensors.camera import Camera
@@ -71,7 +71,7 @@ class Choices:
     camera_info_topic: str | None = None
     image_topic: str | None = None
     odom_topic: str | None = None
-    rig: RigConfig = field(default_factory=RigConfig)
+    rig: SyncConfig = field(default_factory=SyncConfig)
     image: str = "rectified"  # Or `raw`, as in `DepthConfig`.
     camera_frame: str | None = None
     kitti_camera: int = 2
@@ -84,7 +84,7 @@ def image_loader(
 
     def load() -> Pixels | None:
         try:
-            return fitted(picture, camera, choices.image)
+            return registered(picture, camera, choices.image)
         except InputError as error:
             notes.remark_once(f"going on without the image {name}: {error}")
             return None

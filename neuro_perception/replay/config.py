@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 
 from neuro_perception import __version__
-from neuro_perception.depth.config import DepthConfig
-from neuro_perception.depth.model import depth_model_path
+from neuro_perception.depth.completion.config import DepthConfig
+from neuro_perception.depth.completion.model import depth_model_path
 from neuro_perception.depth.obstacles.config import ObstacleConfig
-from neuro_perception.events.config import IngestConfig
-from neuro_perception.fpga.link.config import LinkConfig
-from neuro_perception.gestures.config import GestureConfig
-from neuro_perception.gestures.model import NAMED_MODELS
-from neuro_perception.motion.config import MotionConfig
+from neuro_perception.events.filter.config import IngestConfig
+from neuro_perception.events.gestures.model import NAMED_MODELS
+from neuro_perception.events.gestures.recogniser import GestureConfig
+from neuro_perception.events.motion.detector import MotionConfig
+from neuro_perception.offload.link.config import LinkConfig
 from neuro_perception.recordings.frames import Choices
 from neuro_perception.sensors.events import Size
 from neuro_perception.settings import Settings, setting

@@ -3,7 +3,7 @@
 from collections import deque
 from dataclasses import dataclass, field
 
-from neuro_perception.depth.completer import DepthImage
+from neuro_perception.depth.completion.completer import DepthImage
 from neuro_perception.recordings.notes import Notes
 from neuro_perception.replay.config import Job
 from neuro_perception.replay.progress import Apart, Skips

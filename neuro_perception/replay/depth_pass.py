@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from neuro_perception.depth.alignment.check import FRAMES, AlignmentCheck
-from neuro_perception.depth.completer import DepthCompleter, DepthImage
-from neuro_perception.depth.patient import patient_completer
+from neuro_perception.depth.completion.completer import DepthCompleter, DepthImage
 from neuro_perception.errors import InputError
+from neuro_perception.offload.completer import open_completer
 from neuro_perception.recordings.alignment import correction_for
 from neuro_perception.recordings.frames import Frame, SparseFrame, SweepFrame
 from neuro_perception.recordings.recording import open_recording
@@ -21,7 +21,7 @@ from neuro_perception.replay.gallery import Gallery
 from neuro_perception.replay.progress import Elapsed
 from neuro_perception.replay.stopwatch import Stopwatch
 from neuro_perception.replay.truth import open_truth
-from neuro_perception.runtime.laps import hearing_laps
+from neuro_perception.runtime.timing import timing_stages
 
 _PERIOD_NS = 100_000_000  # Of frames that have no stamps.
 
@@ -38,7 +38,7 @@ class DepthPass:
             each.name: each.depth for each in setup.variants if each.depth != self._config
         }
         self._completers = {
-            name: cleanup.enter_context(patient_completer(config, setup.link, notes.remark_once))
+            name: cleanup.enter_context(open_completer(config, setup.link, notes.remark_once))
             for name, config in self._configs.items()
         }
         self._watches = {name: Stopwatch() for name in self._configs}
@@ -127,7 +127,7 @@ class DepthPass:
         uses_image = self._configs[variant].guided or self._context.recorder.takes_all
         image, watch = frame.image if uses_image else None, self._watches[variant]
         watch.start()
-        with hearing_laps(watch.lap):
+        with timing_stages(watch.lap):
             if isinstance(frame, SparseFrame):
                 result = completer.complete_sparse(frame.depth, frame.camera, image)
             else:

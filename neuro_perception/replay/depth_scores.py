@@ -8,12 +8,12 @@ import numpy as np
 from scipy.spatial import QhullError
 
 from neuro_perception.depth.accuracy import Errors, errors, triangulated
-from neuro_perception.depth.completer import DepthCompleter, DepthImage
-from neuro_perception.depth.config import DepthConfig
-from neuro_perception.depth.reference.stages import ReferenceStages
+from neuro_perception.depth.completion.completer import DepthCompleter, DepthImage
+from neuro_perception.depth.completion.config import DepthConfig
+from neuro_perception.depth.completion.reference.stages import ReferenceStages
+from neuro_perception.depth.completion.stages import Image
+from neuro_perception.depth.completion.view import View, resampled
 from neuro_perception.depth.rings import hidden_pixels, sort_into_rings
-from neuro_perception.depth.stages import Image
-from neuro_perception.depth.view import View, resampled
 from neuro_perception.errors import InputError
 from neuro_perception.recordings.frames import Frame, SparseFrame, SweepFrame
 from neuro_perception.replay.truth import Truth

@@ -7,13 +7,13 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from neuro_perception.errors import InputError
+from neuro_perception.events.filter.ingest import EventIngest
+from neuro_perception.events.gestures.recogniser import GestureRecogniser
+from neuro_perception.events.gestures.vote import Gesture
 from neuro_perception.events.images import blank_preview, draw_events
-from neuro_perception.events.ingest import EventIngest
+from neuro_perception.events.motion.detector import MotionDetector, Sighting
+from neuro_perception.events.motion.ranging import DepthSeen
 from neuro_perception.events.voxels import WINDOW_US
-from neuro_perception.gestures.recogniser import GestureRecogniser
-from neuro_perception.gestures.vote import Gesture
-from neuro_perception.motion.detector import MotionDetector, Sighting
-from neuro_perception.motion.ranging import DepthSeen
 from neuro_perception.recordings.bags.bag import Bag
 from neuro_perception.recordings.bags.files import is_bag
 from neuro_perception.recordings.events.opening import open_events

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from neuro_perception.gestures.model import NONE
-from neuro_perception.gestures.vote import Gesture
+from neuro_perception.events.gestures.model import NONE
+from neuro_perception.events.gestures.vote import Gesture
 from neuro_perception.replay.labels import Label
 
 GRACE_S = 0.5  # A gesture may be recognised this long after its end.

@@ -24,7 +24,7 @@ from neuro_perception.replay.context import Context
 from neuro_perception.replay.depth_pass import DepthPass
 from neuro_perception.replay.event_pass import EventPass
 from neuro_perception.replay.output_bag import OutputBag
-from neuro_perception.replay.progress import in_laps
+from neuro_perception.replay.progress import with_loop_counts
 from neuro_perception.replay.recorder import Recorder
 from neuro_perception.replay.report import write_report
 
@@ -88,7 +88,7 @@ def _replay(job: Job, on_step: Callable[[], object]) -> Result:
         if topics:
             context.recorder.copy_mountings(job.input, topics, notes)
         passes = _opened(senses, context, cleanup)
-        for _ in heapq.merge(*(in_laps(each.steps()) for each in passes.values())):
+        for _ in heapq.merge(*(with_loop_counts(each.steps()) for each in passes.values())):
             on_step()
         with context.apart.timed():
             summaries = {sense: each.summary() for sense, each in passes.items()}

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from neuro_perception.errors import InputError
+from neuro_perception.events.gestures.model import checked_label
 from neuro_perception.files import read_text
-from neuro_perception.gestures.model import checked_label
 
 MAX_BYTES = 1 << 20
 _COLUMNS = (

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image as Pillow
 
-from neuro_perception.depth.stages import Image
+from neuro_perception.depth.completion.stages import Image
 
 MAX_SIDE = 640
 NEAR_M, FAR_M = 1.0, 100.0

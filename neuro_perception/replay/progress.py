@@ -33,12 +33,12 @@ class Elapsed:
         return round(self.seconds + (stamp_ns - self._last_ns) / 1e9, 3)
 
 
-def in_laps(stamps_ns: Iterator[int]) -> Iterator[tuple[int, int]]:
+def with_loop_counts(stamps_ns: Iterator[int]) -> Iterator[tuple[int, int]]:
     """Keys that keep rising when a looped recording's time jumps back."""
-    lap = last_ns = 0
+    loops = last_ns = 0
     for stamp_ns in stamps_ns:
-        lap, last_ns = lap + (stamp_ns < last_ns - JUMP_NS), stamp_ns
-        yield lap, stamp_ns
+        loops, last_ns = loops + (stamp_ns < last_ns - JUMP_NS), stamp_ns
+        yield loops, stamp_ns
 
 
 class Skips:

@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from neuro_perception.depth.completer import DepthImage
+from neuro_perception.depth.completion.completer import DepthImage
 from neuro_perception.depth.obstacles.finder import find_obstacles, returns_in_view
 from neuro_perception.errors import InputError
-from neuro_perception.gestures.vote import Gesture
+from neuro_perception.events.gestures.vote import Gesture
+from neuro_perception.events.motion.detector import Sighting
+from neuro_perception.events.motion.field import Pinhole
 from neuro_perception.messages.camera_info import fill_camera_info
 from neuro_perception.messages.image import encode_depth
 from neuro_perception.messages.point_cloud import cloud_fields
 from neuro_perception.messages.scan import scan_fields
 from neuro_perception.messages.types import CLOUD_TYPE, TF_TYPES, is_static
-from neuro_perception.motion.detector import Sighting
-from neuro_perception.motion.field import Lens
 from neuro_perception.nodes.marker_fields import gesture_fields, object_fields
 from neuro_perception.recordings.bags.bag import Bag
 from neuro_perception.recordings.bags.decoding import decode
@@ -97,7 +97,7 @@ class Recorder:
         self._write("gesture", "neuro_perception/msg/Gesture", *at, fields)
         self._write("gesture/marker", "visualization_msgs/msg/Marker", *at, gesture_fields(gesture))
 
-    def sighting(self, sighting: Sighting, lens: Lens, frame_id: str) -> None:
+    def sighting(self, sighting: Sighting, lens: Pinhole, frame_id: str) -> None:
         if not self._bag:
             return
         stamp_ns = 1000 * sighting.time_us

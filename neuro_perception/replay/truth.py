@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Protocol
 
-from neuro_perception.depth.stages import Image
+from neuro_perception.depth.completion.stages import Image
 from neuro_perception.errors import InputError
-from neuro_perception.messages.header import stamp_ns
+from neuro_perception.messages.fields import stamp_ns
 from neuro_perception.messages.image import decode_depth
 from neuro_perception.messages.picture import IMAGE_TYPE
 from neuro_perception.recordings.bags.bag import Bag

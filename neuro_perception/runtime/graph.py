@@ -6,7 +6,7 @@ input's sides divided by 2**n, rounded up. `reference.py` defines what each oper
 
 import math
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -258,3 +258,13 @@ def _convolution_level(op: Convolution, tensors: dict[str, Tensor], levels: dict
         same = tensors[op.residual].channels == channels and levels[op.residual] == level
         require(same, f"{op.output} and its residual differ in shape")
     return level
+
+
+class Session(Protocol):
+    """A graph at one size. Write into `inputs`, call `run`, read `outputs`."""
+
+    inputs: dict[str, NDArray[Any]]
+    outputs: dict[str, NDArray[Any]]
+
+    def run(self, rows: range | None = None) -> None:
+        """Compute the outputs. Given rows, the others may be stale."""

@@ -1,8 +1,10 @@
-"""Times that choices can rest on, also on a busy machine."""
+"""Times that choices can rest on, and the times of a pipeline's stages."""
 
+import contextlib
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 
 Call = Callable[[], object]
 
@@ -27,3 +29,22 @@ def _seconds(call: Call, clock: Callable[[], float]) -> float:
     start = clock()
     call()
     return max(clock() - start, 1e-9)
+
+
+_listener: ContextVar[Callable[[str], None] | None] = ContextVar("listener", default=None)
+
+
+def end_stage(stage: str) -> None:
+    """A stage has just ended."""
+    if listener := _listener.get():
+        listener(stage)
+
+
+@contextlib.contextmanager
+def timing_stages(listener: Callable[[str], None]) -> Iterator[None]:
+    """Those of this thread, within the block."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)

@@ -6,8 +6,7 @@ from typing import Any
 
 from neuro_perception.errors import InputError
 from neuro_perception.files import read_yaml
-from neuro_perception.sensors.camera import Camera
-from neuro_perception.sensors.readout import read_out
+from neuro_perception.sensors.camera import Camera, read_out
 
 _MAX_VALUES = 16  # Of any matrix in a calibration.
 

@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from neuro_perception.simulation.event_camera import Floats, log_uniform
-from neuro_perception.simulation.people import Pose
+from neuro_perception.simulation.people import ArmPose
 
 # From the time since the onset: a move's length, the time after which it cannot be mistaken for
-# another, and its share of each field of `Pose`.
+# another, and its share of each field of `ArmPose`.
 Move = tuple[float, float, dict[str, Floats]]
 
 
@@ -135,7 +135,7 @@ MOVES: dict[str, Callable[[Floats, np.random.Generator], Move]] = {
 
 def perform(
     name: str, frame_s: float, rng: np.random.Generator
-) -> tuple[Pose, tuple[float, float, float]]:
+) -> tuple[ArmPose, tuple[float, float, float]]:
     """An arm that makes one move; and when that starts, becomes unmistakable, and ends."""
     raising = rng.uniform(0.4, 0.7) if rng.random() < 0.45 else 0.0
     onset = 0.2 + raising + rng.uniform(0.05, 0.3)
@@ -143,7 +143,7 @@ def perform(
     seconds, clear, fields = MOVES[name](t - onset, rng)
     end, after = onset + seconds, rng.random()
     count = round((end + (1.15 if after < 0.55 else 0.3)) / frame_s)
-    pose = {key: fields.get(key, 0 * t)[:count].copy() for key in Pose.__annotations__}
+    pose = {key: fields.get(key, 0 * t)[:count].copy() for key in ArmPose.__annotations__}
     t = t[:count]
     lowered = 1 - ease(t, 0.2, raising) if raising else 0 * t
     pose["x"] += rng.normal(0, 0.06) * lowered
@@ -160,4 +160,4 @@ def perform(
     pose["turn"] += rng.normal(0, 0.8 if name.startswith("swipe") else 0.45)
     pose["curl"] += rng.uniform(0, 0.12)
     pose["nearness"] += 1
-    return Pose(**pose), (onset, onset + clear, end)
+    return ArmPose(**pose), (onset, onset + clear, end)

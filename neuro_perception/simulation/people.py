@@ -25,7 +25,7 @@ _FULL_CURL = np.array([1.3, 2.9, 3.8])  # Each bone's angle from the palm, in a 
 
 
 @dataclass(frozen=True, eq=False)
-class Pose:
+class ArmPose:
     """An arm over time. Each field has a value for every frame; angles are radians."""
 
     x: Floats  # The wrist, from where it is when the hand is raised.
@@ -53,7 +53,7 @@ def random_look(rng: np.random.Generator, pattern: float) -> Floats:
     return np.array([level + rim / 2, rim, rng.uniform(0, pattern)])
 
 
-def gesturer(pose: Pose, rng: np.random.Generator, with_body: bool) -> tuple[Floats, Floats]:
+def gesturer(pose: ArmPose, rng: np.random.Generator, with_body: bool) -> tuple[Floats, Floats]:
     """A random person's capsules, and the middle of their hand, around the raised wrist."""
     side, length = rng.choice([-1, 1]), rng.uniform(0.16, 0.205)
     skin, shirt = random_look(rng, 0.12), random_look(rng, 0.4)
@@ -83,7 +83,7 @@ def gesturer(pose: Pose, rng: np.random.Generator, with_body: bool) -> tuple[Flo
 def _hand(
     wrist: Floats,
     angle: Floats,
-    pose: Pose,
+    pose: ArmPose,
     side: int,
     length: Floats,
     skin: Floats,

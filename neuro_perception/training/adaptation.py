@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neuro_perception.depth.model import depth_model_path, load_depth_graph
-from neuro_perception.depth.stages import PROCESSING
+from neuro_perception.depth.completion.model import depth_model_path, load_depth_graph
+from neuro_perception.depth.completion.stages import PROCESSING
 from neuro_perception.errors import InputError
 from neuro_perception.runtime.graph import Graph
 from neuro_perception.runtime.model_file import load_model, save_model

@@ -6,7 +6,7 @@ from neuro_perception.settings import Settings, setting
 
 
 @dataclass(frozen=True, kw_only=True)
-class DeviceConfig(Settings):
+class TorchConfig(Settings):
     """Where any network is trained."""
 
     seed: int = setting(0, "Seed of the weights and the batches.", limits=(0, 2**31 - 1))
@@ -17,7 +17,7 @@ class DeviceConfig(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class RunConfig(DeviceConfig):
+class RunConfig(TorchConfig):
     """Where and how any depth network is trained."""
 
     precision: str = setting(

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from neuro_perception.depth.config import DepthConfig
+from neuro_perception.depth.completion.config import DepthConfig
+from neuro_perception.depth.completion.stages import FEATURE_CHANNELS, Image, network_size
+from neuro_perception.depth.completion.view import View
 from neuro_perception.depth.rings import hidden_pixels
-from neuro_perception.depth.stages import FEATURE_CHANNELS, Image, network_size
-from neuro_perception.depth.view import View
 from neuro_perception.errors import InputError
 from neuro_perception.sensors.camera import Camera
 from neuro_perception.sensors.transforms import Matrix, optical_mount, turn_matrix

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import torch
 
+from neuro_perception.depth.completion.stages import PROCESSING, PROCESSING_VERSION
 from neuro_perception.depth.rings import RingSweep, sort_into_rings
-from neuro_perception.depth.stages import PROCESSING, PROCESSING_VERSION
 from neuro_perception.runtime.graph import Graph
 from neuro_perception.runtime.model_file import Model, save_model
 from neuro_perception.sensors.sweep import Sweep

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from neuro_perception.depth.cpu_stages import CpuStages
-from neuro_perception.depth.reference.blend import candidates_at
-from neuro_perception.depth.reference.fill import Fill
-from neuro_perception.depth.stages import FEATURE_CHANNELS, Image, network_size
+from neuro_perception.depth.completion.cpu_stages import CpuStages
+from neuro_perception.depth.completion.reference.blend import candidates_at
+from neuro_perception.depth.completion.reference.fill import Fill
+from neuro_perception.depth.completion.stages import FEATURE_CHANNELS, Image, network_size
 from neuro_perception.runtime.native import Processor
 
 

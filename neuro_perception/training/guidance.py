@@ -8,10 +8,16 @@ import numpy as np
 import torch
 from tqdm import trange
 
-from neuro_perception.depth.config import DepthConfig
-from neuro_perception.depth.guidance.scorer import CIRCLES, FEATURES, HIDDEN, Scorer, save_scorer
-from neuro_perception.depth.runner import DepthRunner
-from neuro_perception.depth.stages import Image
+from neuro_perception.depth.completion.config import DepthConfig
+from neuro_perception.depth.completion.guidance.scorer import (
+    CIRCLES,
+    FEATURES,
+    HIDDEN,
+    Scorer,
+    save_scorer,
+)
+from neuro_perception.depth.completion.runner import DepthRunner
+from neuro_perception.depth.completion.stages import Image
 from neuro_perception.training.guidance_examples import scene_examples
 
 _BATCH = 2048

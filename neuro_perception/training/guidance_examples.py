@@ -7,13 +7,17 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from neuro_perception.depth.config import DepthConfig
-from neuro_perception.depth.guidance.picture import Picture
-from neuro_perception.depth.guidance.reference import evidence_at, pattern_for, unsure_pixels
-from neuro_perception.depth.reference.project import project
-from neuro_perception.depth.runner import DepthRunner
-from neuro_perception.depth.stages import Image
-from neuro_perception.depth.view import View
+from neuro_perception.depth.completion.config import DepthConfig
+from neuro_perception.depth.completion.guidance.picture import Rgb
+from neuro_perception.depth.completion.guidance.reference import (
+    evidence_at,
+    pattern_for,
+    unsure_pixels,
+)
+from neuro_perception.depth.completion.reference.project import project
+from neuro_perception.depth.completion.runner import DepthRunner
+from neuro_perception.depth.completion.stages import Image
+from neuro_perception.depth.completion.view import View
 from neuro_perception.sensors.transforms import optical_mount
 from neuro_perception.simulation.scenes.lidar import HDL_64, random_lidar
 from neuro_perception.simulation.scenes.photo import photograph
@@ -62,7 +66,7 @@ def _least_nearby(sparse: Image) -> Image:
     return least
 
 
-def _spoiled(image: Picture, rng: Generator) -> Picture:
+def _spoiled(image: Rgb, rng: Generator) -> Rgb:
     """Misaligned, with edges that are none in depth, paler, badly exposed, or blurred."""
     shift = np.rint(rng.normal(0, rng.choice(_SHIFTS), 2)).astype(int)
     light: NDArray[Any] = np.roll(image, shift, (0, 1)).transpose(2, 0, 1).astype(np.float32, "C")
@@ -77,5 +81,5 @@ def _spoiled(image: Picture, rng: Generator) -> Picture:
     light = (light * 2 ** rng.uniform(-0.7, 1)) ** 2 ** rng.uniform(-0.3, 1)
     if rng.random() < 0.08:  # Night: little but noise.
         light = rng.uniform(0, 0.05) * light + rng.uniform(0, 0.03) * rng.random(light.shape)
-    picture: Picture = (255 * light).clip(0, 255).astype(np.uint8).transpose(1, 2, 0)
+    picture: Rgb = (255 * light).clip(0, 255).astype(np.uint8).transpose(1, 2, 0)
     return picture

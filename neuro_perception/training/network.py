@@ -8,8 +8,8 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from neuro_perception.depth.reference.blend import CODES_PER_OCTAVE
-from neuro_perception.depth.stages import FEATURE_CHANNELS, HEAD_CHANNELS
+from neuro_perception.depth.completion.reference.blend import CODES_PER_OCTAVE
+from neuro_perception.depth.completion.stages import FEATURE_CHANNELS, HEAD_CHANNELS
 from neuro_perception.runtime.graph import Tensor
 
 FEATURES = Tensor(FEATURE_CHANNELS, 1 / 32, 0)

@@ -6,8 +6,11 @@ from typing import NamedTuple
 import torch
 from torch.nn import functional
 
-from neuro_perception.depth.reference.blend import CODES_PER_OCTAVE, CODES_PER_UNIT_FACTOR
-from neuro_perception.depth.stages import CANDIDATES
+from neuro_perception.depth.completion.reference.blend import (
+    CODES_PER_OCTAVE,
+    CODES_PER_UNIT_FACTOR,
+)
+from neuro_perception.depth.completion.stages import CANDIDATES
 from neuro_perception.training.examples import Batch
 
 TOLERANCE = 0.1  # Confidence is the chance of a relative error below this.

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.random import Generator
 
-from neuro_perception.depth.stages import Image
+from neuro_perception.depth.completion.stages import Image
 from neuro_perception.sensors.sweep import Sweep
 from neuro_perception.sensors.transforms import Matrix
 from neuro_perception.simulation.scenes.lidar import HDL_64, OS1_128, Beams, Lidar, random_lidar

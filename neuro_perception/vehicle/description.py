@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from neuro_perception.depth.obstacles.config import ObstacleConfig
-from neuro_perception.depth.patient import CommandConfig
-from neuro_perception.depth.rig.config import RigConfig
+from neuro_perception.depth.sync.config import SyncConfig
 from neuro_perception.errors import InputError
-from neuro_perception.events.config import IngestConfig
+from neuro_perception.events.filter.config import IngestConfig
+from neuro_perception.events.gestures.recogniser import GestureConfig
+from neuro_perception.events.motion.detector import MotionConfig
 from neuro_perception.files import shared_file
-from neuro_perception.gestures.config import GestureConfig
-from neuro_perception.motion.config import MotionConfig
 from neuro_perception.nodes import config as nodes
+from neuro_perception.offload.completer import OffloadDepthConfig
 from neuro_perception.settings import Setting, Settings
 from neuro_perception.vehicle.config import NONE, VehicleConfig
 from neuro_perception.vehicle.parameter_file import ParameterFile
@@ -21,8 +21,8 @@ from neuro_perception.vehicle.parameter_file import ParameterFile
 S = TypeVar("S", bound=Settings)
 SECTIONS: dict[str, tuple[type[Settings], ...]] = {
     "vehicle": (VehicleConfig,),
-    "depth_completion": (nodes.DepthNodeConfig, CommandConfig, RigConfig, ObstacleConfig),
-    "cpu_kernel": (nodes.KernelNodeConfig, nodes.KernelDepthConfig, RigConfig, ObstacleConfig),
+    "depth_completion": (nodes.DepthNodeConfig, OffloadDepthConfig, SyncConfig, ObstacleConfig),
+    "cpu_kernel": (nodes.KernelNodeConfig, nodes.KernelDepthConfig, SyncConfig, ObstacleConfig),
     "fpga_offload": (nodes.OffloadNodeConfig,),
     "event_ingest": (nodes.EventNodeConfig, IngestConfig),
     "gesture": (nodes.WorkerConfig, GestureConfig),
@@ -34,7 +34,7 @@ ARGUMENTS: dict[str, tuple[str, Setting]] = {
     name: (section, kind.describe()[name])
     for section, kind, names in (
         ("vehicle", VehicleConfig, list(VehicleConfig.describe())[1:]),
-        ("depth_completion", CommandConfig, ["backend", "model"]),
+        ("depth_completion", OffloadDepthConfig, ["backend", "model"]),
         ("fpga_offload", nodes.OffloadNodeConfig, ["board", "secret_file"]),
         ("bag_player", nodes.PlayerConfig, ["loop", "rate"]),
     )

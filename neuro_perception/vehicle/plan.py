@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from neuro_perception.depth.offload import BACKEND
 from neuro_perception.errors import InputError
 from neuro_perception.files import shared_file
 from neuro_perception.nodes.config import ROS_NAME
+from neuro_perception.offload.completer import BACKEND
 from neuro_perception.vehicle.cameras import Mount, depth_cameras, event_cameras
 from neuro_perception.vehicle.config import NONE, VehicleConfig
 from neuro_perception.vehicle.description import Vehicle

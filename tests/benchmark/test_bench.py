@@ -6,7 +6,7 @@ import numpy as np
 
 from neuro_perception.benchmark import events, peers
 from neuro_perception.cli.main import main
-from neuro_perception.depth.model import load_depth_graph
+from neuro_perception.depth.completion.model import load_depth_graph
 from neuro_perception.depth.rings import sort_into_rings
 from neuro_perception.runtime.reference import evaluate
 from neuro_perception.simulation.street import Street
@@ -51,7 +51,7 @@ def test_every_event_decoder_finds_the_same_number_of_events(capsys, monkeypatch
 
 
 def test_the_gesture_peers_give_our_answers(capsys, monkeypatch):
-    monkeypatch.setattr("neuro_perception.cli.bench.MAX_GESTURE_STEPS", 100)
+    monkeypatch.setattr("neuro_perception.cli.commands.bench.MAX_GESTURE_STEPS", 100)
     assert main(["bench", "gestures", "--json", "--runs", "1"]) == 0
     result = json.loads(capsys.readouterr().out)
     floating, integer, snntorch = (peer["same_answer"] for peer in result["peers"])

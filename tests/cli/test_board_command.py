@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from boards import MoodyDevice, board_command, serving
 
-from neuro_perception.cli import board as board_module
+from neuro_perception.cli.commands import board as board_module
 from neuro_perception.cli.main import main
 from neuro_perception.errors import InputError
 from neuro_perception.simulation.street import LIDAR_TO_CAMERA, Street

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from neuro_perception import __version__
-from neuro_perception.cli import depth as depth_command
+from neuro_perception.cli.commands import depth as depth_command
 from neuro_perception.cli.main import main
 from neuro_perception.recordings.depth_folder import DepthFolder
 

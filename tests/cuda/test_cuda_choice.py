@@ -9,10 +9,9 @@ import torch
 
 from neuro_perception import Camera, DepthCompleter, DepthConfig, InputError
 from neuro_perception.cli.main import main
-from neuro_perception.depth import runner
-from neuro_perception.depth.cuda_workspace import CudaWorkspace
-from neuro_perception.gestures.config import GestureConfig
-from neuro_perception.gestures.recogniser import GestureRecogniser
+from neuro_perception.depth.completion import runner
+from neuro_perception.depth.completion.cuda_workspace import CudaWorkspace
+from neuro_perception.events.gestures.recogniser import GestureConfig, GestureRecogniser
 from neuro_perception.runtime.cuda import device
 from neuro_perception.runtime.native import Processor
 from neuro_perception.runtime.spiking.graph import NO_SPIKES

@@ -12,11 +12,11 @@ from kernel_cases import depth_cases, network_cases
 from spiking_cases import spiking_cases
 
 from neuro_perception import Camera, DepthCompleter, DepthConfig
-from neuro_perception.depth.cuda_workspace import CudaWorkspace
-from neuro_perception.depth.model import load_depth_graph
-from neuro_perception.depth.workspace import make_workspace
+from neuro_perception.depth.completion.cuda_workspace import CudaWorkspace
+from neuro_perception.depth.completion.model import load_depth_graph
+from neuro_perception.depth.completion.workspace import make_workspace
 from neuro_perception.runtime.cuda import source
-from neuro_perception.runtime.cuda.device import Device
+from neuro_perception.runtime.cuda.device import Gpu
 from neuro_perception.runtime.cuda.network import CudaNetwork
 from neuro_perception.runtime.cuda.spiking import CudaSpikingSession
 from neuro_perception.runtime.native import Processor
@@ -59,7 +59,7 @@ def test_the_stand_in_offers_nothing_that_cupy_lacks():
     assert set(vars(stand_in)) <= set(dir(cupy.cuda))
     assert set(vars(stand_in.runtime)) <= set(dir(cupy.cuda.runtime))
     assert set(vars(stand_in.Module())) <= set(dir(cupy.cuda.Module))
-    assert set(vars(stand_in.Device())) <= set(dir(cupy.cuda.Device))
+    assert set(vars(stand_in.Gpu())) <= set(dir(cupy.cuda.Gpu))
     assert {"begin_capture", "end_capture", "synchronize"} <= set(dir(cupy.cuda.Stream))
     for name in ("memcpyAsync", "memsetAsync"):
         real = re.findall(r"(\w+)[,)]", getattr(cupy.cuda.runtime, name).__doc__.splitlines()[0])
@@ -69,7 +69,7 @@ def test_the_stand_in_offers_nothing_that_cupy_lacks():
 def test_networks_equal_the_reference(gpu):
     inlined = 0
     for index, case in enumerate(network_cases()):
-        device, graph = Device(), case.graph
+        device, graph = Gpu(), case.graph
         network = CudaNetwork(graph, *case.given.shape[:2], device)
         given = np.pad(
             case.given, [(0, 0), (0, 0), (0, -case.given.shape[2] % 4)], constant_values=99
@@ -148,7 +148,7 @@ def test_the_fused_training_step_equals_the_cpus(gpu, pool, monkeypatch):
     expected = results("cpu")
     if gpu == "host":
         monkeypatch.setattr(fused, "_is_on_gpu", lambda tensor: True)
-        monkeypatch.setattr(fused, "_gpu", Device)
+        monkeypatch.setattr(fused, "_gpu", Gpu)
         monkeypatch.setattr(
             torch.cuda, "current_stream", lambda: types.SimpleNamespace(cuda_stream=0)
         )

@@ -5,9 +5,9 @@ import pytest
 
 from neuro_perception import Camera, DepthCompleter, DepthConfig
 from neuro_perception.depth.accuracy import errors, triangulated
-from neuro_perception.depth.model import load_depth_graph
-from neuro_perception.depth.reference.project import project
-from neuro_perception.depth.view import View
+from neuro_perception.depth.completion.model import load_depth_graph
+from neuro_perception.depth.completion.reference.project import project
+from neuro_perception.depth.completion.view import View
 from neuro_perception.recordings.kitti.images import load_depth
 from neuro_perception.simulation.scenes.frames import simulate_frame
 from neuro_perception.simulation.scenes.lidar import HDL_64, MID_360, Lidar

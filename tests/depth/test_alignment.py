@@ -8,8 +8,8 @@ import pytest
 from neuro_perception.depth.alignment import check as check_module
 from neuro_perception.depth.alignment.check import AlignmentCheck
 from neuro_perception.depth.alignment.depth_edges import find_depth_edges
-from neuro_perception.depth.config import DepthConfig
-from neuro_perception.depth.rig.monitor import AlignmentMonitor
+from neuro_perception.depth.alignment.monitor import AlignmentMonitor
+from neuro_perception.depth.completion.config import DepthConfig
 from neuro_perception.errors import InputError
 from neuro_perception.sensors.camera import Camera
 from neuro_perception.sensors.transforms import optical_mount, turn_matrix

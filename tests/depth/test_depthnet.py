@@ -8,8 +8,13 @@ from scipy.ndimage import distance_transform_edt
 
 from neuro_perception import Camera, DepthCompleter, DepthConfig, InputError
 from neuro_perception.cli.main import main
-from neuro_perception.depth.depthnet.inputs import INPUT, MAX_COLUMNS, MAX_ROWS, make_inputs
-from neuro_perception.depth.model import NAMED_MODELS, load_depth_graph
+from neuro_perception.depth.completion.depthnet.inputs import (
+    INPUT,
+    MAX_COLUMNS,
+    MAX_ROWS,
+    make_inputs,
+)
+from neuro_perception.depth.completion.model import NAMED_MODELS, load_depth_graph
 from neuro_perception.runtime.model_file import load_model, save_model
 from neuro_perception.runtime.native import available_instruction_sets
 from neuro_perception.simulation.street import LIDAR_TO_CAMERA, Street

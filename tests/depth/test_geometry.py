@@ -6,9 +6,9 @@ import pytest
 from scipy.ndimage import distance_transform_edt
 
 from neuro_perception import Camera, DepthCompleter, DepthConfig
-from neuro_perception.depth.reference.fill import make_fill
-from neuro_perception.depth.reference.project import project
-from neuro_perception.depth.view import View
+from neuro_perception.depth.completion.reference.fill import make_fill
+from neuro_perception.depth.completion.reference.project import project
+from neuro_perception.depth.completion.view import View
 from neuro_perception.simulation.shapes import Box, cast
 from neuro_perception.simulation.street import CAMERA, LIDAR_TO_CAMERA, Street
 

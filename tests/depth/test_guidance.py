@@ -6,8 +6,13 @@ import numpy as np
 import pytest
 
 from neuro_perception import DepthCompleter, DepthConfig, InputError
-from neuro_perception.depth.guidance import cpu, reference
-from neuro_perception.depth.guidance.scorer import SHAPES, Scorer, load_scorer, save_scorer
+from neuro_perception.depth.completion.guidance import cpu, reference
+from neuro_perception.depth.completion.guidance.scorer import (
+    SHAPES,
+    Scorer,
+    load_scorer,
+    save_scorer,
+)
 from neuro_perception.sensors.transforms import turn_matrix
 from neuro_perception.simulation.scenes.frames import simulate_frame
 from neuro_perception.simulation.scenes.scene import Scene

@@ -7,9 +7,9 @@ from neuro_perception import Camera, DepthCompleter, InputError
 from neuro_perception.depth.obstacles.config import ObstacleConfig
 from neuro_perception.depth.obstacles.finder import BEAM_RAD, BEAMS, find_obstacles, returns_in_view
 from neuro_perception.depth.obstacles.ground import ground_under
-from neuro_perception.motion.detector import MovingObject, Sighting
-from neuro_perception.motion.field import Lens
-from neuro_perception.motion.ranging import DepthSeen
+from neuro_perception.events.motion.detector import MovingObject, Sighting
+from neuro_perception.events.motion.field import Pinhole
+from neuro_perception.events.motion.ranging import DepthSeen
 from neuro_perception.sensors.transforms import turn_matrix
 from neuro_perception.simulation.street import CAMERA, LIDAR_HEIGHT_M, LIDAR_TO_CAMERA, Street
 
@@ -69,7 +69,7 @@ def test_an_object_gets_its_distance_from_where_it_was_at_the_sweep():
     depth[100:140, 140:180] = 4  # Straight ahead of the depth camera.
     camera = Camera.pinhole(320, 240, 200, 200, 159.5, 119.5)
     seen = DepthSeen(0, camera, lambda: depth, turn_matrix((0, 0, 0), (1, 0, 0)))
-    lens = Lens(400, 400, 320, 240)
+    lens = Pinhole(400, 400, 320, 240)
     moved = MovingObject(1, 420 + 100, 240, 80, 80, 1000, 0, 1, (0, 0, 1))
     outside = dataclasses.replace(moved, x=2000)
     near, unknown = seen.ranged(Sighting(100_000, [moved, outside]), lens).objects

@@ -8,9 +8,9 @@ import torch
 from neuro_perception import Camera, DepthConfig
 from neuro_perception.benchmark import peers
 from neuro_perception.cli.main import main
-from neuro_perception.depth.model import NAMED_MODELS, load_depth_graph
-from neuro_perception.depth.view import View
-from neuro_perception.depth.workspace import make_workspace
+from neuro_perception.depth.completion.model import NAMED_MODELS, load_depth_graph
+from neuro_perception.depth.completion.view import View
+from neuro_perception.depth.completion.workspace import make_workspace
 from neuro_perception.export.onnx_graph import Form
 from neuro_perception.export.real_layers import real_layers
 from neuro_perception.runtime.native import Processor

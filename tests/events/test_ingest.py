@@ -5,10 +5,10 @@ import pytest
 from event_examples import SIZE, events_of, scene
 
 from neuro_perception import InputError
-from neuro_perception.events.config import IngestConfig
+from neuro_perception.events.filter.config import IngestConfig
+from neuro_perception.events.filter.ingest import EventIngest
+from neuro_perception.events.filter.noise import NoiseFilter
 from neuro_perception.events.images import event_frame
-from neuro_perception.events.ingest import EventIngest
-from neuro_perception.events.noise import NoiseFilter
 from neuro_perception.sensors.events import (
     EventBatch,
     Tally,

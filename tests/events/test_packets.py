@@ -5,10 +5,9 @@ import pytest
 from event_examples import ARRAY, PACKET, SIZE, event_array, events_of, packet, scene, words
 
 from neuro_perception import InputError
-from neuro_perception.events.clock import SensorClock
-from neuro_perception.events.packets import PacketDecoder
-from neuro_perception.events.records import encode_libcaer
-from neuro_perception.events.timeline import Timeline
+from neuro_perception.events.decoding.packets import PacketDecoder, SensorClock
+from neuro_perception.events.decoding.records import encode_libcaer
+from neuro_perception.events.decoding.timeline import Timeline
 from neuro_perception.messages.events import parse_event_message
 from neuro_perception.recordings.bags.bag import Bag
 from neuro_perception.recordings.notes import Notes

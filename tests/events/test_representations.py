@@ -6,8 +6,8 @@ import torch
 from event_examples import SIZE, events_of, scene
 
 from neuro_perception.events.images import TimeSurface, event_frame
-from neuro_perception.events.replay import Replay
 from neuro_perception.events.voxels import Voxeliser
+from neuro_perception.nodes.events.pacing import Replay
 from neuro_perception.sensors.events import EventBatch
 from neuro_perception.training.rendering import render_bilinear
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from event_examples import SIZE, scene, words
 
-from neuro_perception.events.words import WordDecoder
+from neuro_perception.events.decoding.words import WordDecoder
 from neuro_perception.sensors.events import Tally, join_events
 from neuro_perception.simulation.events import evt3_words
 

@@ -1,7 +1,7 @@
 import pytest
 from fpga_rig import convolution, graph_of, separable_chain
 
-from neuro_perception.depth.model import load_depth_graph
+from neuro_perception.depth.completion.model import load_depth_graph
 from neuro_perception.errors import InputError
 from neuro_perception.fpga import isa
 from neuro_perception.fpga.builds import BUILDS, Build

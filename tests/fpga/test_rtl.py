@@ -11,13 +11,13 @@ from fake_pynq import FakePynq
 from fpga_rig import TINY, assert_equals_reference, convolution, filled, graph_of, separable_chain
 from kernel_cases import network_cases
 
-from neuro_perception.depth.model import load_depth_graph
+from neuro_perception.depth.completion.model import load_depth_graph
 from neuro_perception.errors import InputError
 from neuro_perception.fpga import driver, isa
 from neuro_perception.fpga.builds import BUILDS, MAX_COLUMNS
 from neuro_perception.fpga.buses.verilator import VerilatorBus
-from neuro_perception.fpga.device import DeviceConfig, DeviceError, open_device
-from neuro_perception.fpga.driver import Accelerator
+from neuro_perception.fpga.device import DeviceConfig, open_device
+from neuro_perception.fpga.driver import Accelerator, DeviceError
 from neuro_perception.fpga.isa import Control, Register, Status
 from neuro_perception.fpga.self_test import self_test
 from neuro_perception.runtime.graph import Graph, Upsample

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from neuro_perception.gestures.focus import CROP_SHAPE, SURROUND, Focus
+from neuro_perception.events.gestures.focus import CROP_SHAPE, SURROUND, Focus
 from neuro_perception.sensors.events import EVENT
 from neuro_perception.training.spiking.batches import with_bystander
 

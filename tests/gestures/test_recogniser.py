@@ -9,13 +9,12 @@ import pytest
 from gesture_files import filmed, write_raw
 
 from neuro_perception.cli.main import main
-from neuro_perception.events.config import IngestConfig
-from neuro_perception.events.ingest import EventIngest
-from neuro_perception.gestures.config import GestureConfig
-from neuro_perception.gestures.health import HealthCheck
-from neuro_perception.gestures.model import SHIPPED_MODEL
-from neuro_perception.gestures.recogniser import GestureRecogniser
-from neuro_perception.gestures.vote import Vote
+from neuro_perception.events.filter.config import IngestConfig
+from neuro_perception.events.filter.ingest import EventIngest
+from neuro_perception.events.gestures.health import HealthCheck
+from neuro_perception.events.gestures.model import SHIPPED_MODEL
+from neuro_perception.events.gestures.recogniser import GestureConfig, GestureRecogniser
+from neuro_perception.events.gestures.vote import Vote
 from neuro_perception.recordings.events.opening import open_events
 from neuro_perception.recordings.notes import Notes
 from neuro_perception.runtime.model_file import load_model, save_model

@@ -5,10 +5,9 @@ from neuro_perception.msg import Gesture
 from rclpy.serialization import deserialize_message, serialize_message
 
 from neuro_perception import DepthCompleter
-from neuro_perception.events.config import IngestConfig
-from neuro_perception.events.ingest import EventIngest
-from neuro_perception.gestures.config import GestureConfig
-from neuro_perception.gestures.recogniser import GestureRecogniser
+from neuro_perception.events.filter.config import IngestConfig
+from neuro_perception.events.filter.ingest import EventIngest
+from neuro_perception.events.gestures.recogniser import GestureConfig, GestureRecogniser
 from neuro_perception.sensors.events import Tally
 from neuro_perception.simulation.gesture_clips import make_clip
 from neuro_perception.simulation.street import CAMERA, LIDAR_TO_CAMERA, Street

@@ -8,15 +8,16 @@ import time
 
 import numpy as np
 
-from neuro_perception.depth.offload import load_network
-from neuro_perception.fpga.device import CpuDevice, DeviceError
-from neuro_perception.fpga.link.channel import Channel
-from neuro_perception.fpga.link.config import LinkConfig, ServerConfig
-from neuro_perception.fpga.link.server import BoardServer
-from neuro_perception.fpga.link.service import BoardService
-from neuro_perception.fpga.link.shared_device import SharedDevice
-from neuro_perception.fpga.link.task import Task
-from neuro_perception.nodes.node_process import NodeProcess
+from neuro_perception.demo.harness import NodeProcess
+from neuro_perception.fpga.device import CpuDevice
+from neuro_perception.fpga.driver import DeviceError
+from neuro_perception.offload.completer import load_network
+from neuro_perception.offload.link.channel import Channel
+from neuro_perception.offload.link.config import LinkConfig, ServerConfig
+from neuro_perception.offload.link.server import BoardServer
+from neuro_perception.offload.link.service import BoardService
+from neuro_perception.offload.link.shared_device import SharedDevice
+from neuro_perception.offload.link.task import Task
 from neuro_perception.runtime.reference import evaluate
 
 PATIENCE_S = 60.0

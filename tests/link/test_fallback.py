@@ -7,13 +7,13 @@ import pytest
 from boards import DEFAULT, PATIENCE_S, MoodyDevice, random_task, until
 
 from neuro_perception import DepthCompleter, DepthConfig
-from neuro_perception.depth.offload import OffloadingCompleter, load_network
-from neuro_perception.depth.overlap import Overlap
-from neuro_perception.fpga.link import supervisor as supervision
-from neuro_perception.fpga.link.config import FallbackConfig
-from neuro_perception.fpga.link.shared_device import SharedDevice
-from neuro_perception.fpga.link.supervisor import MIN_PROBES, WRONG, Supervisor
-from neuro_perception.fpga.link.task import LinkError
+from neuro_perception.offload.completer import OffloadingCompleter, load_network
+from neuro_perception.offload.link import supervisor as supervision
+from neuro_perception.offload.link.config import FallbackConfig
+from neuro_perception.offload.link.shared_device import SharedDevice
+from neuro_perception.offload.link.supervisor import MIN_PROBES, WRONG, Supervisor
+from neuro_perception.offload.link.task import LinkError
+from neuro_perception.runtime.ordered_pool import OrderedPool
 from neuro_perception.simulation.street import CAMERA, LIDAR_TO_CAMERA, Street
 
 POINTS = Street().sweep(0, beams=16, columns=600).points
@@ -41,7 +41,7 @@ def supervise(device):
             config,
             waits_for_checks=waits,
             is_trusted=is_trusted,
-            on_change=lambda standing: changes.append((*standing, device.runs)),
+            on_change=lambda state: changes.append((*state, device.runs)),
         )
         stack.callback(made.close)
         return made, changes
@@ -65,7 +65,7 @@ def test_the_board_serves_only_after_probes_and_may_run_another_model(supervise,
     completer = OffloadingCompleter(config_of("pruned"), supervisor)
     assert bits(completer) == bits(DepthCompleter(config_of("pruned")))
     assert completer.backend != "fpga"
-    until(lambda: supervisor.standing.is_serving)
+    until(lambda: supervisor.state.is_serving)
     assert bits(completer) == bits(DepthCompleter(config_of(model)))
     assert completer.backend == "fpga"
     assert changes[-1] == (True, "the board has proved steady", MIN_PROBES)
@@ -87,7 +87,7 @@ def test_a_fault_changes_no_image_and_the_board_returns_once_it_is_well(
     until(lambda: device.runs > 10)
     assert [(is_serving, reason in why) for is_serving, why, _ in changes] == [(False, True)]
     device.mood = lambda _: None
-    until(lambda: supervisor.standing.is_serving)
+    until(lambda: supervisor.state.is_serving)
     assert (bits(completer), completer.backend) == (right, "fpga")
 
 
@@ -124,7 +124,7 @@ def test_a_check_that_is_not_waited_for_still_ends_the_boards_turn(device, super
     device.mood = lambda _: "wrong"
     with contextlib.suppress(LinkError):  # If the check wins the race.
         supervisor.run(random_task())
-    until(lambda: supervisor.standing == (False, WRONG))
+    until(lambda: supervisor.state == (False, WRONG))
 
 
 def test_a_relapse_doubles_the_proof(device, supervise, monkeypatch):
@@ -152,7 +152,7 @@ def test_a_blank_sweep_does_not_trouble_the_board(device, supervise):
 
 
 def test_jobs_overlap_yet_begin_and_end_in_order():
-    overlap, begun, ended = Overlap(width=3, backlog=9), [], []
+    overlap, begun, ended = OrderedPool(width=3, backlog=9), [], []
     done = [threading.Event() for _ in range(9)]
 
     def job(turn):

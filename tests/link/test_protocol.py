@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 from boards import DEFAULT, PRUNED, MoodyDevice, is_right, random_task
 
-from neuro_perception.depth.offload import load_network
 from neuro_perception.errors import InputError
-from neuro_perception.fpga.link import frames, service
-from neuro_perception.fpga.link.client import BoardClient
-from neuro_perception.fpga.link.shared_device import MAX_SESSIONS, SharedDevice
-from neuro_perception.fpga.link.task import LinkError, Task
+from neuro_perception.offload.completer import load_network
+from neuro_perception.offload.link import frames, service
+from neuro_perception.offload.link.client import BoardClient
+from neuro_perception.offload.link.shared_device import MAX_SESSIONS, SharedDevice
+from neuro_perception.offload.link.task import LinkError, Task
 from neuro_perception.runtime.model_file import SHIPPED
 from neuro_perception.runtime.reference import evaluate
 

@@ -20,11 +20,11 @@ from boards import (
 )
 
 from neuro_perception.errors import InputError
-from neuro_perception.fpga.link import frames
-from neuro_perception.fpga.link.client import BoardClient
-from neuro_perception.fpga.link.config import LinkConfig, ServerConfig
-from neuro_perception.fpga.link.credentials import read_tls, read_token
-from neuro_perception.fpga.link.task import LinkError
+from neuro_perception.offload.link import frames
+from neuro_perception.offload.link.client import BoardClient
+from neuro_perception.offload.link.config import LinkConfig, ServerConfig
+from neuro_perception.offload.link.credentials import read_tls, read_token
+from neuro_perception.offload.link.task import LinkError
 
 SECRET = "correct horse battery stäple"
 
@@ -108,7 +108,7 @@ def test_a_client_finds_a_restarted_server_and_uploads_again():
 
 
 def test_a_connection_that_stalls_is_replaced(monkeypatch):
-    monkeypatch.setattr("neuro_perception.fpga.link.channel.STALL_S", 0.01)
+    monkeypatch.setattr("neuro_perception.offload.link.channel.STALL_S", 0.01)
     device = MoodyDevice()
     with serving(device) as address, channel_to(address) as channel, ThreadPoolExecutor() as pool:
         client, task = BoardClient(channel), random_task()

@@ -14,10 +14,10 @@ from boards import board_command, until
 
 from neuro_perception.cli.main import main
 from neuro_perception.errors import InputError
-from neuro_perception.standalone.config import StandaloneConfig
-from neuro_perception.standalone.receiver import Receiver
-from neuro_perception.standalone.rolling_folder import RollingFolder
-from neuro_perception.standalone.velodyne import SweepDecoder
+from neuro_perception.offload.standalone.config import StandaloneConfig
+from neuro_perception.offload.standalone.receiver import Receiver
+from neuro_perception.offload.standalone.station import RollingFolder
+from neuro_perception.offload.standalone.velodyne import SweepDecoder
 
 FORWARD = np.array([[0, -1, 0, 0], [0, 0, -1, 0], [1, 0, 0, 0], [0, 0, 0, 1]], float)
 VLP_16 = np.radians([-15, 1, -13, 3, -11, 5, -9, 7, -7, 9, -5, 11, -3, 13, -1, 15])
@@ -108,7 +108,7 @@ def test_an_unusable_laser_table_is_refused(tmp_path):
 
 
 def test_a_second_lidar_is_not_mixed_in(monkeypatch):
-    monkeypatch.setattr("neuro_perception.standalone.receiver.SILENCE_S", 1e6)
+    monkeypatch.setattr("neuro_perception.offload.standalone.receiver.SILENCE_S", 1e6)
     with contextlib.closing(Receiver("127.0.0.1", 0)) as receiver:
         for source in ("127.0.0.1", "127.0.0.2"):
             with socket.socket(type=socket.SOCK_DGRAM) as lidar:

@@ -19,14 +19,13 @@ from neuro_perception.benchmark.motion import (
     sightings,
 )
 from neuro_perception.cli.main import main
-from neuro_perception.messages.ego import IMU_TYPE, ODOMETRY_TYPE, Velocities, parse_velocities
-from neuro_perception.motion.config import MotionConfig
-from neuro_perception.motion.detector import MotionDetector
-from neuro_perception.motion.ego import EgoMotion
-from neuro_perception.motion.mountings import Mountings
+from neuro_perception.events.motion.detector import MotionConfig, MotionDetector
+from neuro_perception.events.motion.ego import EgoMotion, Mountings
+from neuro_perception.messages.ego import IMU_TYPE, ODOMETRY_TYPE, parse_velocities
 from neuro_perception.recordings.events.vehicle import BagVehicle
 from neuro_perception.recordings.notes import Notes
 from neuro_perception.sensors.events import EventBatch, join_batches
+from neuro_perception.sensors.odometry import Velocities
 from neuro_perception.sensors.transforms import transform_matrix
 from neuro_perception.simulation.event_camera import Pixels
 from neuro_perception.simulation.events import evt3_words

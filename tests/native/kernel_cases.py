@@ -6,11 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from neuro_perception import Camera, DepthConfig
-from neuro_perception.depth.cpu_stages import cloud_struct, fill_struct, projection_struct
-from neuro_perception.depth.model import load_depth_graph
-from neuro_perception.depth.reference.stages import ReferenceStages
-from neuro_perception.depth.stages import FEATURE_CHANNELS, HEAD_CHANNELS, network_size
-from neuro_perception.depth.view import View
+from neuro_perception.depth.completion.cpu_stages import (
+    cloud_struct,
+    fill_struct,
+    projection_struct,
+)
+from neuro_perception.depth.completion.model import load_depth_graph
+from neuro_perception.depth.completion.reference.stages import ReferenceStages
+from neuro_perception.depth.completion.stages import FEATURE_CHANNELS, HEAD_CHANNELS, network_size
+from neuro_perception.depth.completion.view import View
 from neuro_perception.runtime.graph import (
     FRACTION_BITS,
     GAIN_LIMITS,

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from neuro_perception.gestures.focus import Focus
-from neuro_perception.motion.field import Ego, Field, Lens
+from neuro_perception.events.gestures.focus import Focus
+from neuro_perception.events.motion.field import Ego, Field, Pinhole
 from neuro_perception.sensors.events import EVENT
 
 THRESHOLD = 10
@@ -62,7 +62,7 @@ def sense_cases():
     for index in range(24):
         size, kind, windows = sizes[index % 8], index % 3, []
         for step in range(22):
-            lens = Lens(*rng.choice([1e-3, 150, 1e6], 2), size[0] / 2, size[1] / 2)
+            lens = Pinhole(*rng.choice([1e-3, 150, 1e6], 2), size[0] / 2, size[1] / 2)
             motion = rng.normal(0, 1, (2, 3)) * rng.choice([0, 0.01, 1, 100]) * bool(kind)
             number = step + (rng.choice([0, 0, 0, -70, 1000]) if kind == 2 else 0)
             windows.append((int(number), Ego(lens, *motion), window_events(rng, kind, size, step)))

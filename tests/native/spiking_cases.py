@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from neuro_perception.gestures.model import load_gesture_graph
+from neuro_perception.events.gestures.model import load_gesture_graph
 from neuro_perception.runtime.native import Processor
 from neuro_perception.runtime.spiking import reference
 from neuro_perception.runtime.spiking.cpu import SpikingSession

@@ -9,7 +9,7 @@ from kernel_cases import codes, depth_cases, network_cases
 from spiking_cases import spiking_cases
 
 from neuro_perception import InputError
-from neuro_perception.depth.cpu_stages import CpuStages
+from neuro_perception.depth.completion.cpu_stages import CpuStages
 from neuro_perception.runtime.cpu import CpuSession
 from neuro_perception.runtime.graph import Convolution, Pointwise
 from neuro_perception.runtime.native import INSTRUCTION_SETS, Processor, available_instruction_sets

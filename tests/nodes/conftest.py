@@ -6,15 +6,15 @@ from rcl_interfaces.srv import GetParameters, SetParametersAtomically
 from rclpy.parameter import Parameter, parameter_value_to_python
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 
-from neuro_perception.messages.header import stamp_ns
-from neuro_perception.nodes.rig import Rig, cloud_message, private_ros, time_message
+from neuro_perception.demo.harness import Harness, cloud_message, private_ros, time_message
+from neuro_perception.messages.fields import stamp_ns
 from neuro_perception.simulation.street import Street
 
 OUTPUTS = {"image": Image, "camera_info": CameraInfo, "confidence": Image, "points": PointCloud2}
 
 
-class Vehicle(Rig):
-    """A rig that keeps what it hears, by output and stamp."""
+class Vehicle(Harness):
+    """A harness that keeps what it hears, by output and stamp."""
 
     name = "depth_completion"
 
@@ -105,12 +105,12 @@ def sweep():
 
 @pytest.fixture
 def vehicle(sweep):
-    with private_ros() as folder, Vehicle(folder, sweep) as rig:
-        yield rig
+    with private_ros() as folder, Vehicle(folder, sweep) as harness:
+        yield harness
 
 
 @pytest.fixture
-def event_rig():
-    with private_ros() as folder, Vehicle(folder, None) as rig:
-        rig.name = "event_ingest"
-        yield rig
+def event_harness():
+    with private_ros() as folder, Vehicle(folder, None) as harness:
+        harness.name = "event_ingest"
+        yield harness

@@ -12,11 +12,11 @@ from event_camera_msgs.msg import EventPacket
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import Image
 
-from neuro_perception.events.config import IngestConfig
-from neuro_perception.events.ingest import EventIngest
-from neuro_perception.events.records import decode_libcaer
-from neuro_perception.messages.header import stamp_ns
-from neuro_perception.nodes.rig import time_message
+from neuro_perception.demo.harness import time_message
+from neuro_perception.events.decoding.records import decode_libcaer
+from neuro_perception.events.filter.config import IngestConfig
+from neuro_perception.events.filter.ingest import EventIngest
+from neuro_perception.messages.fields import stamp_ns
 from neuro_perception.sensors.events import EventBatch, Tally, join_events
 from neuro_perception.simulation.events import evt3_words, in_order, moving_discs, sensor_noise
 
@@ -62,10 +62,10 @@ class Camera:
         return self.heard()
 
 
-def test_the_output_equals_the_pipelines_in_ros_time(event_rig):
-    camera, images = Camera(event_rig, "-p", "rotation_deg:=90", topic="cam/events"), []
-    event_rig.node.create_subscription(Image, "events/preview", images.append, 100)
-    event_rig.wait_for_subscribed("preview")
+def test_the_output_equals_the_pipelines_in_ros_time(event_harness):
+    camera, images = Camera(event_harness, "-p", "rotation_deg:=90", topic="cam/events"), []
+    event_harness.node.create_subscription(Image, "events/preview", images.append, 100)
+    event_harness.wait_for_subscribed("preview")
     camera.connect()
     for part in np.array_split(EVENTS, 20):
         camera.send(part)
@@ -76,17 +76,17 @@ def test_the_output_equals_the_pipelines_in_ros_time(event_rig):
     assert [msg.seq for msg in camera.packets] == list(range(len(camera.packets)))
     assert {(m.header.frame_id, m.width, m.height) for m in camera.packets} == {("dvs", 120, 160)}
 
-    event_rig.wait_for(lambda: len(images) > 5, "previews of a still scene")
+    event_harness.wait_for(lambda: len(images) > 5, "previews of a still scene")
     assert (set(images[0].data), set(images[-1].data)) == ({0, 128, 255}, {128})
-    event_rig.wait_for_count("events_in", len(EVENTS))
+    event_harness.wait_for_count("events_in", len(EVENTS))
     manual = (Path(__file__).parents[2] / "docs/events.md").read_text()
-    assert set(re.findall(r"`(\w+)`", manual)) >= set(event_rig.values())
+    assert set(re.findall(r"`(\w+)`", manual)) >= set(event_harness.values())
     assert camera.process.stop(signal.SIGTERM) == 0
 
 
-def test_an_event_array_driver(event_rig):
+def test_an_event_array_driver(event_harness):
     messages = pytest.importorskip("dvs_msgs.msg")
-    camera = Camera(event_rig, *UNFILTERED, kind=messages.EventArray)
+    camera = Camera(event_harness, *UNFILTERED, kind=messages.EventArray)
     camera.connect()
     events = [
         messages.Event(x=x, y=y, ts=time_message(1000 * (EPOCH_US + t)), polarity=bool(on))
@@ -96,9 +96,9 @@ def test_an_event_array_driver(event_rig):
     assert camera.wait_for_events(99).tolist() == EVENTS[:99].tolist()
 
 
-def test_bad_input_is_named_and_the_node_goes_on(event_rig):
-    camera = Camera(event_rig, *UNFILTERED, "-p", "max_rate:=1e6")
-    assert event_rig.wait_for_report("no event packets").level == DiagnosticStatus.ERROR
+def test_bad_input_is_named_and_the_node_goes_on(event_harness):
+    camera = Camera(event_harness, *UNFILTERED, "-p", "max_rate:=1e6")
+    assert event_harness.wait_for_report("no event packets").level == DiagnosticStatus.ERROR
     camera.connect()
     flood = EVENTS.repeat(8)
     flood["t"] //= 100
@@ -112,32 +112,34 @@ def test_bad_input_is_named_and_the_node_goes_on(event_rig):
     }
     for report, arguments in cases.items():
         camera.send(**arguments)
-        event_rig.wait_for_report(report)
+        event_harness.wait_for_report(report)
     camera.seq += 3
     camera.packets.clear()
     camera.send(at_us=4 * 10**7)
-    event_rig.wait_for_report("3 packets were lost")
+    event_harness.wait_for_report("3 packets were lost")
     assert len(camera.wait_for_events(len(EVENTS))) == len(EVENTS)
 
-    assert "does not fit" in event_rig.set_parameters(roi=[0, 0, 999, 0]).reason
-    assert "does not exist" in event_rig.set_parameters(file="absent.raw").reason
-    assert event_rig.set_parameters(roi=[0, 0, 80, 0]).successful
+    assert "does not fit" in event_harness.set_parameters(roi=[0, 0, 999, 0]).reason
+    assert "does not exist" in event_harness.set_parameters(file="absent.raw").reason
+    assert event_harness.set_parameters(roi=[0, 0, 80, 0]).successful
     camera.send(at_us=5 * 10**7)
-    event_rig.wait_for(lambda: camera.packets[-1].width == 80, "the new roi")
+    event_harness.wait_for(lambda: camera.packets[-1].width == 80, "the new roi")
 
 
 @pytest.mark.parametrize("speed", [0.0, 1.0])
-def test_a_file_is_replayed_whole_and_loops_on_request(event_rig, tmp_path, speed):
+def test_a_file_is_replayed_whole_and_loops_on_request(event_harness, tmp_path, speed):
     path = tmp_path / "a.raw"
     path.write_bytes(b"% evt 3.0\n% geometry 160x120\n" + evt3_words(EVENTS).tobytes())
-    camera = Camera(event_rig, *UNFILTERED, "-p", "file:=absent.raw", "-p", f"file_speed:={speed}")
-    event_rig.wait_for_report("absent.raw does not exist")
-    assert event_rig.set_parameters(file=str(path)).successful
+    camera = Camera(
+        event_harness, *UNFILTERED, "-p", "file:=absent.raw", "-p", f"file_speed:={speed}"
+    )
+    event_harness.wait_for_report("absent.raw does not exist")
+    assert event_harness.set_parameters(file=str(path)).successful
     heard = camera.wait_for_events(len(EVENTS))
     heard["t"] += EVENTS["t"][0] - heard["t"][0]
     assert heard.tolist() == EVENTS.tolist()
-    event_rig.wait_for_report("the replay has ended")
+    event_harness.wait_for_report("the replay has ended")
 
     camera.packets.clear()
-    assert event_rig.set_parameters(file_loop=True, file_speed=1.0).successful
+    assert event_harness.set_parameters(file_loop=True, file_speed=1.0).successful
     assert (np.diff(camera.wait_for_events(3 * len(EVENTS))["t"]) >= 0).all()

@@ -13,11 +13,12 @@ from std_msgs.msg import Bool
 from visualization_msgs.msg import Marker, MarkerArray
 
 from neuro_perception import InputError
-from neuro_perception.messages.header import stamp_ns
-from neuro_perception.nodes.event_driver import EPOCH_US, FRAME, EventDriver
-from neuro_perception.nodes.node_process import NodeProcess, node_command
-from neuro_perception.nodes.outputs import LATCHED, header_at
-from neuro_perception.nodes.placement import chosen_cores
+from neuro_perception.demo.event_driver import EPOCH_US, FRAME, EventDriver
+from neuro_perception.demo.harness import NodeProcess
+from neuro_perception.messages.fields import stamp_ns
+from neuro_perception.nodes.common.outputs import LATCHED, header_at
+from neuro_perception.nodes.config import node_command
+from neuro_perception.nodes.events.placement import chosen_cores
 from neuro_perception.sensors.events import join_batches
 from neuro_perception.simulation.event_camera import Pixels
 from neuro_perception.simulation.motion_clips import turning_clip
@@ -59,8 +60,8 @@ def check_a_swipe(rig, heard, driver):
     assert max(boxes) >= 1 and boxes[-1] == 0
 
 
-def test_in_one_process(event_rig):
-    rig, core = event_rig, min(os.sched_getaffinity(0))
+def test_in_one_process(event_harness):
+    rig, core = event_harness, min(os.sched_getaffinity(0))
     process = rig.start_node("-p", f"cores:={core}", "-p", "priority:=-3", name="event_pipeline")
     heard, driver = listen(rig), EventDriver(rig, packet_us=20_000)
     driver.connect()
@@ -80,8 +81,8 @@ def test_in_one_process(event_rig):
     assert "Traceback" not in process.log() and "unknown parameter" not in process.log()
 
 
-def test_in_three_processes(event_rig, tmp_path):
-    rig = event_rig
+def test_in_three_processes(event_harness, tmp_path):
+    rig = event_harness
     for name in ("gesture", "motion"):
         command = *node_command(name), "--ros-args", "-r", f"__ns:={rig.namespace}"
         rig.callback(NodeProcess(tmp_path / f"{name}.log", command).stop)
@@ -95,8 +96,8 @@ def test_in_three_processes(event_rig, tmp_path):
     check_a_swipe(rig, heard, driver)
 
 
-def test_an_imu_is_used_and_its_faults_are_named(event_rig):
-    rig, clip = event_rig, dataclasses.replace(turning_clip("train", 4), pixels=Pixels())
+def test_an_imu_is_used_and_its_faults_are_named(event_harness):
+    rig, clip = event_harness, dataclasses.replace(turning_clip("train", 4), pixels=Pixels())
     rig.start_node(name="event_pipeline")
     driver, imu = EventDriver(rig, packet_us=20_000), rig.node.create_publisher(Imu, "imu", 50)
     (batch,), sources = join_batches(list(clip.batches())), set()

@@ -7,8 +7,13 @@ from diagnostic_msgs.msg import DiagnosticStatus
 from sensor_msgs.msg import CameraInfo
 from tf2_msgs.msg import TFMessage
 
-from neuro_perception.nodes.rig import camera_info_message, cloud_message, image_pixels, tf_message
-from neuro_perception.nodes.tf_listener import STATIC_QOS
+from neuro_perception.demo.harness import (
+    camera_info_message,
+    cloud_message,
+    image_pixels,
+    tf_message,
+)
+from neuro_perception.nodes.common.tf_listener import STATIC_QOS
 from neuro_perception.sensors.sweep import MAX_POINTS
 from neuro_perception.simulation.street import CAMERA
 

@@ -12,10 +12,10 @@ from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import CameraInfo, Image
 
 from neuro_perception.cli.main import main
+from neuro_perception.demo.harness import camera_info_message, cloud_message, image_pixels
 from neuro_perception.messages.image import to_uint16
-from neuro_perception.nodes.outputs import header_of, image_message
-from neuro_perception.nodes.rig import camera_info_message, cloud_message, image_pixels
-from neuro_perception.nodes.tf_listener import STATIC_QOS
+from neuro_perception.nodes.common.outputs import header_of, image_message
+from neuro_perception.nodes.common.tf_listener import STATIC_QOS
 from neuro_perception.sensors.transforms import quaternion_of, turn_matrix
 from neuro_perception.simulation.scenes.frames import simulate_frame
 from neuro_perception.simulation.scenes.scene import Scene

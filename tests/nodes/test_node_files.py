@@ -8,12 +8,12 @@ from pathlib import Path
 import pytest
 import yaml
 
-from neuro_perception.depth.config import DepthConfig
+from neuro_perception.depth.completion.config import DepthConfig
 from neuro_perception.depth.obstacles.config import ObstacleConfig
-from neuro_perception.depth.rig.config import RigConfig
-from neuro_perception.events.config import IngestConfig
-from neuro_perception.gestures.config import GestureConfig
-from neuro_perception.motion.config import MotionConfig
+from neuro_perception.depth.sync.config import SyncConfig
+from neuro_perception.events.filter.config import IngestConfig
+from neuro_perception.events.gestures.recogniser import GestureConfig
+from neuro_perception.events.motion.detector import MotionConfig
 from neuro_perception.nodes.config import (
     DepthNodeConfig,
     EventNodeConfig,
@@ -24,7 +24,7 @@ from neuro_perception.nodes.config import (
 
 ROOT = Path(__file__).resolve().parents[2]
 CONFIG = ROOT / "config"
-AROUND = RigConfig.describe() | ObstacleConfig.describe()
+AROUND = SyncConfig.describe() | ObstacleConfig.describe()
 FIELDS = {
     "depth_completion": DepthNodeConfig.describe() | DepthConfig.describe() | AROUND,
     "event_ingest": EventNodeConfig.describe() | IngestConfig.describe(),

@@ -7,11 +7,11 @@ import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
 from rcl_interfaces.srv import DescribeParameters
 
-from neuro_perception.depth.completer import DepthCompleter
-from neuro_perception.depth.config import DepthConfig
+from neuro_perception.demo.harness import image_pixels
+from neuro_perception.depth.completion.completer import DepthCompleter
+from neuro_perception.depth.completion.config import DepthConfig
 from neuro_perception.messages.camera_info import camera_from_info
 from neuro_perception.nodes.config import DepthNodeConfig
-from neuro_perception.nodes.rig import image_pixels
 from neuro_perception.simulation import street
 from neuro_perception.simulation.street import CAMERA, LIDAR_TO_CAMERA
 

@@ -7,16 +7,16 @@ from types import SimpleNamespace
 import pytest
 
 from neuro_perception import InputError
-from neuro_perception.depth.overlap import Overlap
-from neuro_perception.nodes.dds import FASTDDS_VARIABLES, default_profiles
+from neuro_perception.nodes.common.dds import FASTDDS_VARIABLES, default_profiles
+from neuro_perception.nodes.common.input_topic import TopicChoice
+from neuro_perception.nodes.depth.statistics import Statistics
 from neuro_perception.nodes.problems import Level, Problem, ProblemBoard
-from neuro_perception.nodes.statistics import Statistics
-from neuro_perception.nodes.topic_choice import TopicChoice
 from neuro_perception.nodes.waiting_sweeps import WaitingSweeps
+from neuro_perception.runtime.ordered_pool import OrderedPool
 
 
 def test_a_busy_worker_goes_on_to_the_newest_job():
-    worker, ran = Overlap(), []
+    worker, ran = OrderedPool(), []
     started, release, finished = (threading.Event() for _ in range(3))
     worker.submit(lambda _: (started.set(), release.wait(30)))
     assert started.wait(30)

@@ -10,9 +10,10 @@ from diagnostic_msgs.msg import DiagnosticStatus
 from std_msgs.msg import UInt8MultiArray
 
 from neuro_perception import DepthCompleter, DepthConfig
-from neuro_perception.fpga.link import frames
-from neuro_perception.nodes.node_process import NodeProcess, node_command
-from neuro_perception.nodes.tf_listener import STATIC_QOS
+from neuro_perception.demo.harness import NodeProcess
+from neuro_perception.nodes.common.tf_listener import STATIC_QOS
+from neuro_perception.nodes.config import node_command
+from neuro_perception.offload.link import frames
 from neuro_perception.simulation.street import CAMERA, LIDAR_TO_CAMERA
 
 SOAK = Path(__file__).resolve().parents[2] / "benchmarks/board_soak.py"

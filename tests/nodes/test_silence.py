@@ -4,7 +4,7 @@ import pytest
 from rclpy.clock import ROSClock
 from rclpy.time import Time
 
-from neuro_perception.nodes import silence
+from neuro_perception.nodes.events import silence
 
 
 @pytest.fixture

@@ -15,8 +15,8 @@ from gesture_files import filmed
 from sensor_msgs.msg import Image, LaserScan, PointCloud2
 from visualization_msgs.msg import Marker
 
-from neuro_perception.nodes.event_driver import EventDriver
-from neuro_perception.nodes.rig import Rig, cloud_message, private_ros
+from neuro_perception.demo.event_driver import EventDriver
+from neuro_perception.demo.harness import Harness, cloud_message, private_ros
 from neuro_perception.simulation.street import Street
 
 HEAR_STATUS = """
@@ -81,9 +81,9 @@ def prefix(source, tmp_path_factory):
 
 
 @pytest.fixture
-def rig():
-    with private_ros() as folder, Rig(folder) as rig:
-        yield rig
+def harness():
+    with private_ros() as folder, Harness(folder) as harness:
+        yield harness
 
 
 def sourced(prefix, *command):
@@ -112,23 +112,27 @@ def test_the_command_is_on_the_path(prefix, tmp_path):
     assert "demo" in output
 
 
-def test_the_installed_node_publishes_its_generated_message(prefix, rig, tmp_path):
-    remaps = "-r", f"__ns:={rig.namespace}", "-r", "/tf_static:=tf_static"
+def test_the_installed_node_publishes_its_generated_message(prefix, harness, tmp_path):
+    remaps = "-r", f"__ns:={harness.namespace}", "-r", "/tf_static:=tf_static"
     executable = prefix / "lib/neuro_perception/depth_completion"
-    rig.start(sourced(prefix, executable, "--ros-args", *remaps))
-    rig.publish_calibration()
-    lidar = rig.node.create_publisher(PointCloud2, "points", 1)
-    command = sourced(prefix, sys.executable, "-c", HEAR_STATUS, f"{rig.namespace}/depth/status")
-    listener = rig.enter_context(subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE))
-    rig.callback(listener.kill)
+    harness.start(sourced(prefix, executable, "--ros-args", *remaps))
+    harness.publish_calibration()
+    lidar = harness.node.create_publisher(PointCloud2, "points", 1)
+    command = sourced(
+        prefix, sys.executable, "-c", HEAR_STATUS, f"{harness.namespace}/depth/status"
+    )
+    listener = harness.enter_context(
+        subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE)
+    )
+    harness.callback(listener.kill)
     cloud = cloud_message(Street().sweep(0), stamp_ns=7_000_000_000)
 
     def send_and_check():
         lidar.publish(cloud)
-        rig.spin_for(0.2)
+        harness.spin_for(0.2)
         return listener.poll() is not None
 
-    rig.wait_for(send_and_check, "a DepthStatus")
+    harness.wait_for(send_and_check, "a DepthStatus")
     status = json.loads(listener.stdout.read())
     assert Path(status["file"]).is_relative_to(prefix)
     assert status["sec"] == 7
@@ -137,41 +141,45 @@ def test_the_installed_node_publishes_its_generated_message(prefix, rig, tmp_pat
     assert status["pipeline_ms"] > 0
 
 
-def test_the_launch_file_passes_on_its_arguments(prefix, rig, tmp_path):
+def test_the_launch_file_passes_on_its_arguments(prefix, harness, tmp_path):
     pytest.importorskip("launch_ros", reason="launch_ros comes only with a ROS distribution")
     shipped = (prefix / "share/neuro_perception/config/depth_completion.yaml").read_text()
     parameters = tmp_path / "parameters.yaml"
     mounted = shipped.replace("0.0, 0.0, 0.0, 0.0]", "0.5, -0.5, 0.5, 0.5]")
     parameters.write_text(mounted.replace("scale: 1.0", "scale: 0.5"))
-    arguments = f"namespace:={rig.namespace}", "points:=top/cloud", f"params_file:={parameters}"
-    launch = rig.start(sourced(prefix, sys.executable, "-c", LAUNCH, *arguments))
-    rig.publish_calibration()
-    rig.node.create_publisher(PointCloud2, "points", 1)  # Would be taken, but for the remapping.
-    lidar, images = rig.node.create_publisher(PointCloud2, "top/cloud", 1), []
-    rig.node.create_subscription(Image, "depth/image", images.append, 1)
-    rig.wait_for_subscribed("image")
-    rig.wait_for(lidar.get_subscription_count, "the node to subscribe")
+    arguments = f"namespace:={harness.namespace}", "points:=top/cloud", f"params_file:={parameters}"
+    launch = harness.start(sourced(prefix, sys.executable, "-c", LAUNCH, *arguments))
+    harness.publish_calibration()
+    harness.node.create_publisher(
+        PointCloud2, "points", 1
+    )  # Would be taken, but for the remapping.
+    lidar, images = harness.node.create_publisher(PointCloud2, "top/cloud", 1), []
+    harness.node.create_subscription(Image, "depth/image", images.append, 1)
+    harness.wait_for_subscribed("image")
+    harness.wait_for(lidar.get_subscription_count, "the node to subscribe")
     lidar.publish(cloud_message(Street().sweep(0)))
-    assert rig.wait_for(lambda: images, "depth")[0].width == 608
+    assert harness.wait_for(lambda: images, "depth")[0].width == 608
     assert launch.stop() == 0
     assert "process has finished cleanly" in launch.log()
 
 
-def test_the_event_nodes_publish_their_generated_messages(prefix, rig, tmp_path):
+def test_the_event_nodes_publish_their_generated_messages(prefix, harness, tmp_path):
     executable = prefix / "lib/neuro_perception/event_pipeline"
     parameters = "--params-file", prefix / "share/neuro_perception/config/events.yaml"
-    node = rig.start(
-        sourced(prefix, executable, "--ros-args", "-r", f"__ns:={rig.namespace}", *parameters)
+    node = harness.start(
+        sourced(prefix, executable, "--ros-args", "-r", f"__ns:={harness.namespace}", *parameters)
     )
-    command = sourced(prefix, sys.executable, "-c", HEAR_GESTURE, rig.namespace)
-    listener = rig.enter_context(subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE))
-    rig.callback(listener.kill)
-    driver, (clip, batch) = EventDriver(rig, packet_us=20_000), filmed("swipe_right")
-    rig.wait_for_subscribed("gesture", node="gesture")
-    rig.wait_for_subscribed("objects", node="motion")
+    command = sourced(prefix, sys.executable, "-c", HEAR_GESTURE, harness.namespace)
+    listener = harness.enter_context(
+        subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE)
+    )
+    harness.callback(listener.kill)
+    driver, (clip, batch) = EventDriver(harness, packet_us=20_000), filmed("swipe_right")
+    harness.wait_for_subscribed("gesture", node="gesture")
+    harness.wait_for_subscribed("objects", node="motion")
     driver.connect()
     origin_s = driver.play(batch) / 1e6
-    rig.wait_for(lambda: listener.poll() is not None, "a Gesture")
+    harness.wait_for(lambda: listener.poll() is not None, "a Gesture")
     heard = json.loads(listener.stdout.read())
     assert heard["label"] == "swipe_right" and heard["confidence"] > 0.8 and heard["vx"] > 100
     assert heard["start"] - origin_s == pytest.approx(clip.times_s[0], abs=0.2)
@@ -179,29 +187,37 @@ def test_the_event_nodes_publish_their_generated_messages(prefix, rig, tmp_path)
     assert "unknown parameter" not in node.log()
 
 
-def test_the_offload_launch_file_passes_on_the_boards_address(prefix, rig):
+def test_the_offload_launch_file_passes_on_the_boards_address(prefix, harness):
     pytest.importorskip("launch_ros", reason="launch_ros comes only with a ROS distribution")
-    script, address = LAUNCH.replace("depth_completion", "offload"), rig.enter_context(serving())
-    arguments = f"namespace:={rig.namespace}", f"board:={address}"
-    launch = rig.start(sourced(prefix, sys.executable, "-c", script, *arguments))
-    rig.wait_for(lambda: rig.values("fpga_offload").get("device"), "the link")
-    assert rig.wait_for(lambda: rig.values("cpu_kernel"), "its report")["serving"] == "cpu"
+    script, address = (
+        LAUNCH.replace("depth_completion", "offload"),
+        harness.enter_context(serving()),
+    )
+    arguments = f"namespace:={harness.namespace}", f"board:={address}"
+    launch = harness.start(sourced(prefix, sys.executable, "-c", script, *arguments))
+    harness.wait_for(lambda: harness.values("fpga_offload").get("device"), "the link")
+    assert harness.wait_for(lambda: harness.values("cpu_kernel"), "its report")["serving"] == "cpu"
     assert launch.stop() == 0
 
 
-def test_the_event_launch_file_passes_on_its_arguments(prefix, rig):
+def test_the_event_launch_file_passes_on_its_arguments(prefix, harness):
     pytest.importorskip("launch_ros", reason="launch_ros comes only with a ROS distribution")
     script = LAUNCH.replace("depth_completion", "events")
-    arguments = f"namespace:={rig.namespace}", "events:=left/events", "imu:=left/imu"
-    launch = rig.start(sourced(prefix, sys.executable, "-c", script, *arguments))
-    rig.wait_for(lambda: len(rig.statuses) == 3, "three nodes' reports")
-    assert rig.values("event_ingest")["source"] == f"{rig.namespace}/left/events"
-    assert rig.wait_for(lambda: rig.node.count_subscribers(f"{rig.namespace}/left/imu"), "imu") == 1
+    arguments = f"namespace:={harness.namespace}", "events:=left/events", "imu:=left/imu"
+    launch = harness.start(sourced(prefix, sys.executable, "-c", script, *arguments))
+    harness.wait_for(lambda: len(harness.statuses) == 3, "three nodes' reports")
+    assert harness.values("event_ingest")["source"] == f"{harness.namespace}/left/events"
+    assert (
+        harness.wait_for(
+            lambda: harness.node.count_subscribers(f"{harness.namespace}/left/imu"), "imu"
+        )
+        == 1
+    )
     assert launch.stop() == 0
 
 
 @pytest.mark.parametrize(("name", "reach"), [("drone", 20), ("car", 40), ("replay", 20)])
-def test_the_vehicle_launch_files_give_both_senses(prefix, rig, robot, tmp_path, name, reach):
+def test_the_vehicle_launch_files_give_both_senses(prefix, harness, robot, tmp_path, name, reach):
     pytest.importorskip("launch_ros", reason="launch_ros comes only with a ROS distribution")
     (config := tmp_path / "vehicle.yaml").write_text(
         f"vehicle: {{ros__parameters: {{points: {bags.POINTS}, events: {bags.EVENTS}}}}}\n"
@@ -209,29 +225,29 @@ def test_the_vehicle_launch_files_give_both_senses(prefix, rig, robot, tmp_path,
     )
     heard = {"depth/image": [], "depth/scan": [], "gesture/marker": []}
     for (topic, messages), kind in zip(heard.items(), (Image, LaserScan, Marker), strict=True):
-        rig.node.create_subscription(kind, topic, messages.append, 10)
-    arguments = f"config:={config}", f"namespace:={rig.namespace}", f"bag:={robot[0]}"
+        harness.node.create_subscription(kind, topic, messages.append, 10)
+    arguments = f"config:={config}", f"namespace:={harness.namespace}", f"bag:={robot[0]}"
     arguments += (
         "camera_info:=/camera/camera_info",
         "backend:=portable",
         f"loop:={name != 'replay'}",
     )
     script = LAUNCH.replace("depth_completion", name)
-    launch = rig.start(sourced(prefix, sys.executable, "-c", script, *arguments))
-    rig.wait_for(lambda: all(heard.values()), "every output")
+    launch = harness.start(sourced(prefix, sys.executable, "-c", script, *arguments))
+    harness.wait_for(lambda: all(heard.values()), "every output")
     image, scan, marker = (messages[0] for messages in heard.values())
     assert (image.width, scan.range_max, marker.text) == (304, reach, "swipe_right")
-    assert rig.values("depth_completion")["backend"] == "portable"
+    assert harness.values("depth_completion")["backend"] == "portable"
     if name == "drone":
         assert launch.stop() == 0
     elif name == "car":
         [pid] = re.findall(r"depth_completion-\d\]: process started with pid \[(\d+)", launch.log())
         os.kill(int(pid), signal.SIGKILL)
-        rig.spin_for(0.5)
+        harness.spin_for(0.5)
         heard["depth/image"].clear()
-        rig.wait_for(lambda: heard["depth/image"], "the node to come back")
+        harness.wait_for(lambda: heard["depth/image"], "the node to come back")
         launch.stop(signal.SIGTERM)
-        until(lambda: not rig.node.count_publishers(f"{rig.namespace}/gesture/marker"))
+        until(lambda: not harness.node.count_publishers(f"{harness.namespace}/gesture/marker"))
     else:
         assert launch.process.wait(60) == 0  # With the bag's end.
     assert "Traceback" not in launch.log()

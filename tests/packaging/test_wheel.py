@@ -15,7 +15,7 @@ from neuro_perception import __version__
 
 INFERENCE = """
 import importlib.util, json, numpy
-from neuro_perception.depth.completer import DepthCompleter
+from neuro_perception.depth.completion.completer import DepthCompleter
 from neuro_perception.files import shared_folder
 from neuro_perception.simulation.street import CAMERA, LIDAR_TO_CAMERA, Street
 

@@ -7,7 +7,7 @@ import pytest
 from kernel_cases import network_cases
 from spiking_cases import SpikingCase, spiking_cases
 
-from neuro_perception.depth.model import load_depth_graph
+from neuro_perception.depth.completion.model import load_depth_graph
 from neuro_perception.runtime import passes
 from neuro_perception.runtime.channels import Link, channel_groups
 from neuro_perception.runtime.graph import Upsample

@@ -10,8 +10,8 @@ import torch
 
 from neuro_perception import DepthCompleter, DepthConfig, InputError
 from neuro_perception.cli.main import main
-from neuro_perception.depth.model import NAMED_MODELS, load_depth_graph
-from neuro_perception.gestures.model import SHIPPED_MODEL, load_gesture_graph
+from neuro_perception.depth.completion.model import NAMED_MODELS, load_depth_graph
+from neuro_perception.events.gestures.model import SHIPPED_MODEL, load_gesture_graph
 from neuro_perception.runtime.graph import Pointwise
 from neuro_perception.runtime.model_file import load_model
 from neuro_perception.runtime.packing import weight_groups

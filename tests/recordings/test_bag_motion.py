@@ -5,7 +5,7 @@ import pytest
 from bag_builder import LIDAR_IN_CAMERA, PERIOD_NS, START_NS
 from moving_rig import DRIVERS, RigBuilder, off_wall, scan
 
-from neuro_perception.depth.rig.config import RigConfig
+from neuro_perception.depth.sync.config import SyncConfig
 from neuro_perception.recordings.contents import list_streams
 from neuro_perception.recordings.sweeps import read_sweeps
 from neuro_perception.sensors.transforms import transform_matrix
@@ -59,7 +59,7 @@ def test_a_given_transform_stands_in_for_the_lidars_own(frames):
         ("untimed", {}, {}, "no usable point times"),
         ("ouster", {"child": "imu"}, {}, "no transform from 'lidar' to 'imu'"),
         ("ouster", {"child": ""}, {}, "child_frame_id is empty"),
-        ("ouster", {}, {"rig": RigConfig(deskew=False)}, ""),
+        ("ouster", {}, {"rig": SyncConfig(deskew=False)}, ""),
     ],
 )
 def test_what_cannot_be_deskewed_stays_as_it_is(frames, notes, driver, odometry, choices, remark):
@@ -141,7 +141,7 @@ def test_livox_messages_are_read_and_joined(frames, notes, tmp_path, package, ki
     assert {row["name"]: row["kind"] for row in list_streams(path, notes)}["/points"] == "points"
     assert [len(frame.sweep.points) for frame in frames(builder)] == [2000] * 3
 
-    found = frames(builder.odometry(-1, 5), rig=RigConfig(livox_sweeps=2))
+    found = frames(builder.odometry(-1, 5), rig=SyncConfig(livox_sweeps=2))
     assert [len(frame.sweep.points) for frame in found] == [2000, 4000, 4000]
     assert all(map(is_flat, found))
 

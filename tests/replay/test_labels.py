@@ -1,7 +1,7 @@
 import pytest
 
 from neuro_perception import InputError
-from neuro_perception.gestures.vote import Gesture
+from neuro_perception.events.gestures.vote import Gesture
 from neuro_perception.replay.gallery import Gallery
 from neuro_perception.replay.gesture_scores import on_event_clock, score_gestures, spelt_as
 from neuro_perception.replay.labels import Label, read_labels

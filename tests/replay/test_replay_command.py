@@ -11,7 +11,7 @@ from outputs import read_outputs
 from PIL import Image
 
 from neuro_perception import DepthCompleter, DepthConfig
-from neuro_perception.depth.model import depth_model_path
+from neuro_perception.depth.completion.model import depth_model_path
 from neuro_perception.replay.output_bag import header, message
 from neuro_perception.simulation.street import CAMERA, LIDAR_TO_CAMERA, Street
 

@@ -7,7 +7,7 @@ import safetensors.numpy
 from small_graph import EXPECTED, GIVEN, small_graph
 
 from neuro_perception import DepthCompleter, DepthConfig, InputError
-from neuro_perception.depth.model import load_depth_graph
+from neuro_perception.depth.completion.model import load_depth_graph
 from neuro_perception.runtime import model_file
 from neuro_perception.runtime.model_file import Model, load_model, save_model
 from neuro_perception.runtime.reference import evaluate

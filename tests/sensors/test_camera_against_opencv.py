@@ -5,8 +5,7 @@ import numpy as np
 import pytest
 
 from neuro_perception.errors import InputError
-from neuro_perception.sensors.camera import Camera
-from neuro_perception.sensors.readout import read_out
+from neuro_perception.sensors.camera import Camera, read_out
 
 K = (150, 0, 101.3, 0, 155, 58.9, 0, 0, 1)
 P = (140, 0, 99, -14, 0, 140, 61, 0, 0, 0, 1, 0)

@@ -11,11 +11,11 @@ from spiking_cases import spiking_cases
 
 from neuro_perception.benchmark.spiking import dense_steps, onnx_run
 from neuro_perception.cli.main import main
-from neuro_perception.depth.model import SHIPPED_MODEL as DEPTH_MODEL
+from neuro_perception.depth.completion.model import SHIPPED_MODEL as DEPTH_MODEL
+from neuro_perception.events.gestures.model import load_gesture_graph
+from neuro_perception.events.gestures.vote import VOTE_STEPS
 from neuro_perception.export.nir_graph import STEP_S
 from neuro_perception.export.onnx_step import onnx_step
-from neuro_perception.gestures.model import load_gesture_graph
-from neuro_perception.gestures.vote import VOTE_STEPS
 from neuro_perception.runtime.native import Processor
 from neuro_perception.runtime.spiking.cpu import SpikingSession
 from neuro_perception.simulation.gesture_clips import make_clip

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from neuro_perception import DepthCompleter, DepthConfig, InputError
-from neuro_perception.gestures.model import SHIPPED_MODEL, load_gesture_graph
+from neuro_perception.events.gestures.model import SHIPPED_MODEL, load_gesture_graph
 from neuro_perception.runtime.model_file import Model, load_model, save_model
 from neuro_perception.runtime.native import Processor
 from neuro_perception.runtime.spiking import reference

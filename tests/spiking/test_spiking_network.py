@@ -7,7 +7,7 @@ import torch
 from torch.nn import functional
 
 from neuro_perception import InputError
-from neuro_perception.gestures.focus import CROP_SHAPE
+from neuro_perception.events.gestures.focus import CROP_SHAPE
 from neuro_perception.runtime.native import Processor
 from neuro_perception.runtime.spiking.cpu import SpikingSession
 from neuro_perception.training.spiking.config import SpikingConfig

@@ -6,7 +6,7 @@ import torch
 
 from neuro_perception import Camera, DepthCompleter, DepthConfig
 from neuro_perception.cli.main import main
-from neuro_perception.depth.model import NAMED_MODELS
+from neuro_perception.depth.completion.model import NAMED_MODELS
 from neuro_perception.recordings.kitti.images import encode_png
 from neuro_perception.runtime.model_file import load_model
 from neuro_perception.runtime.native import Processor

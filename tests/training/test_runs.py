@@ -12,8 +12,8 @@ import torch
 
 from neuro_perception import DepthCompleter, DepthConfig
 from neuro_perception.cli.main import main
-from neuro_perception.cli.settings_file import read_settings
-from neuro_perception.depth.model import SHIPPED_MODEL
+from neuro_perception.cli.options import read_settings
+from neuro_perception.depth.completion.model import SHIPPED_MODEL
 from neuro_perception.errors import InputError
 from neuro_perception.runtime.model_file import load_model
 from neuro_perception.simulation.street import Street

@@ -8,9 +8,9 @@ import torch
 
 from neuro_perception import DepthCompleter, DepthConfig
 from neuro_perception.cli.main import main
-from neuro_perception.depth.model import SHIPPED_MODEL, load_depth_graph
+from neuro_perception.depth.completion.model import SHIPPED_MODEL, load_depth_graph
+from neuro_perception.depth.completion.stages import HEAD_CHANNELS, network_size
 from neuro_perception.depth.rings import sort_into_rings
-from neuro_perception.depth.stages import HEAD_CHANNELS, network_size
 from neuro_perception.runtime.graph import Pointwise
 from neuro_perception.runtime.model_file import load_model
 from neuro_perception.runtime.packing import MAX_SHORT_SUM, short_sum_load

@@ -2,22 +2,22 @@ import sys
 
 import pytest
 
-from neuro_perception.nodes.rig import Rig, private_ros
+from neuro_perception.demo.harness import Harness, private_ros
 
 
 @pytest.fixture
-def rig():
-    with private_ros() as folder, Rig(folder) as rig:
-        yield rig
+def harness():
+    with private_ros() as folder, Harness(folder) as harness:
+        yield harness
 
 
 @pytest.fixture
-def run(rig, tmp_path):
-    """Starts `neuro-perception run` in the rig's namespace."""
+def run(harness, tmp_path):
+    """Starts `neuro-perception run` in the harness's namespace."""
 
     def start(*arguments, config="depth_completion: {ros__parameters: {scale: 0.25}}"):
         (path := tmp_path / "vehicle.yaml").write_text(config)
         command = sys.executable, "-m", "neuro_perception", "run", str(path)
-        return rig.start([*command, f"namespace:={rig.namespace}", *arguments])
+        return harness.start([*command, f"namespace:={harness.namespace}", *arguments])
 
     return start

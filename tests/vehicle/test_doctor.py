@@ -11,8 +11,8 @@ from sensor_msgs.msg import PointCloud2
 from tf2_msgs.msg import TFMessage
 
 from neuro_perception.cli.main import main
+from neuro_perception.demo.harness import cloud_message, tf_message
 from neuro_perception.doctor import delivery
-from neuro_perception.nodes.rig import cloud_message, tf_message
 from neuro_perception.sensors.transforms import turn_matrix
 from neuro_perception.simulation.street import CAMERA, Street
 from neuro_perception.vehicle.description import Vehicle
@@ -148,26 +148,26 @@ def test_raw_packets_need_their_driver(doctor, tmp_path):
     assert not (tmp_path / "vehicle.yaml").exists()
 
 
-def test_the_live_graph_and_its_quality_of_service(rig, tmp_path):
-    rig.publish_calibration()
-    lidar = rig.node.create_publisher(PointCloud2, "points", qos_profile_sensor_data)
-    rig.node.create_subscription(PointCloud2, "points", print, 1)
-    rig.node.create_publisher(TFMessage, "tf", qos_profile_sensor_data).publish(tf_message())
+def test_the_live_graph_and_its_quality_of_service(harness, tmp_path):
+    harness.publish_calibration()
+    lidar = harness.node.create_publisher(PointCloud2, "points", qos_profile_sensor_data)
+    harness.node.create_subscription(PointCloud2, "points", print, 1)
+    harness.node.create_publisher(TFMessage, "tf", qos_profile_sensor_data).publish(tf_message())
     cloud = cloud_message(Street().sweep(0))
 
     def drive():
-        cloud.header.stamp = rig.node.get_clock().now().to_msg()
+        cloud.header.stamp = harness.node.get_clock().now().to_msg()
         lidar.publish(cloud)
 
-    rig.node.create_timer(0.1, drive)
+    harness.node.create_timer(0.1, drive)
     out = tmp_path / "live.yaml"
-    doctor = rig.start(
+    doctor = harness.start(
         [sys.executable, "-m", "neuro_perception", "doctor", "--seconds=2", f"--out={out}"]
     )
     while doctor.process.poll() is None:
-        rig.spin_for(0.1)
-    text, here = " ".join(doctor.log().split()), rig.namespace
+        harness.spin_for(0.1)
+    text, here = " ".join(doctor.log().split()), harness.namespace
     assert doctor.process.returncode == 3, text
-    assert f"no TF listener hears what {here}/rig publishes on {here}/tf " in text
-    assert f"hears nothing from {here}/rig on {here}/points -> subscribe best effort" in text
+    assert f"no TF listener hears what {here}/harness publishes on {here}/tf " in text
+    assert f"hears nothing from {here}/harness on {here}/points -> subscribe best effort" in text
     assert "depth covers" in text and Vehicle(out).config.points == f"{here}/points"

@@ -19,8 +19,8 @@ from sensor_msgs.msg import Image, LaserScan, PointCloud2
 from visualization_msgs.msg import Marker, MarkerArray
 
 from neuro_perception.cli.main import main
-from neuro_perception.messages.header import stamp_ns
-from neuro_perception.nodes import shared_memory
+from neuro_perception.messages.fields import stamp_ns
+from neuro_perception.nodes.common import dds
 
 CONFIG = Path(__file__).resolve().parents[2] / "config"
 TYPES = {kind.__name__: kind for kind in (Image, LaserScan, PointCloud2, Marker, MarkerArray)}
@@ -28,17 +28,17 @@ TOPICS = f"points:={bags.POINTS}", "camera_info:=/camera/camera_info", f"events:
 WITH_FULL_SHM = """
 import os, shutil, sys
 from sensor_msgs.msg import Image, PointCloud2
-from neuro_perception.nodes.rig import Rig, cloud_message, private_ros
+from neuro_perception.demo.harness import Harness, cloud_message, private_ros
 from neuro_perception.simulation.street import Street
 
-with private_ros() as folder, Rig(folder) as rig, open("/dev/shm/junk", "wb") as junk:
+with private_ros() as folder, Harness(folder) as harness, open("/dev/shm/junk", "wb") as junk:
     os.posix_fallocate(junk.fileno(), 0, shutil.disk_usage("/dev/shm").free)
-    node, images = rig.start_node("-p", "scale:=0.25"), []
-    rig.publish_calibration()
-    lidar = rig.node.create_publisher(PointCloud2, "points", 1)
+    node, images = harness.start_node("-p", "scale:=0.25"), []
+    harness.publish_calibration()
+    lidar = harness.node.create_publisher(PointCloud2, "points", 1)
     cloud = cloud_message(Street().sweep(0, 16))
-    rig.node.create_subscription(Image, "depth/image", images.append, 1)
-    rig.wait_for(lambda: lidar.publish(cloud) or rig.spin_for(0.2) or images, "depth")
+    harness.node.create_subscription(Image, "depth/image", images.append, 1)
+    harness.wait_for(lambda: lidar.publish(cloud) or harness.spin_for(0.2) or images, "depth")
     print(node.stop(), node.log())
 """
 
@@ -55,7 +55,7 @@ def is_alive(pid):
         return False
 
 
-def listen_as_rviz(rig):
+def listen_as_rviz(harness):
     """With the type and the quality of service that each display has. Returns the views too."""
     heard, views = defaultdict(list), {}
     for path in (CONFIG / "rviz").iterdir():
@@ -71,19 +71,19 @@ def listen_as_rviz(rig):
             durability=DurabilityPolicy[durability.upper().replace(" ", "_")],
         )
         topic = bags.POINTS if topic == "points" else topic
-        rig.node.create_subscription(TYPES[kind], topic, heard[key].append, qos)
+        harness.node.create_subscription(TYPES[kind], topic, heard[key].append, qos)
     return heard, views
 
 
-def test_the_live_nodes_give_what_replay_does_and_what_rviz_shows(rig, run, robot, tmp_path):
-    heard, views = listen_as_rviz(rig)
+def test_the_live_nodes_give_what_replay_does_and_what_rviz_shows(harness, run, robot, tmp_path):
+    heard, views = listen_as_rviz(harness)
     config = """
     depth_completion: {ros__parameters: {scale: 0.25}}
     bag_player: {ros__parameters: {delay_s: 8, rate: 0.5}}
     """
     process = run(*TOPICS, f"bag:={robot[0]}", config=config)
     while process.process.poll() is None:
-        rig.spin_for(0.1)
+        harness.spin_for(0.1)
     assert process.process.returncode == 0 and "Traceback" not in process.log()
     live = {key[1]: messages for key, messages in heard.items()}
 
@@ -116,16 +116,16 @@ def test_the_live_nodes_give_what_replay_does_and_what_rviz_shows(rig, run, robo
         assert type(live[source["topic"].lstrip("/")][0]) is TYPES[source["data_type"]]
 
 
-def test_a_ros_1_bag_loops_into_two_cameras(rig, run, tmp_path):
+def test_a_ros_1_bag_loops_into_two_cameras(harness, run, tmp_path):
     builder = Builder("ros1").drive(5)
     bag = builder.info(5, focal=30.0, topic="/wide/camera_info").write(tmp_path)
     heard = {"camera": [], "wide": []}
     for name, images in heard.items():
-        rig.node.create_subscription(Image, f"{name}/depth/image", images.append, 10)
+        harness.node.create_subscription(Image, f"{name}/depth/image", images.append, 10)
     cameras = "camera_info:=/camera/camera_info,/wide/camera_info"
     config = "bag_player: {ros__parameters: {delay_s: 0, loop: true}}"
     process = run(cameras, "points:=/points", "events:=none", f"bag:={bag}", config=config)
-    rig.wait_for(lambda: min(map(len, heard.values())) > 5, "a second loop")
+    harness.wait_for(lambda: min(map(len, heard.values())) > 5, "a second loop")
     narrow, wide = (
         np.isfinite(np.frombuffer(each[-1].data, "f4")).sum() for each in heard.values()
     )
@@ -133,22 +133,22 @@ def test_a_ros_1_bag_loops_into_two_cameras(rig, run, tmp_path):
     assert process.stop(signal.SIGTERM) == 0 and "Traceback" not in process.log()
 
 
-def test_a_killed_node_comes_back_and_a_killed_run_leaves_no_node(rig, run):
+def test_a_killed_node_comes_back_and_a_killed_run_leaves_no_node(harness, run):
     process = run("events:=none")
-    rig.wait_for(lambda: rig.status, "a report")
+    harness.wait_for(lambda: harness.status, "a report")
     [node] = children(process)
     maps = Path(f"/proc/{node}/maps").read_text()
     held = {fd.readlink() for fd in Path(f"/proc/{node}/fd").iterdir()}
     lock = min(path for path in held if "port" not in path.name and path.name.endswith("_el"))
     assert (segment := lock.with_name(lock.name.removesuffix("_el"))).name in maps
-    rig.spin_for(2)
-    shared_memory.remove_orphans()
+    harness.spin_for(2)
+    dds.remove_orphans()
     assert segment.exists()
     os.kill(node, signal.SIGKILL)
-    rig.wait_for(lambda: "killed by signal 9; starting it again" in process.log(), "a warning")
-    rig.spin_for(0.5)
-    rig.status = None
-    rig.wait_for(lambda: rig.status, "a report")
+    harness.wait_for(lambda: "killed by signal 9; starting it again" in process.log(), "a warning")
+    harness.spin_for(0.5)
+    harness.status = None
+    harness.wait_for(lambda: harness.status, "a report")
     assert not segment.exists()
     [node] = children(process)
     process.stop(signal.SIGKILL)
@@ -156,19 +156,19 @@ def test_a_killed_node_comes_back_and_a_killed_run_leaves_no_node(rig, run):
 
 
 @pytest.mark.parametrize("is_early", [True, False])
-def test_ctrl_c_ends_every_node_cleanly(rig, run, is_early):
+def test_ctrl_c_ends_every_node_cleanly(harness, run, is_early):
     process = run()
-    rig.wait_for(
-        lambda: len(children(process)) == 2 and (is_early or len(rig.statuses) == 4), "nodes"
+    harness.wait_for(
+        lambda: len(children(process)) == 2 and (is_early or len(harness.statuses) == 4), "nodes"
     )
     nodes = children(process)
     assert process.stop() == 0
     assert not any(map(is_alive, nodes)) and "Traceback" not in process.log()
 
 
-def test_without_respawn_a_death_is_a_failure(rig, run):
+def test_without_respawn_a_death_is_a_failure(harness, run):
     process = run("events:=none", "respawn:=false")
-    os.kill(rig.wait_for(lambda: children(process), "the node")[0], signal.SIGKILL)
+    os.kill(harness.wait_for(lambda: children(process), "the node")[0], signal.SIGKILL)
     assert process.process.wait(60) == 1
 
 

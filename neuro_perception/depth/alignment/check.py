@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 from neuro_perception.depth.alignment.evidence import Evidence
 from neuro_perception.depth.alignment.overlay import draw_overlay
 from neuro_perception.depth.alignment.verdict import Alignment, judge
-from neuro_perception.depth.config import DepthConfig
-from neuro_perception.depth.view import View
+from neuro_perception.depth.completion.config import DepthConfig
+from neuro_perception.depth.completion.view import View
 from neuro_perception.errors import InputError
 from neuro_perception.sensors.camera import Camera
 from neuro_perception.sensors.sweep import checked_points

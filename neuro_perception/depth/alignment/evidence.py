@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from neuro_perception.depth.alignment.depth_edges import DepthEdges, find_depth_edges
 from neuro_perception.depth.alignment.image_edges import DIRECTIONS, LEVELS, binned, edge_maps
-from neuro_perception.depth.view import View
+from neuro_perception.depth.completion.view import View
 from neuro_perception.sensors.transforms import Matrix, turn_matrix
 
 Floats = NDArray[Any]

@@ -6,12 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from neuro_perception.depth.completer import DepthImage
+from neuro_perception.depth.completion.completer import DepthImage, thin_cloud
+from neuro_perception.depth.completion.reference.project import transform
+from neuro_perception.depth.completion.stages import Image
 from neuro_perception.depth.obstacles.config import ObstacleConfig
 from neuro_perception.depth.obstacles.ground import ground_under
-from neuro_perception.depth.reference.project import transform
-from neuro_perception.depth.stages import Image
-from neuro_perception.depth.unprojection import thin_cloud
 from neuro_perception.sensors.camera import Camera
 
 BEAMS = 720

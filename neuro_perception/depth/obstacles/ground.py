@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from neuro_perception.depth.stages import Image
+from neuro_perception.depth.completion.stages import Image
 
 RING_M = 0.5
 MAX_SLOPE = 0.2

@@ -26,7 +26,7 @@ from neuro_perception.fpga.isa import Register, Unit
 TOP = "neuro_perception_accelerator"
 
 
-class Accelerator(Elaboratable):
+class Top(Elaboratable):
     """The core is held in reset between programs. The ports are not, so that they can drain."""
 
     def __init__(self, build: Build, library: Library) -> None:
@@ -75,7 +75,7 @@ def vivado_script(build: Build) -> str:
 def emit_verilog(build: Build) -> str:
     """One file, whose top module is `TOP`."""
     library = Library()
-    top = Accelerator(build, library)
+    top = Top(build, library)
     texts = {TOP: verilog.convert(top, name=TOP, ports=top.wires.all, emit_src=False)}
     while missing := [name for name in library.modules if name not in texts]:
         text = verilog.convert(library.modules[missing[0]], name=missing[0], emit_src=False)

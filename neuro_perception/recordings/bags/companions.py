@@ -1,7 +1,7 @@
 """A bag's pictures and odometry, as they stand at the record being read."""
 
-from neuro_perception.depth.rig.deskew import Deskewer
-from neuro_perception.depth.rig.synchroniser import Moment, Synchroniser
+from neuro_perception.depth.sync.deskew import Deskewer
+from neuro_perception.depth.sync.synchroniser import Pairing, Synchroniser
 from neuro_perception.errors import InputError
 from neuro_perception.messages.ego import parse_pose
 from neuro_perception.messages.picture import parse_picture
@@ -56,12 +56,12 @@ class BagCompanions:
             sweep, self._choices.rig, is_patient=True
         )
 
-    def moment(self, sweep: Sweep) -> Moment:
+    def moment(self, sweep: Sweep) -> Pairing:
         for topic in sorted(self._unheard):
             self._notes.remark(f"the first sweeps come before anything usable on {topic}")
         return self._synchroniser.moment(sweep, self._choices.rig)
 
-    def finished(self, frame: SweepFrame, moment: Moment, tree: TransformTree) -> SweepFrame:
+    def finished(self, frame: SweepFrame, moment: Pairing, tree: TransformTree) -> SweepFrame:
         """The frame deskewed, and with its picture."""
         camera, transform, choices = frame.camera, frame.lidar_to_camera, self._choices
         camera_frame = choices.camera_frame or camera.frame_id

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from neuro_perception.depth.rig.synchroniser import Moment
+from neuro_perception.depth.sync.synchroniser import Pairing
 from neuro_perception.errors import InputError
-from neuro_perception.messages.header import stamp_ns
+from neuro_perception.messages.fields import stamp_ns
 from neuro_perception.messages.types import is_static
 from neuro_perception.recordings.bags.bag import Bag
 from neuro_perception.recordings.bags.calibration import BagCalibration
@@ -62,7 +62,7 @@ class _Waiting:
     camera: Camera | None = None
     result: Frame | InputError | None = None  # The best so far.
     is_final: bool = False
-    moment: Moment | None = None
+    moment: Pairing | None = None
 
     def synchronise(self, companions: BagCompanions, now_ns: int) -> None:
         """Take the picture and the odometry once they are here, or are not going to come."""

@@ -5,8 +5,7 @@ from functools import partial
 
 from neuro_perception.errors import InputError
 from neuro_perception.messages.ego import ODOMETRY_TYPE
-from neuro_perception.messages.picture import PICTURE_TYPES
-from neuro_perception.messages.picture_topics import is_picture_topic, picture_topics
+from neuro_perception.messages.picture import PICTURE_TYPES, is_picture_topic, picture_topics
 from neuro_perception.messages.types import CAMERA_INFO_TYPE, POINT_TYPES, TF_TYPES, own_tf_topics
 from neuro_perception.recordings.bags.storage import Topic
 from neuro_perception.recordings.frames import Choices

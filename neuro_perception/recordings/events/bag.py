@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from neuro_perception.errors import InputError
-from neuro_perception.events.packets import PacketDecoder
+from neuro_perception.events.decoding.packets import PacketDecoder
 from neuro_perception.messages.events import EVENT_TYPES, parse_event_message
 from neuro_perception.recordings.bags.bag import Bag
 from neuro_perception.recordings.bags.decoding import serialised

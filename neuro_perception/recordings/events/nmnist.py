@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from neuro_perception.events.records import whole_records
+from neuro_perception.events.decoding.records import whole_records
 from neuro_perception.recordings.events.stream import CHUNK_BYTES, FileStream, chunks
 from neuro_perception.sensors.events import Events, Size, Tally, make_events
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from neuro_perception.errors import InputError
-from neuro_perception.events.records import unwrapped, whole_records
-from neuro_perception.events.words import WordDecoder
+from neuro_perception.events.decoding.records import unwrapped, whole_records
+from neuro_perception.events.decoding.words import WordDecoder
 from neuro_perception.recordings.events.stream import FileStream, chunks, text_header
 from neuro_perception.sensors.events import Events, Size, Tally, make_events
 

@@ -4,19 +4,20 @@ from collections.abc import Generator, Iterator, Mapping
 from pathlib import Path
 
 from neuro_perception.errors import InputError
+from neuro_perception.events.motion.detector import MotionDetector
+from neuro_perception.events.motion.ego import Mountings
 from neuro_perception.messages.camera_info import camera_from_info
-from neuro_perception.messages.ego import IMU_TYPE, ODOMETRY_TYPE, Velocities, parse_velocities
+from neuro_perception.messages.ego import IMU_TYPE, ODOMETRY_TYPE, parse_velocities
 from neuro_perception.messages.fields import Fields
 from neuro_perception.messages.tf import add_transforms
 from neuro_perception.messages.types import CAMERA_INFO_TYPE, is_static
-from neuro_perception.motion.detector import MotionDetector
-from neuro_perception.motion.mountings import Mountings
 from neuro_perception.recordings.bags.bag import Bag
 from neuro_perception.recordings.bags.decoding import decode, serialised
 from neuro_perception.recordings.bags.storage import Topic
 from neuro_perception.recordings.bags.topics import choose_topic, tf_topics
 from neuro_perception.recordings.notes import Notes
 from neuro_perception.sensors.events import MAX_TIME_US
+from neuro_perception.sensors.odometry import Velocities
 
 _AHEAD_US = 50_000  # Topics are recorded a little out of step.
 _LEAP_US = 1_000_000

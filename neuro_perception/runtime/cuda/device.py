@@ -57,11 +57,11 @@ def has_driver() -> bool:
 @functools.cache
 def _kernels(cupy: Any) -> Any:
     module = cupy.cuda.Module()
-    module.load(compiled(f"sm_{cupy.cuda.Device().compute_capability}"))
+    module.load(compiled(f"sm_{cupy.cuda.Gpu().compute_capability}"))
     return module
 
 
-class Device:
+class Gpu:
     """A stream on the current GPU. What it allocates lives as long as it does."""
 
     def __init__(self) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from neuro_perception.runtime.cuda.device import Device, Launch
+from neuro_perception.runtime.cuda.device import Gpu, Launch
 from neuro_perception.runtime.cuda.source import arguments, kernel_constant
 from neuro_perception.runtime.graph import (
     Convolution,
@@ -23,7 +23,7 @@ from neuro_perception.runtime.graph import (
 class CudaNetwork:
     """A graph at one size. `addresses` has its ports, whose channels are padded to fours."""
 
-    def __init__(self, graph: Graph, height: int, width: int, device: Device) -> None:
+    def __init__(self, graph: Graph, height: int, width: int, device: Gpu) -> None:
         self._graph, self._size, self._device = graph, (height, width), device
         self._inlined = _inlined(graph)
         self.addresses = {

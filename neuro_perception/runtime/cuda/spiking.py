@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from neuro_perception.runtime.cuda.device import Device, GpuError, Launch, gpu_errors
+from neuro_perception.runtime.cuda.device import Gpu, GpuError, Launch, gpu_errors
 from neuro_perception.runtime.cuda.source import arguments, kernel_constant
 from neuro_perception.runtime.native import Processor
 from neuro_perception.runtime.spiking.cpu import SpikingSession
@@ -20,7 +20,7 @@ class CudaSpikingSession:
 
     def __init__(self, graph: SpikingGraph) -> None:
         self.graph, self.failure = graph, ""
-        self._cpu, self._device = SpikingSession(graph, Processor()), Device()
+        self._cpu, self._device = SpikingSession(graph, Processor()), Gpu()
         self._fired = np.zeros(len(graph.layers), np.int64)
         self._state: list[tuple[int, int]] = []  # What a reset clears: addresses and sizes.
         self._membranes: list[int] = []

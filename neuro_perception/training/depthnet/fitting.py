@@ -5,7 +5,11 @@ from pathlib import Path
 import torch
 from torch.nn import functional
 
-from neuro_perception.depth.depthnet.outputs import TOLERANCE, confidence_from, depth_from
+from neuro_perception.depth.completion.depthnet.network import (
+    TOLERANCE,
+    confidence_from,
+    depth_from,
+)
 from neuro_perception.training.depthnet.config import DepthNetConfig
 from neuro_perception.training.depthnet.data import Batch, Source, make_batch
 from neuro_perception.training.depthnet.network import DepthNet

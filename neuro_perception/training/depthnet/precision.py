@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from neuro_perception.depth.depthnet.network import OUTPUTS
+from neuro_perception.depth.completion.depthnet.network import OUTPUTS
 from neuro_perception.runtime.graph import Graph
 from neuro_perception.runtime.native import Processor
 from neuro_perception.training.depthnet.data import Pair

@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterable
 import numpy as np
 import torch
 
-from neuro_perception.depth.cpu_stages import nearest_codes
-from neuro_perception.depth.depthnet.inputs import INPUT, make_inputs
-from neuro_perception.depth.depthnet.network import run_depthnet
-from neuro_perception.depth.depthnet.outputs import depth_from
-from neuro_perception.depth.stages import Image
+from neuro_perception.depth.completion.cpu_stages import nearest_codes
+from neuro_perception.depth.completion.depthnet.inputs import INPUT, make_inputs
+from neuro_perception.depth.completion.depthnet.network import depth_from, run_depthnet
+from neuro_perception.depth.completion.stages import Image
 from neuro_perception.errors import InputError
 from neuro_perception.runtime.cpu import CpuSession
 from neuro_perception.runtime.graph import Graph

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from neuro_perception.depth.depthnet.network import INPUTS, OUTPUTS
-from neuro_perception.depth.stages import network_size
+from neuro_perception.depth.completion.depthnet.network import INPUTS, OUTPUTS
+from neuro_perception.depth.completion.stages import network_size
 from neuro_perception.errors import InputError
 from neuro_perception.runtime.channels import Link
 from neuro_perception.runtime.cpu import CpuSession

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from neuro_perception.gestures.focus import CROP_SHAPE, SURROUND
+from neuro_perception.events.gestures.focus import CROP_SHAPE, SURROUND
 from neuro_perception.runtime.spiking.graph import Shape
 from neuro_perception.training.spiking.examples import UNKNOWN, Example
 from neuro_perception.training.spiking.fused import SparseFrames

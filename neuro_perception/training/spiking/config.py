@@ -6,14 +6,14 @@ from typing import Any
 from neuro_perception.errors import InputError
 from neuro_perception.runtime.spiking.graph import RESETS
 from neuro_perception.settings import setting
-from neuro_perception.training.config import DeviceConfig
+from neuro_perception.training.config import TorchConfig
 
 # N-MNIST is small and its clips are short, so these replace the defaults there.
 DIGIT_SETTINGS: dict[str, Any] = {"steps": 600, "quantised_steps": 50, "learning_rate": 0.01}
 
 
 @dataclass(frozen=True, kw_only=True)
-class SpikingConfig(DeviceConfig):
+class SpikingConfig(TorchConfig):
     """How a spiking network is built and trained."""
 
     steps: int = setting(13_000, "Steps in float.", limits=(0, 10**7))

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from neuro_perception.events.config import IngestConfig
-from neuro_perception.events.ingest import EventIngest
+from neuro_perception.events.filter.config import IngestConfig
+from neuro_perception.events.filter.ingest import EventIngest
+from neuro_perception.events.gestures.focus import Focus
 from neuro_perception.events.windows import Windows
-from neuro_perception.gestures.focus import Focus
 from neuro_perception.runtime.spiking.graph import NO_SPIKES, Spikes
 from neuro_perception.sensors.events import EventBatch, Events, Tally
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from neuro_perception.errors import InputError
-from neuro_perception.runtime.cuda.device import Device, GpuError, Launch, gpu_errors
+from neuro_perception.runtime.cuda.device import Gpu, GpuError, Launch, gpu_errors
 from neuro_perception.runtime.cuda.source import arguments
 from neuro_perception.runtime.native import Processor, address, library
 from neuro_perception.runtime.spiking.graph import Shape
@@ -88,9 +88,9 @@ def sparse_convolution(given: SparseFrames, weights: Tensor, stride: int, paddin
 
 
 @functools.cache
-def _gpu() -> Device | None:
+def _gpu() -> Gpu | None:
     try:
-        return Device()
+        return Gpu()
     except GpuError:
         return None
 

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from neuro_perception.errors import InputError
-from neuro_perception.gestures.model import NONE, PROCESSING, PROCESSING_VERSION
-from neuro_perception.gestures.vote import VOTE_STEPS
+from neuro_perception.events.gestures.model import NONE, PROCESSING, PROCESSING_VERSION
+from neuro_perception.events.gestures.vote import VOTE_STEPS
 from neuro_perception.runtime.model_file import Model, save_model
 from neuro_perception.runtime.spiking.graph import SpikingGraph
 from neuro_perception.training.spiking.batches import Batch, Batches, Variation

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from neuro_perception.errors import InputError
-from neuro_perception.gestures.focus import CROP_SHAPE
+from neuro_perception.events.gestures.focus import CROP_SHAPE
 from neuro_perception.runtime.spiking.graph import Lif, Readout, Shape, SpikingGraph, scaled
 from neuro_perception.training.spiking.config import SpikingConfig
 from neuro_perception.training.spiking.fused import (

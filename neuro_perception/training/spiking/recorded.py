@@ -8,10 +8,10 @@ from pathlib import Path
 from tqdm import tqdm
 
 from neuro_perception.errors import InputError
-from neuro_perception.events.config import IngestConfig
+from neuro_perception.events.filter.config import IngestConfig
+from neuro_perception.events.gestures.model import NONE, checked_label
 from neuro_perception.events.voxels import WINDOW_US
 from neuro_perception.files import read_text
-from neuro_perception.gestures.model import NONE, checked_label
 from neuro_perception.recordings.bags.files import is_bag
 from neuro_perception.recordings.events.files import is_event_file
 from neuro_perception.recordings.events.opening import open_events

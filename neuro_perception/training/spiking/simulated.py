@@ -10,9 +10,9 @@ import safetensors.numpy
 from tqdm import trange
 
 from neuro_perception.errors import InputError
+from neuro_perception.events.gestures.model import PROCESSING_VERSION
 from neuro_perception.events.voxels import WINDOW_US
 from neuro_perception.files import write_atomically
-from neuro_perception.gestures.model import PROCESSING_VERSION
 from neuro_perception.runtime.model_file import read_safetensors
 from neuro_perception.simulation.gesture_clips import DISTRACTIONS, Clip, draw_conditions, make_clip
 from neuro_perception.training.spiking.examples import Example, between, cropped_steps

@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from neuro_perception.errors import InputError
-from neuro_perception.gestures.config import GestureConfig
-from neuro_perception.gestures.vote import VOTE_STEPS
+from neuro_perception.events.gestures.recogniser import GestureConfig
+from neuro_perception.events.gestures.vote import VOTE_STEPS
 from neuro_perception.runtime.spiking.graph import SpikingGraph
 from neuro_perception.sensors.events import EventBatch
 from neuro_perception.simulation.gesture_clips import draw_conditions, make_clip

@@ -1,0 +1,1 @@
+"""One file a command, and one for each large part of it."""

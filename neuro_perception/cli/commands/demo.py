@@ -1,0 +1,81 @@
+"""`neuro-perception demo`: generated events and a generated drive through the real nodes."""
+
+import argparse
+import importlib.util
+import io
+from pathlib import Path
+from typing import Any
+
+from neuro_perception.errors import InputError
+from neuro_perception.files import write_atomically
+
+SWEEPS = 17
+BEAMS = 48
+ELEVATIONS_DEG = 12.0, -16.0  # Spans the camera's view.
+
+
+def add_parser(subparsers: Any) -> None:
+    parser = subparsers.add_parser(
+        "demo",
+        help="send generated events and sweeps through the ROS 2 nodes, and draw the results",
+        description="Start the nodes, send them simulated gestures, a flying ball and a LiDAR "
+        "drive over DDS on loopback, and draw what comes back. Needs ROS 2.",
+    )
+    parser.add_argument(
+        "--out",
+        type=Path,
+        default=Path("out"),
+        metavar="DIR",
+        help="Gets events.png and demo.png. Default: out.",
+    )
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> None:
+    if importlib.util.find_spec("rclpy") is None:
+        raise InputError("the demo needs ROS 2: source a distribution, or run `make demo`")
+    _depth_half(args.out)
+    _event_half(args.out)
+
+
+def _save(picture: Any, path: Path) -> None:
+    png = io.BytesIO()
+    picture.save(png, "PNG")
+    write_atomically(path, png.getvalue())
+    print(f"Picture: {path}")
+
+
+def _event_half(out: Path) -> None:
+    if importlib.util.find_spec("event_camera_msgs") is None:
+        raise InputError("the demo needs event_camera_msgs: run rosdep install, or `make demo`")
+
+    from neuro_perception.demo.pictures import draw_panels
+    from neuro_perception.demo.scenes import show
+
+    panels = show()
+    print(f"The event nodes saw: {'; '.join(panel.caption for panel in panels)}.")
+    _save(draw_panels(panels), out / "events.png")
+
+
+def _depth_half(out: Path) -> None:
+    from tqdm import tqdm
+
+    from neuro_perception.demo.pictures import draw_comparison
+    from neuro_perception.demo.scenes import drive
+    from neuro_perception.simulation.street import CAMERA, LIDAR_TO_CAMERA, Street
+
+    street = Street(seed=0)
+    positions_m = range(SWEEPS)  # 36 km/h at 10 Hz.
+    sweeps = [
+        street.sweep(position, BEAMS, top_to_bottom_deg=ELEVATIONS_DEG) for position in positions_m
+    ]
+    result = drive(tqdm(sweeps, desc="through the node", unit="sweep", disable=None))
+    truth = street.depth(positions_m[-1], CAMERA, LIDAR_TO_CAMERA)
+    picture = draw_comparison(
+        sweeps[-1], CAMERA, LIDAR_TO_CAMERA, result.depth, result.confidence, truth
+    )
+    print(
+        f"{SWEEPS} sweeps of {BEAMS} beams came back as {CAMERA.width}x{CAMERA.height} depth, "
+        f"in {result.pipeline_ms:.1f} ms each on the {result.backend} back end."
+    )
+    _save(picture, out / "demo.png")

@@ -1,0 +1,1 @@
+"""One sweep and its calibration in, one dense depth image out."""

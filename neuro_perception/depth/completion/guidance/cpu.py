@@ -1,0 +1,34 @@
+"""Guidance on the C library, with the same bits as the reference."""
+
+import numpy as np
+
+from neuro_perception.depth.completion.guidance.picture import Rgb
+from neuro_perception.depth.completion.guidance.reference import SURE, Pattern
+from neuro_perception.depth.completion.guidance.scorer import CIRCLES, SHAPES, Scorer
+from neuro_perception.depth.completion.stages import Image
+from neuro_perception.runtime.native import address, library
+
+
+def guide_struct(height: int, width: int, pattern: Pattern, scorer: Scorer) -> bytes:
+    """`np_guide_settings`."""
+    fields = [
+        np.array([width, height], np.int32),
+        np.asarray(pattern.offsets, np.int32).reshape(CIRCLES, 8, 2),
+        np.array([SURE, pattern.fineness, pattern.noise], np.float32),
+        *(np.asarray(a, np.float32).reshape(s) for a, s in zip(scorer, SHAPES, strict=True)),
+    ]
+    return b"".join(field.tobytes() for field in fields)
+
+
+def guide(depth: Image, confidence: Image, picture: Rgb, pattern: Pattern, scorer: Scorer) -> Image:
+    """See the reference."""
+    height, width = size = depth.shape
+    guided = depth.copy()
+    library().np_guide(
+        guide_struct(height, width, pattern, scorer),
+        address(depth, np.float32, size),
+        address(confidence, np.float32, size),
+        address(picture, np.uint8, (*size, 3)),
+        guided.ctypes.data,
+    )
+    return guided

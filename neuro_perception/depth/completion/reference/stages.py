@@ -1,0 +1,38 @@
+"""The reference stages, joined up."""
+
+import numpy as np
+
+from neuro_perception.depth.completion.depthnet.inputs import make_inputs
+from neuro_perception.depth.completion.reference import blend, features, fill, project, returns
+from neuro_perception.depth.completion.stages import Codes, FillReport, Image
+from neuro_perception.depth.completion.view import View
+
+
+class ReferenceStages:
+    """`Stages` in numpy."""
+
+    project = staticmethod(project.project)
+    nearest = staticmethod(make_inputs)
+
+    def __init__(self, height: int, width: int) -> None:
+        self._size = height, width
+
+    def prepare(self, sparse: Image, epipole: Image, max_gap: int, out: Codes, /) -> FillReport:
+        """See `Stages`."""
+        reach, ring_gap, support = returns.measure_spacing(sparse, max_gap)
+        hidden = returns.find_hidden(sparse, epipole, reach, ring_gap)
+        sparse[hidden] = 0
+        self._fill = fill.make_fill(sparse, reach, support, max_gap)
+        out[...] = features.make_features(self._fill)
+        rows = np.nonzero(sparse)[0].tolist()
+        span = (rows[0], rows[-1] + 1) if rows else (0, 0)
+        return FillReport(len(rows), int(hidden.sum()), reach, ring_gap, support, *span)
+
+    def blend(self, head: Codes) -> tuple[Image, Image]:
+        """See `Stages`."""
+        return blend.blend(self._fill, head, *self._size)
+
+    @staticmethod
+    def cloud(view: View, depth: Image, confidence: Image, minimum: float, step: int) -> Image:
+        """See `Stages`."""
+        return project.cloud(view, depth, confidence, minimum, step)

@@ -1,0 +1,112 @@
+"""Moves points to where the LiDAR would have seen them at one instant."""
+
+import collections
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neuro_perception.depth.sync.config import SyncConfig
+from neuro_perception.depth.sync.synchroniser import Pairing
+from neuro_perception.depth.sync.trajectory import Stretch
+from neuro_perception.errors import InputError
+from neuro_perception.sensors.sweep import MAX_POINTS, Sweep
+from neuro_perception.sensors.transforms import Matrix, TransformTree
+
+Points = NDArray[np.float32]
+_STEPS = 512  # Of a sweep's time: at 30 m/s, a point is within 3 mm of its exact place.
+_MAX_PERIOD_NS = 250_000_000
+
+
+class _Earlier(NamedTuple):
+    points: Points
+    stamp_ns: int
+    pose: Matrix
+    source: tuple[str, int]  # The LiDAR's frame and the odometry's leg.
+
+
+class Deskewer:
+    """Keeps a Livox's last sweeps, since each of them alone covers little of the view."""
+
+    def __init__(self) -> None:
+        self._earlier: collections.deque[_Earlier] = collections.deque()
+
+    def apply(
+        self,
+        moment: Pairing,
+        config: SyncConfig,
+        tree: TransformTree,
+        camera_frame: str,
+        lidar_to_camera: Matrix,
+    ) -> Sweep:
+        """The sweep at the moment's time. If that cannot be had, it is the moment's own sweep,
+        and the moment's problems say why."""
+        sweep, path = moment.sweep, moment.path
+        if path is None or path.frame == sweep.frame_id.lstrip("/"):  # SLAM has placed that one.
+            return sweep
+        try:
+            mount = _mount(path.child_frame, sweep, tree, camera_frame, lidar_to_camera)
+        except InputError as error:
+            moment.problems["odometry"] = f"not using odometry: {error}"
+            return sweep
+        pose = path.poses(moment.stamp_ns, np.zeros(1))[0] @ mount
+        points, ring = _deskewed(moment, path, mount, pose), sweep.ring
+        moment.deskewed_by = moment.times.meaning if moment.times else None
+        if not sweep.is_repeating:
+            latest = _Earlier(points, sweep.stamp_ns, pose, (sweep.frame_id, path.leg))
+            points, ring = self._joined(latest, config.livox_sweeps), None
+        return Sweep(points, moment.stamp_ns, sweep.frame_id, ring, is_repeating=sweep.is_repeating)
+
+    def _joined(self, latest: _Earlier, count: int) -> Points:
+        held = self._earlier
+        if held and (held[-1].source != latest.source or held[-1].stamp_ns >= latest.stamp_ns):
+            held.clear()
+        held.append(latest)
+        while (
+            len(held) > count
+            or latest.stamp_ns - held[0].stamp_ns > count * _MAX_PERIOD_NS
+            or sum(len(each.points) for each in held) > MAX_POINTS
+        ):
+            held.popleft()
+        moves = [np.linalg.solve(latest.pose, each.pose).astype(np.float32) for each in held]
+        with np.errstate(over="ignore", invalid="ignore"):
+            return np.concatenate(
+                [
+                    e.points @ move[:3, :3].T + move[:3, 3]
+                    for e, move in zip(held, moves, strict=True)
+                ]
+            )
+
+
+def _mount(
+    child_frame: str, sweep: Sweep, tree: TransformTree, camera_frame: str, lidar_to_camera: Matrix
+) -> Matrix:
+    """The LiDAR in the frame that odometry follows. TF may know only the camera."""
+    if not child_frame:
+        raise InputError("its child_frame_id is empty")
+    try:
+        return tree.lookup(child_frame, sweep.frame_id, sweep.stamp_ns)
+    except InputError as error:
+        try:
+            return tree.lookup(child_frame, camera_frame, sweep.stamp_ns) @ lidar_to_camera
+        except InputError:
+            raise error from None
+
+
+def _deskewed(moment: Pairing, path: Stretch, mount: Matrix, pose: Matrix) -> Points:
+    """Missing returns come out as NaN: moved, a point at zero would pass for a return."""
+    x, y, z = columns = moment.sweep.points.T.copy()
+    with np.errstate(over="ignore", invalid="ignore"):
+        x[(x == 0) & (y == 0) & (z == 0)] = np.nan
+        if moment.times is None:
+            return columns.T
+        first, last = moment.times.span
+        poses = path.poses(moment.sweep.stamp_ns, np.linspace(first, last, _STEPS)) @ mount
+        moves = (np.linalg.inv(pose) @ poses)[:, :3].transpose(1, 2, 0).astype(np.float32, "C")
+        rate = (_STEPS - 1) / max(last - first, 1e-9)
+        step = ((moment.times.seconds - first) * rate + 0.5).astype(np.intp)
+        points = np.empty((len(x), 3), np.float32)
+        for axis, row in enumerate(moves):
+            a, b, c, shift = (values.take(step, mode="clip") for values in row)
+            points[:, axis] = a * x + b * y + c * z + shift
+    return points

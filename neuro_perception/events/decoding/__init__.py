@@ -1,0 +1,1 @@
+"""A camera's words and records into events whose times never fall."""

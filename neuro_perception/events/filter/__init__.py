@@ -1,0 +1,1 @@
+"""A camera's events in, clean and upright ones out."""

@@ -1,0 +1,91 @@
+"""The gesture pipeline: filtered events in, gestures out."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neuro_perception.errors import InputError
+from neuro_perception.events.gestures.focus import Focus
+from neuro_perception.events.gestures.model import load_gesture_graph
+from neuro_perception.events.gestures.vote import Gesture, Vote
+from neuro_perception.events.voxels import WINDOW_US
+from neuro_perception.events.windows import Windows
+from neuro_perception.runtime.cuda.device import GpuError
+from neuro_perception.runtime.cuda.spiking import CudaSpikingSession
+from neuro_perception.runtime.native import INSTRUCTION_SETS, Processor
+from neuro_perception.runtime.spiking.cpu import SpikingSession
+from neuro_perception.sensors.events import EventBatch, Events, Size
+from neuro_perception.settings import Settings, setting
+
+
+@dataclass(frozen=True, kw_only=True)
+class GestureConfig(Settings):
+    """Each field is a ROS parameter of the same name."""
+
+    model: str = setting("", "Gesture model file, or pruned; empty for the default.")
+    backend: str = setting(
+        "auto",
+        "Kernels to run; auto is the CPU's fastest.",
+        choices=("auto", "cpu", "cuda", *INSTRUCTION_SETS),
+    )
+    min_confidence: float = setting(
+        0.8, "A gesture is reported once its vote reaches this.", limits=(0.5, 1.0)
+    )
+
+
+class GestureRecogniser:
+    """Follows event time, so its results do not depend on how the stream is cut into batches."""
+
+    def __init__(self, config: GestureConfig) -> None:
+        graph, on_gpu = load_gesture_graph(config.model), config.backend == "cuda"
+        # A step on the CPU is about as short as a round trip to a GPU, so `auto` stays there.
+        self._processor = Processor(config.backend)
+        try:
+            self._gpu = CudaSpikingSession(graph) if on_gpu else None
+        except GpuError as error:
+            raise InputError(f"cannot run the cuda back end: {error}") from error
+        session = self._gpu or SpikingSession(graph, self._processor)
+        self.vote = Vote(session, config.min_confidence)
+        self.focus: Focus | None = None
+        self.size: Size | None = None
+        self._windows = Windows()
+
+    @property
+    def backend(self) -> str:
+        """The kernels in use."""
+        return "cuda" if self._gpu and not self._gpu.failure else self._processor.name
+
+    @property
+    def backend_note(self) -> str:
+        """Why the GPU is no longer in use, or empty."""
+        return self._gpu.failure if self._gpu else ""
+
+    def saliency_picture(self) -> NDArray[np.uint8] | None:
+        """Where the network looks, for people. None before the first events."""
+        if not self.focus:
+            return None
+        cells = np.sqrt(self.focus.saliency()) * (not self.vote.is_asleep)
+        picture: NDArray[np.uint8] = (255 * cells / max(cells.max(), 3)).astype(np.uint8)
+        return picture
+
+    def process(self, batch: EventBatch, hurry: bool = False) -> list[Gesture]:
+        """The gestures that these events reveal. With `hurry`, the network takes fewer steps."""
+        found = []
+        if batch.size != self.size:
+            found = self._step(self._windows.flush(), hurry)
+            self.size, self.focus = batch.size, Focus(batch.size)
+        return found + self._step(self._windows.add(batch.events), hurry)
+
+    def advance(self, time_us: int) -> list[Gesture]:
+        """No event will come before this time: a still scene sends none to say so."""
+        found = self._step(self._windows.close_before(time_us // WINDOW_US), hurry=False)
+        return found + self.vote.advance(time_us // WINDOW_US)
+
+    def _step(self, windows: Iterable[tuple[int, Events]], hurry: bool) -> list[Gesture]:
+        found: list[Gesture] = []
+        for number, events in windows:
+            assert self.focus is not None
+            found += self.vote.step(number, self.focus.step(number, events), hurry)
+        return found

@@ -1,0 +1,76 @@
+"""The shipped DDS profiles, and Fast DDS's segments in /dev/shm."""
+
+import contextlib
+import fcntl
+import os
+import re
+import shutil
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+from neuro_perception.files import shared_file, shared_folder
+
+# Humble reads only the first name, and later distributions prefer the second.
+FASTDDS_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
+_SPARE_DOMAINS = range(215, 232)  # Valid on Linux, and far from those that people pick.
+
+
+def default_profiles(environment: Mapping[str, str]) -> dict[str, str]:
+    """Variables that select the shipped profiles, where the user has not set up DDS."""
+    folder = shared_folder("config")
+    if folder is None:
+        return {}
+    variables = {}
+    if not environment.get("CYCLONEDDS_URI"):
+        variables["CYCLONEDDS_URI"] = f"file://{folder / 'cyclonedds.xml'}"
+    has_own = any(map(environment.get, (*FASTDDS_VARIABLES, "FASTDDS_BUILTIN_TRANSPORTS")))
+    if not has_own and not Path("DEFAULT_FASTRTPS_PROFILES.xml").exists():
+        # ROS adds a profile's transports to its own, so an open one would undo these settings.
+        is_local = environment.get("ROS_LOCALHOST_ONLY") == "1" or environment.get(
+            "ROS_AUTOMATIC_DISCOVERY_RANGE"
+        ) in ("LOCALHOST", "OFF")
+        profile = folder / ("fastdds_localhost.xml" if is_local else "fastdds.xml")
+        variables.update(dict.fromkeys(FASTDDS_VARIABLES, str(profile)))
+    return variables
+
+
+def private_environment(log_folder: Path) -> dict[str, str]:
+    """Variables for Fast DDS on a spare domain, on loopback."""
+    return {
+        **dict.fromkeys(FASTDDS_VARIABLES, str(shared_file("config/fastdds_localhost.xml"))),
+        "RMW_IMPLEMENTATION": "rmw_fastrtps_cpp",
+        "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
+        **({"ROS_LOCALHOST_ONLY": "1"} if os.environ.get("ROS_DISTRO") == "humble" else {}),
+        "ROS_DISCOVERY_SERVER": "",
+        "ROS_STATIC_PEERS": "",
+        "ROS_DOMAIN_ID": str(_SPARE_DOMAINS[os.getpid() % len(_SPARE_DOMAINS)]),
+        "ROS_LOG_DIR": str(log_folder),
+    }
+
+
+SHARED_MEMORY = Path("/dev/shm")
+SEGMENT_BYTES = 32 << 20  # For one process with the shipped profile, and its ports.
+_LOCK = re.compile(r"fast(rtps|dds)_[0-9a-f]{16}_el")
+_MIN_AGE_S = 2.0  # A lock file is made a moment before it is locked.
+
+
+def free_shared_bytes() -> int:
+    try:
+        return shutil.disk_usage(SHARED_MEMORY).free
+    except OSError:
+        return 0
+
+
+def remove_orphans() -> None:
+    """A killed process leaves its segment behind, so a few restarts would fill a small /dev/shm.
+
+    A living owner holds the lock beside its segment. `fastdds shm clean` goes by the same rule.
+    """
+    for lock in SHARED_MEMORY.glob("fast*_el"):
+        if _LOCK.fullmatch(lock.name):
+            with contextlib.suppress(OSError), lock.open("rb") as file:
+                if time.time() - lock.stat().st_mtime >= _MIN_AGE_S:
+                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    lock.with_name(lock.name.removesuffix("_el")).unlink(missing_ok=True)
+                    lock.unlink()

@@ -1,0 +1,208 @@
+"""A subscription that finds its topic and follows its publishers' quality of service."""
+
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+
+from neuro_perception.messages.livox import LIVOX_TYPES
+
+# Discovery is gradual: the first of two cameras must not be taken for the only one.
+SETTLE_S = 1.0
+
+
+class TopicChoice:
+    """The default name, or else the only topic of the right type."""
+
+    def __init__(self, default: str, remapped: bool) -> None:
+        self.topic = self.default = default
+        self.candidates: Sequence[str] = ()
+        self.searching = not remapped
+        self._changed_at = 0.0
+
+    def take_default(self) -> None:
+        """The default has a publisher, so it is the input from now on."""
+        self.topic, self.candidates, self.searching = self.default, (), False
+
+    def keep(self) -> None:
+        """The topic delivers. A restart of its driver, or a second sensor, must not move it."""
+        self.candidates, self.searching = (), False
+
+    def consider(self, candidates: Sequence[str], now: float) -> None:
+        if not self.searching:
+            return
+        if candidates != self.candidates:
+            self.candidates, self._changed_at = candidates, now
+        elif now - self._changed_at >= SETTLE_S:
+            self.topic = candidates[0] if len(candidates) == 1 else self.default
+
+
+def is_off(node: Node, name: str) -> bool:
+    """Whether an input is remapped to `none`. DDS would refuse two types on that one topic."""
+    return node.resolve_topic_name(name) in ("/none", node.resolve_topic_name("none"))
+
+
+class InputTopic:
+    """Reliable where every publisher is, since best effort loses large messages.
+
+    With `hears_latched`, it also gets the message that a transient-local publisher has kept.
+    With no `callback`, the executor never wakes for it, and `take` fetches its messages.
+    The callback gets those of `raw_types` as bytes. `narrow` picks the topics that may stand in
+    for the default, from those of the right types in any namespace. An input that is `none`
+    has no subscription.
+    """
+
+    def __init__(
+        self,
+        node: Node,
+        message_types: Sequence[Any],
+        name: str,
+        callback: Callable[[Any], None] | None,
+        *,
+        depth: int,
+        hears_latched: bool = False,
+        searches: bool = True,
+        raw_types: Sequence[Any] = (),
+        narrow: Callable[[Mapping[str, str]], list[str]] | None = None,
+    ) -> None:
+        self._node, self._name, self._callback = node, name, callback
+        self._depth, self._hears_latched = depth, hears_latched
+        self._raw_types, self._narrow = raw_types, narrow
+        self._types = {
+            f"{each.__module__.partition('.')[0]}/msg/{each.__name__}": each
+            for each in (*message_types, *raw_types)
+        }
+        default = node.resolve_topic_name(name)
+        remapped = default != node.resolve_topic_name(name, only_expand=True)
+        self.is_off = is_off(node, name)
+        self._choice = TopicChoice("none" if self.is_off else default, remapped or not searches)
+        self._lock = threading.Lock()
+        self._group = None
+        if callback is None:
+            self._group = ReentrantCallbackGroup()
+            self._group.can_execute = lambda entity: False
+        self._subscription: Any = None
+        if not self.is_off:
+            # Event drivers are best effort, and would warn of a reliable subscriber.
+            self._subscribe(next(iter(self._types)), reliable=callback is not None, latched=False)
+
+    @property
+    def topic(self) -> str:
+        return self._choice.topic
+
+    @property
+    def is_chosen(self) -> bool:
+        """Whether it was remapped to a topic, or has found a publisher."""
+        choice = self._choice
+        return not self.is_off and (not choice.searching or choice.topic != choice.default)
+
+    @property
+    def has_publisher(self) -> bool:
+        return not self.is_off and self._node.count_publishers(self.topic) > 0
+
+    def take(self) -> list[tuple[bytes, str]]:
+        """The serialised messages that have come, each with its type. Any thread may call this."""
+        messages: list[tuple[bytes, str]] = []
+        if self.is_off:
+            return messages
+        with self._lock, self._subscription.handle:
+            handle, type_name = self._subscription.handle, self._subscribed_as[1]
+            while len(messages) < self._depth and (
+                taken := handle.take_message(self._types[type_name], True)
+            ):
+                messages.append((taken[0], type_name))
+        if messages:
+            self._choice.keep()
+        return messages
+
+    def follow_graph(self) -> None:
+        """Call this often: a driver may come late, or restart with another quality of service."""
+        if self.is_off:
+            return
+        if self._publishers(self._choice.default):
+            self._choice.take_default()
+        elif self._choice.searching:
+            self._choice.consider(self._candidates(), time.monotonic())
+        topic, type_name, reliable, latched = self._subscribed_as
+        if publishers := self._publishers(self.topic):
+            type_name = min(each.topic_type for each in publishers)
+            offers = [each.qos_profile for each in publishers]
+            reliable = all(qos.reliability == ReliabilityPolicy.RELIABLE for qos in offers)
+            latched = self._hears_latched and all(
+                qos.durability == DurabilityPolicy.TRANSIENT_LOCAL for qos in offers
+            )
+        if (self.topic, type_name, reliable, latched) != self._subscribed_as:
+            self._subscribe(type_name, reliable, latched)
+            if self.topic != topic:
+                self._node.get_logger().info(f"taking {self._name} from {self.topic}")
+
+    def why_silent(self) -> str:
+        """The likeliest reason that nothing arrives."""
+        if self.is_off:
+            return f"{self._name} is none"
+        if publishers := self._publishers(self.topic):
+            if all(
+                each.qos_profile.reliability == ReliabilityPolicy.RELIABLE for each in publishers
+            ):
+                return f"{self.topic} has a publisher, but nothing arrives"
+            return (
+                f"{self.topic} has a best-effort publisher, but nothing arrives: "
+                "large messages need a DDS profile in the driver too"
+            )
+        if others := self._node.get_publishers_info_by_topic(self.topic):
+            kind = others[0].topic_type
+            hint = ": source the Livox driver's workspace first" if kind in LIVOX_TYPES else ""
+            return f"{self.topic} carries {kind}, not {' or '.join(self._types)}{hint}"
+        if len(self._choice.candidates) > 1:
+            return f"remap {self._name} to one of {', '.join(self._choice.candidates)}"
+        return f"nothing publishes {self.topic}"
+
+    def _subscribe(self, type_name: str, reliable: bool, latched: bool) -> None:
+        qos = QoSProfile(
+            depth=self._depth,
+            reliability=ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT,
+            durability=DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE,
+        )
+        with self._lock:
+            if self._subscription is not None:
+                self._node.destroy_subscription(self._subscription)
+            kind = self._types[type_name]
+            self._subscription = self._node.create_subscription(
+                kind,
+                self.topic,
+                self._hear,
+                qos,
+                callback_group=self._group,
+                raw=kind in self._raw_types,
+            )
+            self._subscribed_as = self.topic, type_name, reliable, latched
+
+    def _hear(self, msg: Any) -> None:
+        self._choice.keep()
+        if self._callback:
+            self._callback(msg)
+
+    def _publishers(self, topic: str) -> list[Any]:
+        publishers = self._node.get_publishers_info_by_topic(topic)
+        return [each for each in publishers if each.topic_type in self._types]
+
+    def _candidates(self) -> list[str]:
+        """Published topics of the type in the node's namespace, but for its own and its twins'."""
+        prefix = "/" if self._narrow else self._node.get_namespace().rstrip("/") + "/"
+        own = {publisher.topic_name for publisher in self._node.publishers}
+        found = {
+            topic: min(self._types.keys() & types)
+            for topic, types in self._node.get_topic_names_and_types()
+            if self._types.keys() & types
+            and topic.startswith(prefix)
+            and topic not in own
+            and any(
+                publisher.node_name != self._node.get_name()
+                for publisher in self._node.get_publishers_info_by_topic(topic)
+            )
+        }
+        return (self._narrow or sorted)(found)

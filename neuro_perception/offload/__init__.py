@@ -1,0 +1,1 @@
+"""Depth on a board: the link to it, the fall-back, and a board that stands alone."""
