@@ -30,7 +30,7 @@ from neuro_perception.demo.harness import (
     time_message,
 )
 from neuro_perception.messages.fields import stamp_ns
-from neuro_perception.nodes.common.tf_listener import STATIC_QOS
+from neuro_perception.nodes.common.input_topic import STATIC_QOS
 from neuro_perception.nodes.config import node_command
 from neuro_perception.runtime.processes import reuse_large_blocks
 from neuro_perception.simulation.street import CAMERA, LIDAR_TO_CAMERA, Street

@@ -11,8 +11,8 @@ import numpy as np
 from neuro_perception.depth.alignment.check import gather
 from neuro_perception.depth.alignment.verdict import Alignment, judge
 from neuro_perception.depth.completion.config import DepthConfig
+from neuro_perception.notes import Notes
 from neuro_perception.recordings.frames import Choices
-from neuro_perception.recordings.notes import Notes
 from neuro_perception.recordings.recording import open_recording
 from neuro_perception.sensors.transforms import turn_matrix
 from neuro_perception.simulation.scenes.frames import simulate_frame

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from neuro_perception import Camera, DepthCompleter, DepthConfig
-from neuro_perception.depth.sync.config import SyncConfig
+from neuro_perception.depth.config import SyncConfig
 from neuro_perception.depth.sync.deskew import Deskewer
-from neuro_perception.depth.sync.synchroniser import Synchroniser
+from neuro_perception.depth.sync.pairing import Pairer
 from neuro_perception.sensors.odometry import Pose
 from neuro_perception.sensors.picture import Picture
 from neuro_perception.sensors.sweep import PointTimes, Sweep
@@ -68,15 +68,15 @@ def odometry(motion: Motion, rng: np.random.Generator) -> list[Pose]:
 
 
 def assembled(sweeps: list[Sweep], poses: list[Pose], image_ns: int, count: int) -> Sweep:
-    synchroniser, deskewer, config = Synchroniser(), Deskewer(), SyncConfig(livox_sweeps=count)
+    pairer, deskewer, config = Pairer(), Deskewer(), SyncConfig(livox_sweeps=count)
     for pose in poses:
-        synchroniser.add_pose(pose)
+        pairer.add_pose(pose)
     for sweep in sweeps[-count:]:
         if sweep is sweeps[-1]:
-            synchroniser.add_picture(Picture(np.empty, image_ns))
-        moment = synchroniser.moment(sweep, config)
-        result = deskewer.apply(moment, config, TransformTree(), "camera", MOUNT)
-        assert not moment.problems, moment.problems
+            pairer.add_picture(Picture(np.empty, image_ns))
+        pairing = pairer.pair(sweep, config)
+        result = deskewer.apply(pairing, config, TransformTree(), "camera", MOUNT)
+        assert not pairing.problems, pairing.problems
     return result
 
 

@@ -15,11 +15,12 @@ from neuro_perception import DepthConfig
 from neuro_perception.depth.completion.model import load_depth_graph
 from neuro_perception.depth.completion.view import View
 from neuro_perception.depth.completion.workspace import make_workspace
+from neuro_perception.depth.sync.frames import SweepFrame
 from neuro_perception.fpga.builds import BUILDS
 from neuro_perception.fpga.buses.verilator import VerilatorBus
 from neuro_perception.fpga.driver import Accelerator
-from neuro_perception.recordings.frames import Choices, SweepFrame
-from neuro_perception.recordings.notes import Notes
+from neuro_perception.notes import Notes
+from neuro_perception.recordings.frames import Choices
 from neuro_perception.recordings.recording import open_recording
 from neuro_perception.runtime.graph import Graph
 from neuro_perception.runtime.model_file import SHIPPED

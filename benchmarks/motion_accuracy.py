@@ -4,14 +4,8 @@ import argparse
 import json
 
 import numpy as np
+from motion_scores import ObjectScore, alerts, filtered, first_warning, sightings
 
-from neuro_perception.benchmark.motion import (
-    ObjectScore,
-    alerts,
-    filtered,
-    first_warning,
-    sightings,
-)
 from neuro_perception.events.motion.detector import MotionConfig
 from neuro_perception.simulation.motion_clips import flight_clip, turning_clip
 

@@ -18,9 +18,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuro_perception.events.filter.config import IngestConfig
-from neuro_perception.events.filter.noise import NoiseFilter
+from neuro_perception.events.filter.ingest import NoiseFilter
+from neuro_perception.notes import Notes
 from neuro_perception.recordings.events.opening import open_events
-from neuro_perception.recordings.notes import Notes
 from neuro_perception.sensors.events import EVENT, Events, Size, Tally, join_events
 from neuro_perception.simulation.events import in_order, sensor_noise
 

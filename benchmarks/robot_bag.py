@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from rosbags.typesys import get_types_from_msg
 
-from neuro_perception.messages.camera_info import fill_camera_info
+from neuro_perception.messages.camera_info import CAMERA_INFO_TYPE, camera_fields
 from neuro_perception.messages.events import PACKET_TYPE
-from neuro_perception.messages.point_cloud import cloud_fields
-from neuro_perception.messages.types import CAMERA_INFO_TYPE, CLOUD_TYPE, TF_TYPES
-from neuro_perception.replay.output_bag import OutputBag, header, message, typestore
+from neuro_perception.messages.inputs import TF_TYPES
+from neuro_perception.messages.point_cloud import CLOUD_TYPE, cloud_fields
+from neuro_perception.messages.results import header
+from neuro_perception.replay.output_bag import OutputBag, message
 from neuro_perception.sensors.camera import Camera
 from neuro_perception.sensors.events import EventBatch, Size, join_batches, join_events
 from neuro_perception.sensors.transforms import Matrix, quaternion_of, turn_matrix
@@ -27,11 +27,6 @@ START_NS, SWEEP_NS, PACKET_US = 1_700_000_000 * 10**9, 10**8, 4000
 POINTS, EVENTS, EVENT_FRAME = "/lidar/points", "/event_camera/events", "event_camera"
 SCENES = 13
 Record = tuple[int, str, Any]  # Time, topic and message.
-_PACKET = (
-    "std_msgs/Header header, uint32 height, uint32 width, uint64 seq, uint64 time_base, "
-    "string encoding, bool is_bigendian, uint8[] events"
-)
-typestore().register(get_types_from_msg(_PACKET.replace(", ", "\n"), PACKET_TYPE))
 MOUNTS = [  # Parent, child, and the child's pose.
     ("base_link", street.LIDAR_FRAME, turn_matrix((0, 0, 0), (0, 0, street.LIDAR_HEIGHT_M))),
     (street.LIDAR_FRAME, street.CAMERA.frame_id, np.linalg.inv(street.LIDAR_TO_CAMERA)),
@@ -71,15 +66,14 @@ def camera_infos(
     count: int = 1, camera: Camera = street.CAMERA, topic: str = "/camera/camera_info"
 ) -> Iterator[Record]:
     for time_ns in range(START_NS, START_NS + count * SWEEP_NS, SWEEP_NS):
-        info = message(CAMERA_INFO_TYPE, header(time_ns, ""))
-        fill_camera_info(info, camera)
-        yield time_ns, topic, info
+        values = header(time_ns, camera.frame_id) | camera_fields(camera)
+        yield time_ns, topic, message(CAMERA_INFO_TYPE, values)
 
 
 @functools.cache
 def _cloud(scene: int, beams: int) -> dict[str, Any]:
     points = street.Street().sweep(3 * scene, beams).points
-    fields = cloud_fields(np.c_[points, np.zeros(len(points), np.float32)])._asdict()
+    fields = cloud_fields(np.c_[points, np.zeros(len(points), np.float32)])
     fields["fields"][3]["name"] = "intensity"
     return fields | {"height": beams, "width": len(points) // beams, "is_dense": False}
 

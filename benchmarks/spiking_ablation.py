@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from neuro_perception.recordings.notes import Notes
+from neuro_perception.notes import Notes
 from neuro_perception.training.spiking import digits
 from neuro_perception.training.spiking.batches import stacked
 from neuro_perception.training.spiking.config import SpikingConfig

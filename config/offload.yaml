@@ -22,10 +22,6 @@
     camera_frame: ""
     # x, y, z (m), qx, qy, qz, qw of the LiDAR in the optical frame; all 0 to use TF.
     lidar_to_camera: [0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0]
-    # Longest that a sweep waits for its image and odometry.
-    max_wait_s: 0.05
-    # Between the calibration check's frames; 0 for no check.
-    alignment_period_s: 10.0
     # Longest wait for the board's answer to a sweep.
     deadline_s: 0.05
     # Every n-th answer is computed on the CPU too, and compared.
@@ -62,10 +58,14 @@
     cloud_min_confidence: 0.95
     # The cloud takes every n-th row and column.
     cloud_step: 1
+    # Longest that a sweep waits for its image and odometry.
+    max_wait_s: 0.05
     # Undo the motion within a sweep, given odometry and point times.
     deskew: true
     # Sweeps of a Livox that odometry joins into one.
     livox_sweeps: 5
+    # Between the calibration check's frames; 0 for no check.
+    alignment_period_s: 10.0
     # Turn the projection by the calibration check's estimate when it is misaligned.
     correct_alignment: false
     # A frame on the vehicle with z up, for the obstacles; empty for the LiDAR's.

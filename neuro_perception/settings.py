@@ -2,15 +2,18 @@
 
 import contextlib
 import dataclasses
+import difflib
 import math
 import numbers
 import os
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from neuro_perception.errors import InputError
 
 T = TypeVar("T")
+S = TypeVar("S", bound="Settings")
 
 
 @dataclass(frozen=True)
@@ -103,3 +106,21 @@ class Settings:
     def __post_init__(self) -> None:
         for name, described in self.describe().items():
             object.__setattr__(self, name, described.checked(name, getattr(self, name)))
+
+    def changed(self: S, values: Mapping[str, Any]) -> S:
+        """A checked copy, with those of the values that are its fields."""
+        return dataclasses.replace(self, **{n: values[n] for n in self.describe() if n in values})
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """The end of a message about an unknown name."""
+    close = difflib.get_close_matches(name, list(known), n=1)
+    return f"; did you mean {close[0]}?" if close else ""
+
+
+def configured(values: Mapping[str, Any], *kinds: type[Settings]) -> list[Any]:
+    """One of each kind, from keyword arguments that must all be fields of theirs."""
+    known = [name for kind in kinds for name in kind.describe()]
+    for name in sorted(values.keys() - known):
+        raise InputError(f"there is no setting {name}{did_you_mean(name, known)}")
+    return [kind().changed(values) for kind in kinds]

@@ -14,9 +14,9 @@ from neuro_perception.events.decoding.words import WordDecoder
 from neuro_perception.events.filter.config import IngestConfig
 from neuro_perception.events.filter.ingest import EventIngest
 from neuro_perception.events.voxels import Voxeliser
+from neuro_perception.notes import Notes
 from neuro_perception.recordings.events.opening import open_events
 from neuro_perception.recordings.events.stream import CHUNK_BYTES
-from neuro_perception.recordings.notes import Notes
 from neuro_perception.sensors.events import Tally
 from neuro_perception.simulation.events import evt3_words, in_order, moving_discs, sensor_noise
 

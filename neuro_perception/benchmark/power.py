@@ -13,12 +13,11 @@ from neuro_perception.benchmark.power_sensors import Sensor, find_sensor
 from neuro_perception.depth.completion.completer import DepthCompleter
 from neuro_perception.depth.completion.config import DepthConfig
 from neuro_perception.errors import InputError
-from neuro_perception.events.filter.config import IngestConfig
-from neuro_perception.events.filter.ingest import EventIngest
-from neuro_perception.events.gestures.recogniser import GestureConfig, GestureRecogniser
-from neuro_perception.sensors.events import Tally, join_events
+from neuro_perception.notes import Notes
+from neuro_perception.sensors.events import join_events
 from neuro_perception.simulation.gesture_clips import make_clip
 from neuro_perception.simulation.street import CAMERA, LIDAR_TO_CAMERA, Street
+from neuro_perception.vehicle.setup import Setup
 
 SECONDS = 10.0  # Of each of the three.
 _SWEEP_S = 0.1
@@ -82,13 +81,13 @@ def _waving() -> Callable[[], None]:
     packets = [
         events[events["t"] // _PACKET_US == n] for n in range(events["t"][-1] // _PACKET_US + 1)
     ]
-    ingest, recogniser = EventIngest(IngestConfig(), Tally()), GestureRecogniser(GestureConfig())
+    pipeline = Setup().event_pipeline(Notes(), gestures=True, motion=False)
     numbers = itertools.count()
 
     def packet() -> None:
         lap, number = divmod(next(numbers), len(packets))
         moved = packets[number].copy()
         moved["t"] += lap * len(packets) * _PACKET_US
-        recogniser.process(ingest.process(dataclasses.replace(batches[0], events=moved)))
+        pipeline.feed(dataclasses.replace(batches[0], events=moved))
 
     return packet

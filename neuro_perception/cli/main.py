@@ -1,54 +1,21 @@
 """The entry point: picks the sub-command, and turns failures into one line each."""
 
 import argparse
+import importlib
 import os
 import signal
 import sys
 from collections.abc import Sequence
-from types import ModuleType
 
 from neuro_perception import __version__
-from neuro_perception.cli.commands import (
-    adapt,
-    bench,
-    board,
-    calibration,
-    demo,
-    depth,
-    doctor,
-    export,
-    gateware,
-    gestures,
-    info,
-    motion,
-    prune,
-    replay,
-    run,
-    teach,
-    train,
-)
 from neuro_perception.errors import InputError
+from neuro_perception.notes import Notes
 
 PROGRAM = "neuro-perception"
-# Each has `add_parser(subparsers)`, which sets `run(args)`: it returns the exit status, or None.
-COMMANDS: tuple[ModuleType, ...] = (
-    doctor,
-    replay,
-    run,
-    info,
-    depth,
-    calibration,
-    gestures,
-    motion,
-    train,
-    adapt,
-    teach,
-    prune,
-    export,
-    gateware,
-    board,
-    bench,
-    demo,
+# Each is a module of `cli.commands`, with `add_parser(commands)`.
+COMMANDS = (
+    *("doctor", "replay", "run", "info", "depth", "calibration", "gestures", "motion", "train"),
+    *("adapt", "teach", "prune", "export", "gateware", "board", "bench", "demo"),
 )
 _EXTRAS = {
     "bags": ("rosbags", "mcap", "lz4", "zstandard", "scipy"),
@@ -63,9 +30,12 @@ _EXTRAS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run `neuro-perception` and return its exit status."""
-    args = _parser().parse_args(argv)
     try:
-        status = args.run(args)
+        from neuro_perception.cli.options import INCOMPLETE, warn  # Loading can be interrupted too.
+
+        args, notes = _parser().parse_args(argv), Notes(warn)
+        if (status := args.run(args, notes)) is None:
+            status = INCOMPLETE if notes.incomplete else 0
         sys.stdout.flush()
     except InputError as error:
         return _fail(str(error))
@@ -81,7 +51,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail("out of memory")
     except KeyboardInterrupt:
         return _fail("interrupted", 128 + signal.SIGINT)
-    return int(status or 0)
+    return int(status)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -92,8 +62,8 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"{PROGRAM} {__version__}")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for command in COMMANDS:
-        command.add_parser(subparsers)
+    for name in COMMANDS:
+        importlib.import_module(f"{__package__}.commands.{name}").add_parser(subparsers)
     return parser
 
 

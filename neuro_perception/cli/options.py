@@ -1,15 +1,17 @@
-"""Command-line flags generated from a `Settings` dataclass."""
+"""What the commands share: their parsers, flags made from `Settings`, and warnings."""
 
 import argparse
 import os
-from collections.abc import Iterable
+import sys
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
 from neuro_perception.depth.completion.model import NAMED_MODELS as DEPTH_MODELS
-from neuro_perception.errors import InputError
+from neuro_perception.errors import InputError, about
 from neuro_perception.events.gestures.model import NAMED_MODELS as GESTURE_MODELS
 from neuro_perception.files import read_yaml
+from neuro_perception.notes import Notes
 from neuro_perception.runtime.model_file import load_model
 from neuro_perception.settings import Settings
 
@@ -18,12 +20,37 @@ EXIT_STATUSES = "exit status: 0 done; 1 failed; 3 done, but part of the input wa
 S = TypeVar("S", bound=Settings)
 
 
+def add_command(
+    commands: Any,
+    name: str,
+    run: Callable[[argparse.Namespace, Notes], int | None],
+    summary: str,
+    description: str,
+    epilog: str = EXIT_STATUSES,
+    usage: str = "",
+) -> argparse.ArgumentParser:
+    """A sub-command's parser. If `run` returns no exit status, its notes give one."""
+    parser: argparse.ArgumentParser = commands.add_parser(
+        name, help=summary, description=description, epilog=epilog
+    )
+    parser.usage = f"%(prog)s {usage}" if usage else None
+    if "\n" in epilog:
+        parser.formatter_class = argparse.RawDescriptionHelpFormatter
+    parser.set_defaults(run=run)
+    return parser
+
+
 def add_settings(
     parser: "argparse._ActionsContainer",
     settings_class: type[Settings],
     names: Iterable[str] | None = None,
+    prefix: str = "",
+    keeps_plain: bool = False,
 ) -> None:
-    """Add `--some-name` to a parser or group for each field in `names`, or for every field."""
+    """Add `--some-name` to a parser or group for each field in `names`, or for every field.
+
+    A `prefix` tells them from another sense's. With `keeps_plain`, the bare name is an alias.
+    """
     described = settings_class.describe()
     for name in described if names is None else names:
         setting = described[name]
@@ -35,27 +62,29 @@ def add_settings(
             options = {"type": type(default[0]), "nargs": len(default), "metavar": "N"}
             shown = " ".join(map(str, default))
         elif isinstance(default, str):
-            options = {"choices": setting.choices or None}
+            options = {
+                "choices": setting.choices or None,
+                "metavar": None if setting.choices else name.upper(),
+            }
         else:
             options = {"type": type(default), "metavar": "N"}
         text = f"{setting.description} Default: {shown}." if shown else setting.description
         # A flag that is not given stays out of the namespace, so the dataclass's default holds.
         parser.add_argument(
-            "--" + name.replace("_", "-"),
+            *("--" + each.replace("_", "-") for each in (prefix + name, *[name] * keeps_plain)),
             default=argparse.SUPPRESS,
             help=text.replace("%", "%%"),
             **options,
         )
 
 
-def add_settings_file(parser: argparse.ArgumentParser) -> None:
-    """Add `--config`."""
+def add_settings_file(parser: argparse.ArgumentParser, more: str = "") -> None:
     parser.add_argument(
         "--config",
         dest="settings_file",
         type=Path,
         metavar="FILE",
-        help="YAML with any of the settings below, as in `learning_rate: 0.002`. Flags win.",
+        help=f"YAML with any of the settings below, as in `learning_rate: 0.002`. {more}Flags win.",
     )
 
 
@@ -64,17 +93,6 @@ def settings_from(args: argparse.Namespace, settings_class: type[S]) -> S:
     path = getattr(args, "settings_file", None)
     given = (read_settings(path, settings_class) if path else {}) | vars(args)
     return settings_class(**{key: given[key] for key in settings_class.describe() if key in given})
-
-
-def add_sensor_size(parser: argparse.ArgumentParser) -> None:
-    """Add `--sensor-size`."""
-    parser.add_argument(
-        "--sensor-size",
-        nargs=2,
-        type=int,
-        metavar=("WIDTH", "HEIGHT"),
-        help="For an event file that gives none, or a wrong one.",
-    )
 
 
 def check_output(out: Path, *inputs: Path | str | None) -> None:
@@ -103,7 +121,7 @@ VERSION = "1"
 def read_settings(path: Path, settings_class: type[Settings]) -> dict[str, Any]:
     """The checked values that the file gives, by name. Dashes in a name count as underscores."""
     described, values = settings_class.describe(), {}
-    try:
+    with about(path):
         if not isinstance(given := read_yaml(path) or {}, dict):
             raise InputError("it must hold lines of `name: value`")
         if (version := given.pop("config_version", VERSION)) != VERSION:
@@ -115,8 +133,6 @@ def read_settings(path: Path, settings_class: type[Settings]) -> dict[str, Any]:
             if name in values:
                 raise InputError(f"it has {name} twice")
             values[name] = described[name].parsed(name, text, key.line)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
     return values
 
 
@@ -127,3 +143,10 @@ SHIPPED_NAMES = "a shipped one: " + ", ".join(_MODELS)
 def model_path(name: str) -> Path:
     """A shipped model goes by its file's name, without the suffix."""
     return _MODELS.get(name) or Path(os.path.expanduser(name))  # noqa: PTH111
+
+
+def warn(message: str) -> None:
+    """Print to standard error without breaking a progress bar."""
+    from tqdm import tqdm
+
+    tqdm.write(f"warning: {message}", file=sys.stderr)

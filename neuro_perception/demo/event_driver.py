@@ -9,7 +9,8 @@ from event_camera_msgs.msg import EventPacket
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 
 from neuro_perception.demo.harness import Harness
-from neuro_perception.nodes.common.outputs import header_at
+from neuro_perception.messages.results import header
+from neuro_perception.nodes.common.publishers import filled
 from neuro_perception.sensors.events import EventBatch
 from neuro_perception.simulation.events import evt3_words
 
@@ -50,8 +51,7 @@ class EventDriver:
             self.packets += 1
             message = EventPacket(seq=self.packets, encoding="evt3", events=array.array("B", data))
             message.width, message.height = clip.size
-            message.header = header_at(EPOCH_US + first_us, FRAME)
-            self.publisher.publish(message)
+            self.publisher.publish(filled(message, header(1000 * (EPOCH_US + first_us), FRAME)))
         self._harness.spin_for(pause_s)
         self.now_us = packets[-1][1] + round(1e6 * pause_s)
         return EPOCH_US + origin_us

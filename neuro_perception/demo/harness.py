@@ -1,6 +1,5 @@
 """A vehicle's drivers and the consumers of depth, in one node that talks to the real one."""
 
-import array
 import contextlib
 import os
 import signal
@@ -15,18 +14,20 @@ from typing import Any, TypeVar
 import numpy as np
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
-from geometry_msgs.msg import Quaternion, TransformStamped, Vector3
 from numpy.typing import NDArray
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 from rclpy.time import Time
-from sensor_msgs.msg import CameraInfo, PointCloud2, PointField
+from sensor_msgs.msg import CameraInfo, PointCloud2
 from tf2_msgs.msg import TFMessage
 
-from neuro_perception.messages.camera_info import fill_camera_info
+from neuro_perception.messages.camera_info import camera_fields
+from neuro_perception.messages.point_cloud import cloud_fields
+from neuro_perception.messages.results import header
 from neuro_perception.nodes.common.dds import private_environment
-from neuro_perception.nodes.common.tf_listener import STATIC_QOS
+from neuro_perception.nodes.common.input_topic import STATIC_QOS
+from neuro_perception.nodes.common.publishers import filled
 from neuro_perception.nodes.config import node_command
 from neuro_perception.runtime.processes import end_with_parent
 from neuro_perception.sensors.camera import Camera
@@ -157,32 +158,24 @@ class Harness(contextlib.ExitStack):
 
 def cloud_message(sweep: Sweep, stamp_ns: int = 0) -> Any:
     """The sweep as a driver sends it: x, y, z and intensity."""
-    points = np.zeros((len(sweep.points), 4), "<f4")
-    points[:, :3] = sweep.points
-    fields = [
-        PointField(name=name, offset=4 * index, datatype=PointField.FLOAT32, count=1)
-        for index, name in enumerate(("x", "y", "z", "intensity"))
-    ]
-    msg = PointCloud2(height=1, width=len(points), fields=fields, point_step=16)
-    msg.header.frame_id, msg.header.stamp = sweep.frame_id, time_message(stamp_ns)
-    msg.row_step, msg.data = points.nbytes, array.array("B", points.tobytes())
-    return msg
+    values = cloud_fields(np.pad(sweep.points, ((0, 0), (0, 1))))
+    values["is_dense"] = False
+    values["fields"][3]["name"] = "intensity"
+    return filled(PointCloud2(), header(stamp_ns, sweep.frame_id) | values)
 
 
 def camera_info_message(camera: Camera) -> Any:
-    msg = CameraInfo()
-    fill_camera_info(msg, camera)
-    return msg
+    return filled(CameraInfo(), header(0, camera.frame_id) | camera_fields(camera))
 
 
 def tf_message(stamp_ns: int = 0) -> Any:
     """The pose of the generated street's LiDAR in its camera."""
-    stamped = TransformStamped(child_frame_id=street.LIDAR_FRAME)
-    stamped.header.frame_id, stamped.header.stamp = street.CAMERA.frame_id, time_message(stamp_ns)
-    pose = stamped.transform
-    pose.translation = Vector3(**dict(zip("xyz", street.LIDAR_TRANSLATION, strict=True)))
-    pose.rotation = Quaternion(**dict(zip("xyzw", street.LIDAR_QUATERNION, strict=True)))
-    return TFMessage(transforms=[stamped])
+    pose = {
+        "translation": dict(zip("xyz", street.LIDAR_TRANSLATION, strict=True)),
+        "rotation": dict(zip("xyzw", street.LIDAR_QUATERNION, strict=True)),
+    }
+    link = header(stamp_ns, street.CAMERA.frame_id) | {"child_frame_id": street.LIDAR_FRAME}
+    return filled(TFMessage(), {"transforms": [link | {"transform": pose}]})
 
 
 def time_message(stamp_ns: int) -> Any:

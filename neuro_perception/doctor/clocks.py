@@ -5,7 +5,7 @@ import statistics
 
 from neuro_perception.depth.sync.clocks import MAX_SKEW_NS, offset_in_words
 from neuro_perception.doctor.chart import FAIL, OK, WARN, Chart
-from neuro_perception.messages.types import CAMERA_INFO_TYPE
+from neuro_perception.messages.camera_info import CAMERA_INFO_TYPE
 from neuro_perception.recordings.survey import Survey
 
 _ONE_CLOCK = (

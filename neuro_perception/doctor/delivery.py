@@ -7,8 +7,9 @@ import statistics
 from pathlib import Path
 
 from neuro_perception.doctor.chart import FAIL, OK, WARN, Chart
+from neuro_perception.messages.inputs import is_static
 from neuro_perception.messages.picture import PICTURE_TYPES
-from neuro_perception.messages.types import POINT_TYPES, is_static
+from neuro_perception.messages.point_cloud import POINT_TYPES
 from neuro_perception.nodes.common import dds
 from neuro_perception.nodes.common.dds import FASTDDS_VARIABLES
 from neuro_perception.recordings.survey import Stream, Survey

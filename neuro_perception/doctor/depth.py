@@ -1,39 +1,45 @@
 """Checks of the cameras, and of their calibration to the LiDAR."""
 
+import contextlib
 import dataclasses
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
 from neuro_perception.depth.alignment.check import AlignmentCheck
-from neuro_perception.depth.completion.completer import DepthCompleter
 from neuro_perception.depth.completion.config import DepthConfig
-from neuro_perception.depth.sync.pictures import MAX_GAP_NS
-from neuro_perception.depth.sync.registration import registered
+from neuro_perception.depth.config import DepthSettings, SyncConfig
+from neuro_perception.depth.pipeline import DepthPipeline
+from neuro_perception.depth.sync.frames import SweepFrame
+from neuro_perception.depth.sync.synchroniser import DepthInput, GivenRig
 from neuro_perception.doctor.chart import FAIL, OK, WARN, Chart, mounting
 from neuro_perception.errors import InputError
-from neuro_perception.messages.camera_info import camera_from_info
+from neuro_perception.messages.camera_info import CAMERA_INFO_TYPE, camera_from_info
 from neuro_perception.messages.events import EVENT_TYPES
-from neuro_perception.messages.picture import parse_picture, picture_topics
-from neuro_perception.messages.types import CAMERA_INFO_TYPE
+from neuro_perception.messages.inputs import depth_input, is_static
+from neuro_perception.messages.picture import picture_topics
+from neuro_perception.messages.point_cloud import POINT_TYPES
 from neuro_perception.nodes.config import DepthNodeConfig
+from neuro_perception.notes import Notes
 from neuro_perception.recordings.survey import Survey
 from neuro_perception.sensors.calibration_files import load_camera
 from neuro_perception.sensors.camera import Camera
 from neuro_perception.sensors.sweep import Sweep
-from neuro_perception.sensors.transforms import Matrix, TransformTree
-from neuro_perception.vehicle.cameras import depth_cameras, short_names
 from neuro_perception.vehicle.config import MAX_CAMERAS, NONE
-from neuro_perception.vehicle.description import Vehicle
+from neuro_perception.vehicle.description import Vehicle, depth_cameras, short_names
 
 _PIXELS = 600_000  # More add time, and nothing that a LiDAR has seen.
 _CALIBRATE = "calibrate it with camera_calibration, or give a camera YAML as camera_file"
 
 
 def examine(
-    survey: Survey, chart: Chart, tree: TransformTree, sweeps: list[Sweep], given: Vehicle
+    survey: Survey, chart: Chart, shared: list[str], given: Vehicle
 ) -> tuple[list[str], str]:
-    """Returns the other topics that depth will use, and the frame of its first camera."""
+    """`shared` are the topics of TF, sweeps and odometry.
+
+    Returns the other topics that depth will use, and the frame of its first camera.
+    """
     types = {name: stream.type for name, stream in survey.streams.items()}
     mounts = depth_cameras(given.config)
     named = {mount.topics.get("camera_info", ""): mount for mount in mounts}
@@ -44,10 +50,11 @@ def examine(
         config = given.settings("depth_completion", DepthNodeConfig, mount.namespace)
         found = picture_topics(types, info, "rectified", is_only_camera=len(infos) == 1)
         images[info] = mount.topics.get("image", (*found, NONE)[0])
-        camera = _camera(survey, chart, info, config)
-        if camera and (poses := _poses(chart, tree, sweeps, camera, config.given_transform())):
-            working[info] = camera
-            _alignment(survey, chart, images[info], camera, poses)
+        if camera := _camera(survey, chart, info, config):
+            rig = GivenRig(camera, lidar_to_camera=config.given_transform())
+            sync = given.settings("depth_completion", SyncConfig, mount.namespace)
+            if _gives_depth(survey, chart, rig, sync, shared, images[info]):
+                working[info] = camera
     chosen, vehicle = list(working or images)[: len(working) or 1], chart.config["vehicle"]
     vehicle |= {"camera_info": ", ".join(chosen), "image": ", ".join(images[n] for n in chosen)}
     if left := ", ".join(info for info in images if info not in chosen):
@@ -94,61 +101,74 @@ def _camera(survey: Survey, chart: Chart, topic: str, config: DepthNodeConfig) -
     return camera
 
 
-def _poses(
-    chart: Chart, tree: TransformTree, sweeps: list[Sweep], camera: Camera, given: Matrix | None
-) -> list[tuple[Sweep, Matrix]]:
-    """The sweeps with their transforms into the camera, if those give depth."""
-    poses, cause, frame = [], "", camera.frame_id
-    for sweep in sweeps:
-        try:
-            pose = tree.lookup(frame, sweep.frame_id, sweep.stamp_ns) if given is None else given
-            poses.append((sweep, pose))
-        except InputError as error:
-            cause = str(error)
-    if not poses:
-        if sweeps:
-            remedy = f"{mounting(sweeps[0].frame_id, frame)}, or set lidar_to_camera in the config"
-            chart.add(FAIL, "TF", cause, remedy)
-        return []
-    sweep, pose = poses[0]
-    small = DepthConfig(backend="cpu", scale=min(1.0, max(640 / camera.width, 0.01)))
-    image = DepthCompleter(small).complete(sweep.points, camera, pose)
-    covered = float(np.isfinite(image.depth).mean())
+def _gives_depth(
+    survey: Survey, chart: Chart, rig: GivenRig, sync: SyncConfig, shared: list[str], images: str
+) -> bool:
+    """Feed the pipeline, and judge its first depth image and its calibration."""
+    assert rig.camera is not None
+    frame_id, notes = rig.camera.frame_id, Notes(lambda _: None)  # Other checks say it better.
+    small = DepthConfig(backend="cpu", scale=min(1.0, max(640 / rig.camera.width, 0.01)))
+    pipeline = DepthPipeline(DepthSettings(small, sync), notes)
+    found = list(pipeline.sync.frames([(0, rig), *_inputs(survey, [*shared, images])]))
+    frames = [each for each in found if isinstance(each, SweepFrame)]
+    if not frames:
+        lidars = [
+            survey.streams[name] for name in shared if survey.streams[name].type in POINT_TYPES
+        ]
+        if found:
+            remedy = (
+                f"{mounting(lidars[0].frame_id, frame_id)}, or set lidar_to_camera in the config"
+            )
+            chart.add(FAIL, "TF", str(found[-1]), remedy)
+        return False
+    result, pose = pipeline.complete(frames[0]), frames[0].lidar_to_camera
+    covered = float(np.isfinite(result.depth).mean())
     if pose[2, 2] > 0.9 and pose[0, 0] > 0.9 and covered < 0.05:
-        text = f"{frame!r} has the LiDAR's axes, so it is not an optical frame (z forward, y down)"
+        text = (
+            f"{frame_id!r} has the LiDAR's axes, so it is not an optical frame (z forward, y down)"
+        )
         remedy = "name the optical frame as camera_frame; it is turned by x y z w -0.5 0.5 -0.5 0.5"
         chart.add(FAIL, "TF", text, remedy)
-    elif not image.returns:
+        return False
+    if not result.returns:
         remedy = "check the transform's direction, and that the LiDAR looks where the camera does"
-        chart.add(FAIL, "TF", f"no return falls inside the image of {frame!r}", remedy)
+        chart.add(FAIL, "TF", f"no return falls inside the image of {frame_id!r}", remedy)
+        return False
+    chart.add(OK, "TF", f"depth covers {covered:.0%} of the image of {frame_id!r}")
+    if images in survey.streams:
+        _alignment(chart, images, frames, notes)
     else:
-        chart.add(OK, "TF", f"depth covers {covered:.0%} of the image of {frame!r}")
-        return poses
-    return []
-
-
-def _alignment(
-    survey: Survey, chart: Chart, topic: str, camera: Camera, poses: list[tuple[Sweep, Matrix]]
-) -> None:
-    check, stream = AlignmentCheck(), survey.streams.get(topic)
-    if not stream:
-        text = f"{camera.frame_id!r} has no images, so its calibration cannot be checked"
+        text = f"{frame_id!r} has no images, so its calibration cannot be checked"
         chart.add(WARN, "calibration", text, "publish them beside its CameraInfo")
-        return
-    for sweep, pose in poses:
-        gap_ns, heard = stream.nearest.get(sweep.stamp_ns, (0, None))
-        if heard and gap_ns <= MAX_GAP_NS:
-            try:
-                picture = parse_picture(heard.data, stream.type, topic, ros1=heard.ros1)
-                check.add(sweep.points, camera, pose, registered(picture, camera, "rectified"))
-            except InputError as error:
-                remedy = "name another topic as image, or none"
-                chart.add(WARN, "calibration", f"the image on {topic} is unusable: {error}", remedy)
-                return
+    return True
+
+
+def _inputs(survey: Survey, topics: list[str]) -> Iterator[tuple[int, DepthInput]]:
+    """What was kept of them, less what other checks refuse. Static transforms come first."""
+    messages = {
+        (0 if is_static(name) else each.time_ns, name, each.data): each
+        for name in topics
+        if (stream := survey.streams.get(name))
+        for each in (*stream.kept, *(nearest for _, nearest in stream.nearest.values()))
+    }
+    for key in sorted(messages, key=lambda key: key[0]):
+        with contextlib.suppress(InputError):
+            found = depth_input(messages[key])
+            is_empty = isinstance(found, Sweep) and not found.count_returns()
+            if not (is_empty or isinstance(found, InputError)):
+                yield key[0], found
+
+
+def _alignment(chart: Chart, topic: str, frames: list[SweepFrame], notes: Notes) -> None:
+    check = AlignmentCheck()
+    for frame in (each for each in frames if each.load_image):
+        if frame.image is None:
+            remedy = "name another topic as image, or none"
+            chart.add(WARN, "calibration", notes.messages[-1], remedy)
+            return
+        check.add(frame.sweep.points, frame.camera, frame.lidar_to_camera, frame.image)
     verdict = check.estimate()
     text = f"{topic}: {verdict.reason if verdict.frames else 'no image is of the time of a sweep'}"
-    remedy = (
-        "`neuro-perception calibration BAG` uses more frames and odometry, and gives the mending"
-    )
+    remedy = "`neuro-perception calibration BAG` uses more frames, and gives the mending"
     is_good = verdict.status == "aligned"
     chart.add(OK if is_good else WARN, "calibration", text, "" if is_good else remedy)

@@ -4,10 +4,9 @@ from neuro_perception.doctor.chart import FAIL, OK, WARN, Chart, mounting
 from neuro_perception.errors import InputError
 from neuro_perception.events.decoding.packets import PacketDecoder
 from neuro_perception.events.filter.config import IngestConfig
-from neuro_perception.messages.camera_info import camera_from_info
-from neuro_perception.messages.ego import IMU_TYPE
+from neuro_perception.messages.camera_info import CAMERA_INFO_TYPE, camera_from_info
 from neuro_perception.messages.events import parse_event_message
-from neuro_perception.messages.types import CAMERA_INFO_TYPE
+from neuro_perception.messages.inputs import IMU_TYPE
 from neuro_perception.recordings.survey import Survey
 from neuro_perception.sensors.events import Size, Tally, describe_damage
 from neuro_perception.sensors.transforms import TransformTree

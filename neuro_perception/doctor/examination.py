@@ -1,19 +1,27 @@
-"""Chooses the topics, and runs every check on them."""
+"""Narrows a survey to one robot, chooses its topics, and runs every check on them."""
 
+import dataclasses
 import os
 import re
+from collections.abc import Callable
 
-from neuro_perception.doctor import clocks, delivery, depth, events, focus, lidar
+from neuro_perception.doctor import clocks, delivery, depth, events, lidar
 from neuro_perception.doctor.chart import FAIL, OK, WARN, Chart
 from neuro_perception.errors import InputError
 from neuro_perception.events.motion.ego import Mountings
-from neuro_perception.messages.ego import ODOMETRY_TYPE
 from neuro_perception.messages.events import EVENT_TYPES
-from neuro_perception.messages.tf import add_transforms
-from neuro_perception.messages.types import POINT_TYPES, TF_TYPES, is_static
+from neuro_perception.messages.inputs import (
+    IMU_TYPE,
+    ODOMETRY_TYPE,
+    TF_TYPES,
+    is_static,
+    own_tf_topics,
+    read_transforms,
+)
+from neuro_perception.messages.point_cloud import POINT_TYPES
 from neuro_perception.recordings.survey import Survey
 from neuro_perception.sensors.transforms import TransformTree
-from neuro_perception.vehicle.config import MAX_CAMERAS, NONE
+from neuro_perception.vehicle.config import MAX_CAMERAS, NONE, TOPICS, VehicleConfig
 from neuro_perception.vehicle.description import Vehicle
 
 _RAW_PACKETS = re.compile(
@@ -26,7 +34,7 @@ def examine(survey: Survey, given: Vehicle | None = None) -> Chart:
     """With a config, its choices are examined in place of the doctor's own."""
     chart = Chart()
     vehicle = chart.config["vehicle"]
-    survey = focus.as_configured(survey, chart, given.config) if given else survey
+    survey = _as_configured(survey, chart, given.config) if given else survey
     points = _lidar(survey, chart)
     if not (sensors := [points] if points else survey.of_type(*EVENT_TYPES)):
         present = ", ".join(sorted(survey.streams)[:12]) or "none"
@@ -36,7 +44,7 @@ def examine(survey: Survey, given: Vehicle | None = None) -> Chart:
             FAIL, "topics", f"no LiDAR and no event camera; the topics are: {present}", remedy
         )
         return chart
-    survey = focus.one_robot(survey, chart, sensors[0], given.config if given else None)
+    survey = _one_robot(survey, chart, sensors[0], given.config if given else None)
     cameras, tf = survey.of_type(*EVENT_TYPES), survey.of_type(*TF_TYPES)
     cameras = [name for name in cameras if not name.endswith("events/filtered")] or cameras
     cameras = cameras[:MAX_CAMERAS]
@@ -50,8 +58,9 @@ def examine(survey: Survey, given: Vehicle | None = None) -> Chart:
     vehicle["fixed_frame"] = frame.lstrip("/")  # ROS 1 allowed a slash.
     used, depth_frame = [*filter(None, (points, odom)), *cameras], ""
     if points:
-        sweeps = lidar.examine(survey, chart, tree, points, odom)
-        topics, depth_frame = depth.examine(survey, chart, tree, sweeps, given or Vehicle(None))
+        lidar.examine(survey, chart, tree, points, odom)
+        shared = [*tf, *filter(None, (points, odom))]
+        topics, depth_frame = depth.examine(survey, chart, shared, given or Vehicle(None))
         used += topics
     if cameras:
         statics = _filled(Mountings().tree, survey, chart, list(filter(is_static, tf)))
@@ -93,8 +102,49 @@ def _filled(tree: TransformTree, survey: Survey, chart: Chart, topics: list[str]
     for topic in topics:
         for heard in survey.streams[topic].kept:
             try:
-                add_transforms(tree, heard.decode(), is_static(topic))
+                tree.add_all(read_transforms(heard.decode(), is_static(topic)))
             except InputError as error:
                 chart.add(WARN, "TF", f"on {topic}, {error}", "mend the node that publishes it")
                 break
     return tree
+
+
+_KINDS = {
+    "points": POINT_TYPES,
+    "events": EVENT_TYPES,
+    "odom": (ODOMETRY_TYPE,),
+    "imu": (IMU_TYPE,),
+}
+
+
+def _as_configured(survey: Survey, chart: Chart, config: VehicleConfig) -> Survey:
+    """Without the sensors that the config passes over."""
+    for name in TOPICS[:-1]:
+        for topic in set(config.topics(name)) - {NONE, *survey.streams}:
+            level = FAIL if name in ("points", "camera_info", "events") else WARN
+            chart.add(level, "topics", f"there is no {topic}", f"change {name} in the config")
+    named = {kind: config.topics(name) for name, kinds in _KINDS.items() for kind in kinds}
+    return _only(survey, lambda topic: topic in (named.get(survey.streams[topic].type) or [topic]))
+
+
+def _one_robot(survey: Survey, chart: Chart, sensor: str, config: VehicleConfig | None) -> Survey:
+    """Robots with a TF each share frame names. The nodes hear one pair of TF topics."""
+    topics = survey.of_type(*TF_TYPES)
+    own = {name.removesuffix("_static") for name in own_tf_topics(topics, sensor)}
+    tf = (*config.topics("tf"), "/tf")[0] if config else max(sorted(own), key=len, default="/tf")
+    for other in sorted(own - {tf}):
+        chart.add(WARN, "TF", f"the nodes hear {tf}, and not {other}", "set tf in the config")
+    namespace = tf.rpartition("/")[0]
+    places = {name.rpartition("/")[0] + "/" for name in topics}
+    others = tuple(sorted(place for place in places if not sensor.startswith(place)))
+    if others:
+        chart.add(OK, "topics", f"passing over the robots in {', '.join(others)}")
+    if tf != "/tf":
+        chart.config["vehicle"] |= {"namespace": namespace, "tf": tf}
+    unheard = set(topics) - {tf, f"{tf}_static"}
+    return _only(survey, lambda topic: topic not in unheard and not topic.startswith(others))
+
+
+def _only(survey: Survey, keeps: Callable[[str], bool]) -> Survey:
+    streams = {name: stream for name, stream in survey.streams.items() if keeps(name)}
+    return dataclasses.replace(survey, streams=streams)

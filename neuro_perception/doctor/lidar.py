@@ -2,12 +2,10 @@
 
 import contextlib
 
-from neuro_perception.depth.obstacles.config import ObstacleConfig
+from neuro_perception.depth.config import ObstacleConfig
 from neuro_perception.doctor.chart import FAIL, OK, WARN, Chart
 from neuro_perception.errors import InputError
-from neuro_perception.messages.ego import parse_velocities
-from neuro_perception.messages.livox import LIVOX_TYPES, sweep_from_livox
-from neuro_perception.messages.point_cloud import sweep_from_cloud
+from neuro_perception.messages.inputs import parse_velocities, read_sweep
 from neuro_perception.recordings.survey import Survey
 from neuro_perception.sensors.sweep import Sweep
 from neuro_perception.sensors.transforms import TransformTree
@@ -15,14 +13,10 @@ from neuro_perception.sensors.transforms import TransformTree
 _LEVEL = 0.97  # The cosine of the tilt that ground removal takes for a slope.
 
 
-def examine(
-    survey: Survey, chart: Chart, tree: TransformTree, topic: str, odom: str
-) -> list[Sweep]:
-    """Returns the usable sweeps."""
+def examine(survey: Survey, chart: Chart, tree: TransformTree, topic: str, odom: str) -> None:
     if sweeps := _sweeps(survey, chart, topic):
         body = _deskewing(survey, chart, tree, sweeps[0], odom)
         _tilt(chart, tree, sweeps[0], body or "base_link")
-    return sweeps
 
 
 def _tilt(chart: Chart, tree: TransformTree, sweep: Sweep, body: str) -> None:
@@ -37,13 +31,10 @@ def _tilt(chart: Chart, tree: TransformTree, sweep: Sweep, body: str) -> None:
 def _sweeps(survey: Survey, chart: Chart, topic: str) -> list[Sweep]:
     stream, sweeps = survey.streams[topic], []
     for heard in stream.kept:
-        try:
-            if stream.type in LIVOX_TYPES:
-                sweeps.append(sweep_from_livox(heard.data, ros1=heard.ros1))
-            else:
-                sweeps.append(sweep_from_cloud(heard.decode()))
-        except InputError as error:
-            chart.add(FAIL, "LiDAR", f"on {topic}, {error}", "check the driver's point format")
+        if isinstance(sweep := read_sweep(heard), InputError):
+            chart.add(FAIL, "LiDAR", f"on {topic}, {sweep}", "check the driver's point format")
+        else:
+            sweeps.append(sweep)
     if sweeps := [sweep for sweep in sweeps if sweep.count_returns()]:
         first = sweeps[0]
         chart.add(OK, "LiDAR", f"{topic}: {first.count_returns():,} returns in {first.frame_id!r}")

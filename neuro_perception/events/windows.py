@@ -2,12 +2,20 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from neuro_perception.events.voxels import WINDOW_US
-from neuro_perception.sensors.events import EVENT, Events, first_at, join_events
+from neuro_perception.sensors.events import Events, copy_events, first_at, join_events
 
-_LATE_WINDOWS = 30  # Events from further back mean that time has started again.
+LATE_WINDOWS = 30  # Events from further back mean that time has started again.
+
+
+def by_window(events: Events) -> Iterator[tuple[int, Events]]:
+    """Events whose times never fall, cut where a window ends, with each window's number."""
+    while len(events):
+        number = int(events["t"][0]) // WINDOW_US
+        is_last = int(events["t"][-1]) // WINDOW_US == number
+        count = len(events) if is_last else max(first_at(events, (number + 1) * WINDOW_US), 1)
+        yield number, events[:count]
+        events = events[count:]
 
 
 class Windows:
@@ -21,7 +29,7 @@ class Windows:
         """Take events whose times never fall, and give the windows that they close."""
         while len(events):
             number = int(events["t"][0]) // WINDOW_US
-            if number < self._closed - _LATE_WINDOWS:
+            if number < self._closed - LATE_WINDOWS:
                 yield from self.flush()
                 self._closed = number
             number = max(number, self._closed)  # Late events join the first window that is open.
@@ -31,7 +39,7 @@ class Windows:
             part, events = events[:count], events[count:]
             # The last part waits for the next call, by when the caller may have reused its array.
             self._number = number
-            self._parts.append(part if len(events) else part.view(np.int64).copy().view(EVENT))
+            self._parts.append(part if len(events) else copy_events(part))
 
     def flush(self) -> Iterator[tuple[int, Events]]:
         """Close the open window."""

@@ -45,7 +45,6 @@ class CpuDevice:
         self.description = f"CPU kernels ({self._processor.name}), no accelerator"
 
     def session(self, graph: Graph, height: int, width: int) -> Session:
-        """See `Device`."""
         return CpuSession(graph, height, width, self._processor)
 
 

@@ -1,7 +1,7 @@
 """Runs graphs on the accelerator, over either bus."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,10 +9,47 @@ from numpy.typing import NDArray
 from neuro_perception.errors import InputError
 from neuro_perception.fpga import isa
 from neuro_perception.fpga.builds import BEAT_BYTES, Build
-from neuro_perception.fpga.buses.bus import Bus, Memory
 from neuro_perception.fpga.compiler.program import Program, compile_graph
 from neuro_perception.fpga.isa import Control, Register, Status
 from neuro_perception.runtime.graph import Graph
+
+
+class Memory(Protocol):
+    """Contiguous memory that the accelerator can reach. It is freed with this object."""
+
+    address: int
+    array: NDArray[np.uint8]
+
+    def flush(self) -> None:
+        """Let the accelerator see what was written to `array`."""
+
+    def invalidate(self) -> None:
+        """Let `array` show what the accelerator wrote."""
+
+
+class Bus(Protocol):
+    """Times are on the accelerator's own clock."""
+
+    description: str
+
+    def read(self, offset: int) -> int:
+        """A register."""
+
+    def write(self, offset: int, value: int) -> None:
+        """A register."""
+
+    def allocate(self, size: int) -> Memory:
+        """Raises `InputError` if there is not that much."""
+
+    def wait_for_interrupt(self, seconds: float) -> None:
+        """Return on the interrupt or after that time, and perhaps for no reason."""
+
+    def now(self) -> float:
+        """Seconds."""
+
+    def reset(self) -> None:
+        """Reset the accelerator and its interconnect. Memory keeps its contents."""
+
 
 # A run may take this many times the cycles that it would with no overlap, and this much longer.
 PATIENCE, SLACK_S = 4, 0.001
@@ -49,7 +86,6 @@ class Accelerator:
         self.description = f"{self.build}, {bus.description}"
 
     def session(self, graph: Graph, height: int, width: int) -> "AcceleratorSession":
-        """See `Device`."""
         program = compile_graph(graph, self.build, height, width)
         memory = self._bus.allocate(program.size)
         return AcceleratorSession(self, program, memory, graph, (height, width))

@@ -38,6 +38,12 @@ def decode_depth(msg: Any) -> NDArray[np.float32]:
     return metres
 
 
+def as_published(depth: NDArray[np.float32], encoding: str) -> NDArray[np.float32]:
+    """What a subscriber gets of these metres, with NaN where there are none."""
+    metres = encode_depth(depth, encoding) * np.float32(_UNITS[encoding][1])
+    return np.where(metres > 0, metres, np.float32("nan"))
+
+
 def to_uint16(values: NDArray[np.float32], steps_per_unit: int) -> NDArray[np.uint16]:
     """Round to whole steps. What 16 bits cannot hold becomes 0, never a clipped value."""
     with np.errstate(over="ignore", invalid="ignore"):

@@ -27,7 +27,7 @@ def parse_picture(data: bytes, type_name: str, topic: str, *, ros1: bool = False
     """Read the header of a message of one of the two types, and leave the rest for later."""
     stamp_ns, _ = Fields(data, ros1).header()
     decode = _plain if type_name == IMAGE_TYPE else _compressed
-    return Picture(partial(decode, data, ros1), stamp_ns, geometry_of(topic), len(data))
+    return Picture(partial(decode, data, ros1), stamp_ns, geometry_of(topic), len(data), topic)
 
 
 def geometry_of(topic: str) -> str:

@@ -1,37 +1,29 @@
-"""`sensor_msgs/PointCloud2` to and from arrays."""
+"""`sensor_msgs/PointCloud2` and Livox's `CustomMsg`, to and from `Sweep`."""
 
-import array
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from neuro_perception.errors import InputError
-from neuro_perception.messages.fields import stamp_ns
+from neuro_perception.messages.fields import Fields, stamp_ns
 from neuro_perception.messages.point_times import TIME_NAMES, point_times
 from neuro_perception.sensors.picture import Pixels
 from neuro_perception.sensors.sweep import PointTimes, Sweep, check_point_count
 
+CLOUD_TYPE = "sensor_msgs/msg/PointCloud2"
+LIVOX_TYPES = tuple(
+    f"{package}/msg/CustomMsg"
+    for package in ("livox_ros_driver2", "livox_ros_driver", "livox_interfaces")
+)
+POINT_TYPES = CLOUD_TYPE, *LIVOX_TYPES
 _FLOAT32, _FLOAT64 = 7, 8
 _DATATYPES = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", _FLOAT32: "f4", _FLOAT64: "f8"}
 _RING_NAMES = ("ring", "channel")
 
 
-class CloudFields(NamedTuple):
-    """The attributes of a `PointCloud2` but its header; `fields` holds `PointField` arguments."""
-
-    height: int
-    width: int
-    fields: list[dict[str, Any]]
-    is_bigendian: bool
-    point_step: int
-    row_step: int
-    data: "array.array[int]"  # The one type that rclpy takes without a pass over each byte.
-    is_dense: bool
-
-
-def cloud_fields(points: NDArray[np.float32], colours: Pixels | None = None) -> CloudFields:
+def cloud_fields(points: NDArray[np.float32], colours: Pixels | None = None) -> dict[str, Any]:
     """Lay out an (N, 4) array of finite x, y, z and confidence as an unorganised cloud."""
     if points.ndim != 2 or points.shape[1] != 4:
         raise InputError(f"a cloud takes an (N, 4) array, not one of shape {points.shape}")
@@ -42,13 +34,13 @@ def cloud_fields(points: NDArray[np.float32], colours: Pixels | None = None) -> 
         for channel in range(3):
             packed[:, 2 - channel] = colours[:, channel]
         points = np.concatenate([points.astype("<f4", copy=False), packed.view("<f4")], axis=1)
-    data = array.array("B")
-    data.frombytes(np.ascontiguousarray(points, dtype="<f4").reshape(-1).view(np.uint8).data)
+    data = np.ascontiguousarray(points, dtype="<f4").reshape(-1).view(np.uint8)
     fields = [
         {"name": name, "offset": 4 * index, "datatype": _FLOAT32, "count": 1}
         for index, name in enumerate(names)
     ]
-    return CloudFields(1, len(points), fields, False, 4 * len(names), len(data), data, True)
+    layout = {"height": 1, "width": len(points), "point_step": 4 * len(names), "is_dense": True}
+    return layout | {"fields": fields, "row_step": len(data), "data": data}
 
 
 def sweep_from_cloud(msg: Any) -> Sweep:
@@ -147,3 +139,28 @@ def _rings(grid: _PointGrid) -> NDArray[np.int32] | None:
     if grid.height <= grid.width:
         return np.repeat(np.arange(grid.height, dtype=np.int32), grid.width)
     return np.tile(np.arange(grid.width, dtype=np.int32), grid.height)
+
+
+_POINT_BYTES = 19  # offset_time, x, y, z, reflectivity, tag, line
+
+
+def sweep_from_livox(data: bytes, *, ros1: bool = False) -> Sweep:
+    """Offsets count from the header's stamp: drivers set it to `timebase`, and tools that mend a
+    clock change only the header."""
+    fields = Fields(data, ros1)
+    stamp_ns, frame_id = fields.header()
+    fields.read("Q")  # timebase
+    fields.read("I")  # point_num, which filters leave stale
+    fields.take(4)  # lidar_id and three reserved bytes
+    (count,) = fields.read("I")
+    check_point_count(count)
+    if not count:
+        return Sweep(np.empty((0, 3), np.float32), stamp_ns, frame_id, is_repeating=False)
+    step = _POINT_BYTES if ros1 else _POINT_BYTES + 1
+    records = fields.take((count - 1) * step + _POINT_BYTES)
+    if fields.left > 3:  # DDS pads to four bytes.
+        raise InputError("the CustomMsg is longer than its points: its fields are not Livox's")
+    points = np.ndarray((count, 3), "<f4", records, 4, (step, 4)).copy()
+    offsets = np.ndarray(count, "<u4", records, 0, (step,))
+    times = partial(point_times, "offset_time", offsets, points, stamp_ns)
+    return Sweep(points, stamp_ns, frame_id, read_times=times, is_repeating=False)

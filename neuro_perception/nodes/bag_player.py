@@ -14,19 +14,19 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from rosgraph_msgs.msg import Clock
 
 from neuro_perception.errors import InputError
+from neuro_perception.messages.inputs import TF_TYPES, is_static
 from neuro_perception.messages.picture import PICTURE_TYPES
-from neuro_perception.messages.types import POINT_TYPES, TF_TYPES, is_static
+from neuro_perception.messages.point_cloud import POINT_TYPES
+from neuro_perception.messages.results import time_fields
 from neuro_perception.nodes.common import parameters
-from neuro_perception.nodes.common.generated import message_class
-from neuro_perception.nodes.common.outputs import time_at
-from neuro_perception.nodes.common.run import run_node
-from neuro_perception.nodes.common.timers import GRAPH_PERIOD_S, every
+from neuro_perception.nodes.common.diagnostics import cause_of
+from neuro_perception.nodes.common.publishers import filled, message_class
+from neuro_perception.nodes.common.run import GRAPH_PERIOD_S, every, run_node
 from neuro_perception.nodes.config import ROS_NAME, PlayerConfig
-from neuro_perception.nodes.problems import cause_of
+from neuro_perception.notes import Notes
 from neuro_perception.recordings.bags.bag import Bag
 from neuro_perception.recordings.bags.decoding import as_cdr
 from neuro_perception.recordings.bags.storage import Record, Topic
-from neuro_perception.recordings.notes import Notes
 
 CLOCK_PERIOD_S = 0.05  # Each tick wakes every node, and ours follow their messages' time anyway.
 _LINGER_S = 1.5  # For the last outputs.
@@ -102,7 +102,7 @@ class BagPlayer:
                 continue
             while tick <= due and not self._stop.wait(max(tick - time.monotonic(), 0)):
                 time_us = record.time_ns // 1000 - round(1e6 * rate * (due - tick))
-                self._clock.publish(Clock(clock=time_at(max(time_us, 0))))
+                self._clock.publish(filled(Clock(), {"clock": time_fields(1000 * time_us)}))
                 tick += CLOCK_PERIOD_S
             if self._stop.wait(max(due - time.monotonic(), 0)):
                 return False

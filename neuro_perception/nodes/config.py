@@ -6,10 +6,12 @@ import sys
 from dataclasses import dataclass
 
 from neuro_perception.depth.completion.config import DepthConfig
-from neuro_perception.errors import InputError
+from neuro_perception.depth.sync.synchroniser import GivenRig
+from neuro_perception.errors import InputError, about
 from neuro_perception.messages.image import ENCODINGS
 from neuro_perception.nodes.events.placement import chosen_cores
 from neuro_perception.offload.link.config import FallbackConfig, LinkConfig
+from neuro_perception.sensors.calibration_files import load_camera
 from neuro_perception.sensors.events import MAX_SENSOR_SIDE
 from neuro_perception.sensors.transforms import Matrix, transform_matrix
 from neuro_perception.settings import Settings, setting
@@ -80,25 +82,22 @@ class DepthNodeConfig(Versioned):
         (0.0,) * 7,
         "x, y, z (m), qx, qy, qz, qw of the LiDAR in the optical frame; all 0 to use TF.",
     )
-    max_wait_s: float = setting(
-        0.05, "Longest that a sweep waits for its image and odometry.", limits=(0.0, 0.5)
-    )
-    alignment_period_s: float = setting(
-        10.0, "Between the calibration check's frames; 0 for no check.", limits=(0.0, 3600.0)
-    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.given_transform()
 
+    def given(self) -> GivenRig:
+        """Raises `InputError` for a camera file that is unusable."""
+        camera = load_camera(self.camera_file) if self.camera_file else None
+        return GivenRig(camera, self.camera_frame, self.given_transform())
+
     def given_transform(self) -> Matrix | None:
         """`lidar_to_camera` as a matrix, or None where TF is to supply it."""
         if not any(self.lidar_to_camera):
             return None
-        try:
+        with about("lidar_to_camera"):
             return transform_matrix(self.lidar_to_camera[:3], self.lidar_to_camera[3:])
-        except InputError as error:
-            raise InputError(f"lidar_to_camera: {error}") from error
 
 
 @dataclass(frozen=True, kw_only=True)

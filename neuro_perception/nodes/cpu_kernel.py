@@ -2,15 +2,17 @@
 
 import sys
 
-from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
+from diagnostic_msgs.msg import DiagnosticStatus
 from rclpy.node import Node
 
-from neuro_perception.nodes.common.outputs import LATCHED
+from neuro_perception.depth.config import DepthSettings
+from neuro_perception.messages.results import status_fields
+from neuro_perception.nodes.common.diagnostics import Level
+from neuro_perception.nodes.common.publishers import LATCHED, filled
 from neuro_perception.nodes.common.run import run_node
-from neuro_perception.nodes.config import KernelDepthConfig, KernelNodeConfig
+from neuro_perception.nodes.config import DepthNodeConfig, KernelDepthConfig, KernelNodeConfig
 from neuro_perception.nodes.depth.relay import RelayTransport
-from neuro_perception.nodes.depth_completion import DepthCompletion, NodeSettings
-from neuro_perception.nodes.problems import Level, Problem
+from neuro_perception.nodes.depth_completion import DepthCompletion
 from neuro_perception.offload.completer import OffloadingCompleter, load_network
 from neuro_perception.offload.link.client import BoardClient
 from neuro_perception.offload.link.config import FallbackConfig
@@ -36,8 +38,8 @@ class CpuKernel(DepthCompletion):
         self._relay.close()
         super().close()
 
-    def _configure(self, settings: NodeSettings) -> None:
-        config, old = settings.node, self._supervisor
+    def _configure(self, config: DepthNodeConfig, settings: DepthSettings) -> None:
+        old = self._supervisor
         assert isinstance(config, KernelNodeConfig)
         network = load_network(config.board_model)
         # With one model on both sides, no image may show which of them served.
@@ -55,7 +57,8 @@ class CpuKernel(DepthCompletion):
                 client, network, config, waits_for_checks=is_same, on_change=self._announce
             )
         lanes = range(config.in_flight)
-        self._take_up(settings, [OffloadingCompleter(settings.depth, supervisor) for _ in lanes])
+        completers = [OffloadingCompleter(settings.depth, supervisor) for _ in lanes]
+        self._take_up(config, settings, completers)
         self._supervisor, self._supervised = supervisor, supervised
         if supervisor is not old:
             if old:
@@ -64,15 +67,12 @@ class CpuKernel(DepthCompletion):
 
     def _announce(self, state: BoardState) -> None:
         level = Level.OK if state.is_serving else Level.WARN
-        problem = Problem(level, f"the CPU serves: {state.reason}")
-        self._board.set("board", None if state.is_serving else problem)
-        status = DiagnosticStatus(
-            level=bytes([level]),
-            name=self._node.get_fully_qualified_name().lstrip("/"),
-            message=state.reason,
-            values=[KeyValue(key="serving", value=_server(state))],
+        self._diagnostics.hold(
+            "board", "" if state.is_serving else f"the CPU serves: {state.reason}", Level.WARN
         )
-        self._status.publish(status)
+        name = self._node.get_fully_qualified_name().lstrip("/")
+        values = status_fields(level, name, state.reason, {"serving": _server(state)})
+        self._status.publish(filled(DiagnosticStatus(), values))
 
     def _own_values(self) -> dict[str, str]:
         if not (supervisor := self._supervisor):

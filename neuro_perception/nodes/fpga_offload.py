@@ -12,11 +12,9 @@ from std_msgs.msg import UInt8MultiArray
 from neuro_perception.errors import InputError
 from neuro_perception.nodes.common import parameters
 from neuro_perception.nodes.common.diagnostics import Diagnostics
-from neuro_perception.nodes.common.run import run_node
-from neuro_perception.nodes.common.timers import REPORT_PERIOD_S, every
+from neuro_perception.nodes.common.run import REPORT_PERIOD_S, every, run_node
 from neuro_perception.nodes.config import OffloadNodeConfig
 from neuro_perception.nodes.depth import relay
-from neuro_perception.nodes.problems import Level, Problem, ProblemBoard
 from neuro_perception.offload.link import frames
 from neuro_perception.offload.link.client import BoardClient
 from neuro_perception.offload.link.task import LinkError
@@ -32,7 +30,7 @@ class FpgaOffload:
     """Holds the board's address and credentials. It judges no answer, and keeps no state."""
 
     def __init__(self, node: Node) -> None:
-        self._board = ProblemBoard()
+        self._diagnostics = Diagnostics(node)
         self._channel: Channel | None = None
         self._unusable = self._device = ""
         self._counts, self._counting = {"replies": 0, "failures": 0}, threading.Lock()
@@ -49,7 +47,6 @@ class FpgaOffload:
         )
         self._replies = node.create_publisher(UInt8MultiArray, relay.REPLIES, relay.DEPTH)
         relay.hear_frames(node, relay.REQUESTS, self._on_request)
-        self._diagnostics = Diagnostics(node, self._board)
         every(node, REPORT_PERIOD_S, self._report)
         self._greet_again()
 
@@ -68,7 +65,7 @@ class FpgaOffload:
                 raise
             self._unusable = str(error)
         self._config = config
-        self._board.set("settings", None if self._channel else Problem(Level.ERROR, self._unusable))
+        self._diagnostics.hold("settings", "" if self._channel else self._unusable)
         if old:
             old.close()
 
@@ -76,7 +73,7 @@ class FpgaOffload:
         try:
             ticket = frames.ticket_of(request)
         except InputError as error:
-            self._board.mention("request", Problem(Level.WARN, f"ignored a request: {error}"))
+            self._diagnostics.remark(f"ignored a request: {error}")
             return
         if self._room.acquire(blocking=False):
             self._threads.submit(self._pass_on, bytes(request), ticket)
@@ -112,9 +109,9 @@ class FpgaOffload:
     def _greet(self, client: BoardClient) -> None:
         try:
             client.greet(GREETING_TIMEOUT_S)
-            self._board.set("link", None)
+            self._diagnostics.hold("link", "")
         except LinkError as error:
-            self._board.set("link", Problem(Level.ERROR, str(error)))
+            self._diagnostics.hold("link", str(error))
         self._device = client.description
 
     def _report(self) -> None:

@@ -12,9 +12,10 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.serialization import deserialize_message
 from rclpy.signals import SignalHandlerOptions
 
+from neuro_perception.messages.inputs import Message
 from neuro_perception.nodes.common.dds import default_profiles
-from neuro_perception.nodes.common.generated import message_class
-from neuro_perception.recordings.survey import SURVEYED_TYPES, Endpoint, Heard, Stream, Survey
+from neuro_perception.nodes.common.publishers import message_class
+from neuro_perception.recordings.survey import SURVEYED_TYPES, Endpoint, Stream, Survey
 
 # Fast DDS repeats a missed announcement after 3 s. With nothing found, it is worth waiting longer.
 _LEAST_DISCOVERY_S, _MOST_DISCOVERY_S = 4, 10
@@ -75,9 +76,8 @@ def _listen(node: Node, survey: Survey, topic: str) -> None:
         qos.durability = DurabilityPolicy.TRANSIENT_LOCAL
 
     def hear(data: bytes) -> None:
-        survey.hear(
-            topic, Heard(time.time_ns(), data, False, partial(deserialize_message, data, kind))
-        )
+        decode = partial(deserialize_message, data, kind)
+        survey.hear(Message(topic, stream.type, data, decode, time.time_ns()))
 
     node.create_subscription(kind, topic, hear, qos, raw=True)
 

@@ -3,124 +3,109 @@
 import sys
 import time
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
-from geometry_msgs.msg import Vector3
+from nav_msgs.msg import Odometry
 from rclpy.node import Node
-from std_msgs.msg import Bool
-from visualization_msgs.msg import MarkerArray
+from sensor_msgs.msg import CameraInfo, Imu
 
 from neuro_perception.errors import InputError
-from neuro_perception.events.motion.detector import (
-    MotionConfig,
-    MotionDetector,
-    MovingObject,
-    Sighting,
-)
+from neuro_perception.events.motion.detector import MotionConfig
+from neuro_perception.events.motion.stage import DEPTH_LAG_US, MotionStage
+from neuro_perception.messages.inputs import motion_input
+from neuro_perception.messages.results import wake_output
 from neuro_perception.nodes.common import parameters
-from neuro_perception.nodes.common.generated import generated
-from neuro_perception.nodes.common.outputs import HISTORY, LATCHED, header_at
-from neuro_perception.nodes.common.run import run_node
-from neuro_perception.nodes.common.timers import GRAPH_PERIOD_S, every
-from neuro_perception.nodes.depth_feed import DepthFeed
-from neuro_perception.nodes.markers import object_markers
-from neuro_perception.nodes.motion_inputs import MotionInputs
-from neuro_perception.nodes.problems import Level, Problem
-from neuro_perception.nodes.sense import Alone, Sense
-from neuro_perception.sensors.events import EventBatch
+from neuro_perception.nodes.common.input_topic import InputTopic, listen_to_tf
+from neuro_perception.nodes.common.run import GRAPH_PERIOD_S, every, run_node
+from neuro_perception.nodes.events.depth_feed import DepthFeed
+from neuro_perception.nodes.events.loop import EventLoop, StageNode
+from neuro_perception.sensors.odometry import Velocities
 
-WAKE_S = 0.5  # The flag stays up this long after the last object.
-MARKER_PERIOD_S = 1 / 30
+_SILENCE_S = 0.5
+_MAX_SKEW_S = 0.08
+_AFTER_STAMP = 12  # Bytes of a serialised message.
 
 
-class MotionSense(Sense):
-    def __init__(self, node: Node) -> None:
-        super().__init__(node)
-        self._config = parameters.declare_settings(node, MotionConfig)
-        self._detector, self._inputs = MotionDetector(self._config), MotionInputs(node, self.board)
-        self._object_type = generated(node, "MovingObject")
-        if kind := generated(node, "MovingObjects", "motion/objects"):
-            self.publishers["objects"] = node.create_publisher(kind, "motion/objects", 10)
-        self.publishers["markers"] = node.create_publisher(MarkerArray, "motion/markers", HISTORY)
-        self.publishers["wake"] = node.create_publisher(Bool, "motion/wake", LATCHED)
-        self.publishers["wake"].publish(Bool(data=False))
-        self._is_awake, self._in_view, self._seen_at, self._drawn_at = False, 0, 0.0, 0.0
-        self._depth = DepthFeed(node, self._inputs.tree, self._frame)
-        every(node, GRAPH_PERIOD_S, lambda: self._depth.follow(self._shows_objects()))
+class MotionNode(StageNode):
+    """Its inputs are polled, as a callback for each reading would cost more than the detector."""
+
+    PREFIX = "motion"
+    HISTORY: ClassVar = {"motion/objects": 10}
+
+    def __init__(self, node: Node, loop: EventLoop) -> None:
+        super().__init__(node, loop)
+        config = parameters.declare_settings(node, MotionConfig)
+        self.stages.motion = self._stage = MotionStage(config, self.diagnostics, is_strict=True)
+        self.publishers.publish([wake_output(0, False)])
+        self._topics = {
+            "imu": InputTopic(node, [Imu], "imu", None, depth=50, searches=False),
+            "odom": InputTopic(node, [Odometry], "odom", None, depth=50, searches=False),
+            "camera_info": InputTopic(
+                node, [CameraInfo], "camera_info", None, depth=1, hears_latched=True, searches=False
+            ),
+        }
+        self._published = list(self._topics)
+        self._heard: dict[str, tuple[float, int]] = {}  # When, and with what stamp.
+        self._camera_info = b""
+        listen_to_tf(node, self._stage.add, static_only=True)
+        self._depth = DepthFeed(node, self._stage, loop.lock)
+        every(node, GRAPH_PERIOD_S, self._follow_graph)
 
     def listen(self) -> None:
-        self._inputs.feed(self._detector, self._frame())
-        if self._is_awake and not self._in_view and time.monotonic() - self._seen_at > WAKE_S:
-            self._wake(False)
-
-    def process(self, batch: EventBatch, hurry: bool) -> None:
-        self._publish(self._detector.process(batch, hurry))
-
-    def advance(self, time_us: int) -> None:
-        self._publish(self._detector.advance(time_us))
+        stage = self._stage
+        stage.events_frame = self.loop.frame_id
+        stage.depth_lag_us = DEPTH_LAG_US if self.node.get_clock().ros_time_is_active else 0
+        self._depth.pass_on()
+        for name in self._published:
+            for message in self._topics[name].take():
+                if name == "camera_info":
+                    if message.data[_AFTER_STAMP:] == self._camera_info:
+                        continue
+                    self._camera_info = message.data[_AFTER_STAMP:]
+                try:
+                    stage.add(found := motion_input(message))
+                    if isinstance(found, Velocities):
+                        self._heard[name] = time.monotonic(), found.stamp_ns // 1000
+                except InputError as error:
+                    self.diagnostics.remark(f"{name} is not used: {error}")
 
     def reconfigure(self, changes: list[Any]) -> None:
-        if (config := parameters.with_parameters(self._config, changes)) != self._config:
-            with self.lock:
-                self._publish(self._detector.reconfigure(config))
-                self._config = config
+        config = parameters.with_parameters(self._stage.config, changes)
+        if config != self._stage.config:
+            with self.loop.lock:
+                self.loop.pipeline.reconfigure_motion(config)
 
     def figures(self) -> tuple[str, dict[str, str]]:
+        self._stage.remark_on_helpers()
         return "watching for motion", {
-            "ego_motion": self._detector.ego.source,
-            **self._inputs.report(self._detector),
+            "ego_motion": self._stage.detector.ego.source,
+            **{name: self._state_of(name) for name in ("imu", "odom")},
             "distance": self._depth.state,
-            "objects": str(self._in_view),
-            "steps": str(self._detector.steps),
+            "objects": str(len(self._stage.in_view.objects)),
+            "steps": str(self._stage.detector.steps),
         }
 
-    def _frame(self) -> str:
-        return self._config.camera_frame or self.frame_id
+    def _state_of(self, name: str) -> str:
+        if name not in self._heard:
+            return "absent"
+        (heard_at, stamp_us), detector = self._heard[name], self._stage.detector
+        if time.monotonic() - heard_at >= _SILENCE_S:
+            text = f"{name} has stopped, so the camera's motion is taken from the events"
+            self.diagnostics.remark(text)
+            return "stopped"
+        if detector.is_awake and abs(skew_s := (stamp_us - detector.time_us) / 1e6) > _MAX_SKEW_S:
+            self.diagnostics.remark(f"{name}'s stamps are {skew_s:+.2f} s from the events'")
+        return "live"
 
-    def _shows_objects(self) -> bool:
-        return self.is_wanted("objects") or self.is_wanted("markers")
-
-    def _ranged(self, sighting: Sighting) -> Sighting:
-        if not (depth := self._depth.newest):
-            return sighting
-        try:
-            return depth.ranged(sighting, self._detector.lens())
-        except InputError as error:
-            self.board.mention("depth", Problem(Level.WARN, f"no distances: {error}"))
-            return sighting
-
-    def _wake(self, is_awake: bool) -> None:
-        self._is_awake = is_awake
-        self.publishers["wake"].publish(Bool(data=is_awake))
-
-    def _publish(self, sightings: list[Sighting]) -> None:
-        if not sightings:
-            return
-        newest, now = sightings[-1], time.monotonic()
-        self._in_view, self._seen_at = len(newest.objects), now
-        if not self._is_awake and any(each.objects for each in sightings):
-            self._wake(True)
-        frame_id = self._frame()
-        if self.is_wanted("objects"):
-            publisher = self.publishers["objects"]
-            for each in map(self._ranged, sightings):
-                objects = [self._message(thing) for thing in each.objects]
-                header = header_at(each.time_us, frame_id)
-                publisher.publish(publisher.msg_type(header=header, objects=objects))
-        is_due = now - self._drawn_at >= MARKER_PERIOD_S or not newest.objects
-        if is_due and self.is_wanted("markers"):
-            self._drawn_at, header = now, header_at(newest.time_us, frame_id)
-            markers = object_markers(header, self._ranged(newest).objects, self._detector.lens())
-            self.publishers["markers"].publish(markers)
-
-    def _message(self, thing: MovingObject) -> Any:
-        x, y, z = thing.bearing
-        fields = {"id": thing.id % 2**32, "bearing": Vector3(x=x, y=y, z=z)}
-        return self._object_type(**vars(thing) | fields)
+    def _follow_graph(self) -> None:
+        for topic in self._topics.values():
+            topic.follow_graph()
+        self._published = [name for name, each in self._topics.items() if each.has_publisher]
+        self._depth.follow(bool({*self.publishers.subscribed()} - {"motion/wake"}))
 
 
 def main() -> int:
-    return run_node("motion", partial(Alone, MotionSense))
+    return run_node("motion", partial(EventLoop, [MotionNode]))
 
 
 if __name__ == "__main__":

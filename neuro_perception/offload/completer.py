@@ -109,7 +109,7 @@ def open_completer(
     config: DepthConfig,
     link: LinkConfig,
     remark: Callable[[str], None],
-    patience: OfflineFallbackConfig | None = None,
+    fallback: OfflineFallbackConfig,
 ) -> Iterator[DepthCompleter]:
     """A board that fails before its first answer ends the run. Later, the CPU stands in."""
     if config.backend != BACKEND:
@@ -123,11 +123,11 @@ def open_completer(
             raise _NeverServedError(state.reason)
         remark(f"the {'board' if state.is_serving else 'CPU'} took over: {state.reason}")
 
-    network, patience = load_network(config.model), patience or OfflineFallbackConfig()
+    network = load_network(config.model)
     with contextlib.closing(Channel(link)) as channel:
         client = BoardClient(channel)
         supervisor = Supervisor(
-            client, network, patience, waits_for_checks=True, is_trusted=True, on_change=report
+            client, network, fallback, waits_for_checks=True, is_trusted=True, on_change=report
         )
         try:
             client.greet(_GREETING_TIMEOUT_S)

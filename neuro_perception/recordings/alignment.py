@@ -7,9 +7,10 @@ from neuro_perception.depth.alignment.check import gather
 from neuro_perception.depth.alignment.evidence import Evidence
 from neuro_perception.depth.alignment.verdict import Alignment, judge
 from neuro_perception.depth.completion.config import DepthConfig
+from neuro_perception.depth.sync.frames import SparseFrame
 from neuro_perception.errors import InputError
-from neuro_perception.recordings.frames import Choices, Recording, SparseFrame
-from neuro_perception.recordings.notes import Notes
+from neuro_perception.notes import Notes
+from neuro_perception.recordings.frames import Choices, Recording
 from neuro_perception.recordings.recording import open_recording
 
 FRAMES = 16
@@ -48,10 +49,12 @@ def sample_frames(
 def correction_for(
     path: Path, choices: Choices, config: DepthConfig, notes: Notes
 ) -> Alignment | None:
-    """Where a correction is asked for, a pass of its own finds it, so that every frame gets it."""
-    if not choices.rig.correct_alignment:
-        return None
+    """Where a correction is asked for, a pass of its own finds it, so that every frame gets it.
 
+    A vehicle cannot look ahead, so a strict run has none.
+    """
+    if not choices.rig.correct_alignment or choices.is_strict:
+        return None
     try:
         alignment = judge(sample_frames(open_recording(path, choices, notes), path, config, notes))
     except InputError as error:

@@ -6,13 +6,13 @@ from typing import Any
 from tqdm import tqdm
 
 from neuro_perception.errors import InputError
-from neuro_perception.messages.livox import LIVOX_TYPES
+from neuro_perception.messages.point_cloud import LIVOX_TYPES
+from neuro_perception.notes import Notes
 from neuro_perception.recordings.bags.files import is_bag
 from neuro_perception.recordings.events.aedat import VERSION_4, version_line
 from neuro_perception.recordings.events.files import file_streams, is_event_file
 from neuro_perception.recordings.events.stream import EventStream
 from neuro_perception.recordings.kitti.layout import Layout, find_sequences
-from neuro_perception.recordings.notes import Notes
 from neuro_perception.recordings.sweep_files import sweep_files
 from neuro_perception.sensors.events import DAMAGE, Size, Tally, describe_damage
 

@@ -1,19 +1,53 @@
-"""Opens any input as calibrated frames."""
+"""Opens any input for the depth pipeline."""
 
+import os
 from functools import partial
 from pathlib import Path
 
+from numpy.typing import ArrayLike
+
+from neuro_perception.depth.sync.frames import SweepFrame
 from neuro_perception.errors import InputError
+from neuro_perception.notes import Notes
 from neuro_perception.recordings.bags.files import is_bag
-from neuro_perception.recordings.frames import Choices, Recording, SweepFrame, recording_of
+from neuro_perception.recordings.frames import Choices, Recording, recording_of
 from neuro_perception.recordings.kitti.frames import kitti_recording
 from neuro_perception.recordings.kitti.layout import find_sequences
-from neuro_perception.recordings.notes import Notes
 from neuro_perception.recordings.sweep_files import load_sweep, sweep_files
+from neuro_perception.sensors.camera import Camera
+from neuro_perception.sensors.transforms import checked_transform
+
+
+def read_lidar(
+    path: str | os.PathLike[str],
+    *,
+    camera: Camera | None = None,
+    lidar_to_camera: ArrayLike | None = None,
+    camera_frame: str | None = None,
+    points_topic: str | None = None,
+    camera_info_topic: str | None = None,
+    image_topic: str | None = None,
+    odom_topic: str | None = None,
+) -> Recording:
+    """Open sweeps for `DepthPipeline.run`. The keywords mean what the commands' flags do."""
+    choices = Choices(
+        camera=camera,
+        lidar_to_camera=None if lidar_to_camera is None else checked_transform(lidar_to_camera),
+        camera_frame=camera_frame,
+        points_topic=points_topic,
+        camera_info_topic=camera_info_topic,
+        image_topic=image_topic,
+        odom_topic=odom_topic,
+    )
+    return open_recording(Path(path), choices, Notes())
 
 
 def open_recording(path: Path, choices: Choices, notes: Notes) -> Recording:
     """Open a bag, a KITTI folder, a folder of sweep files or one such file."""
+    return _opened(path, choices, notes).as_chosen(choices, notes)
+
+
+def _opened(path: Path, choices: Choices, notes: Notes) -> Recording:
     if not path.exists():
         raise InputError(f"{path} does not exist")
     if is_bag(path):

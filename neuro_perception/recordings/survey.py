@@ -3,16 +3,15 @@
 import contextlib
 import itertools
 from collections import deque
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from neuro_perception.errors import InputError
-from neuro_perception.messages.ego import IMU_TYPE, ODOMETRY_TYPE
+from neuro_perception.messages.camera_info import CAMERA_INFO_TYPE
 from neuro_perception.messages.events import EVENT_TYPES
-from neuro_perception.messages.fields import Fields
+from neuro_perception.messages.inputs import IMU_TYPE, ODOMETRY_TYPE, TF_TYPES, Message
 from neuro_perception.messages.picture import PICTURE_TYPES
-from neuro_perception.messages.types import CAMERA_INFO_TYPE, POINT_TYPES, TF_TYPES
+from neuro_perception.messages.point_cloud import POINT_TYPES
 
 SURVEYED_TYPES = (
     *(*POINT_TYPES, CAMERA_INFO_TYPE, *PICTURE_TYPES, *EVENT_TYPES),
@@ -20,18 +19,6 @@ SURVEYED_TYPES = (
 )
 _SWEEPS, _SWEEP_GAP_NS = 4, 900_000_000
 _MAX_KEPT, _MAX_KEPT_BYTES = 20_000, 32 << 20  # Of each topic.
-
-
-class Heard(NamedTuple):
-    """One serialised message, and when it came."""
-
-    time_ns: int
-    data: bytes
-    ros1: bool
-    decode: Callable[[], Any]  # Raises `InputError`.
-
-    def header(self) -> tuple[int, str]:
-        return Fields(self.data, self.ros1).header()
 
 
 class Endpoint(NamedTuple):
@@ -52,10 +39,10 @@ class Stream:
     hindrance: str = ""  # Why it could not be listened to.
     frame_id: str = ""
     times: list[tuple[int, int]] = field(default_factory=list)  # Of arrival, and the stamp.
-    kept: list[Heard] = field(default_factory=list)
+    kept: list[Message] = field(default_factory=list)
     kept_bytes: int = 0
-    recent: deque[tuple[int, Heard]] = field(default_factory=lambda: deque(maxlen=12))
-    nearest: dict[int, tuple[int, Heard]] = field(default_factory=dict)  # To each kept sweep.
+    recent: deque[tuple[int, Message]] = field(default_factory=lambda: deque(maxlen=12))
+    nearest: dict[int, tuple[int, Message]] = field(default_factory=dict)  # To each kept sweep.
 
 
 @dataclass
@@ -69,8 +56,8 @@ class Survey:
     def of_type(self, *types: str) -> list[str]:
         return sorted(name for name, stream in self.streams.items() if stream.type in types)
 
-    def hear(self, topic: str, heard: Heard) -> None:
-        stream, stamp_ns = self.streams[topic], 0
+    def hear(self, heard: Message) -> None:
+        stream, stamp_ns = self.streams[heard.topic], 0
         if stream.type not in TF_TYPES and len(stream.times) < _MAX_KEPT:
             with contextlib.suppress(InputError):  # Whatever reads the message names the fault.
                 stamp_ns, stream.frame_id = heard.header()

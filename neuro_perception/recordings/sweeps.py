@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from neuro_perception.errors import InputError
+from neuro_perception.notes import Notes
 from neuro_perception.recordings.bags.files import is_bag
 from neuro_perception.recordings.kitti.layout import Layout, find_sequences
-from neuro_perception.recordings.notes import Notes
 from neuro_perception.recordings.sweep_files import load_sweep, sweep_files
 from neuro_perception.sensors.sweep import Sweep
 

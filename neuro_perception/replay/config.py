@@ -3,7 +3,6 @@
 import dataclasses
 import hashlib
 import json
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,16 +12,10 @@ import numpy as np
 from neuro_perception import __version__
 from neuro_perception.depth.completion.config import DepthConfig
 from neuro_perception.depth.completion.model import depth_model_path
-from neuro_perception.depth.obstacles.config import ObstacleConfig
-from neuro_perception.events.filter.config import IngestConfig
 from neuro_perception.events.gestures.model import NAMED_MODELS
 from neuro_perception.events.gestures.recogniser import GestureConfig
-from neuro_perception.events.motion.detector import MotionConfig
-from neuro_perception.offload.link.config import LinkConfig
-from neuro_perception.recordings.frames import Choices
-from neuro_perception.sensors.events import Size
 from neuro_perception.settings import Settings, setting
-from neuro_perception.vehicle.config import NONE, VehicleConfig
+from neuro_perception.vehicle.setup import Setup
 
 MAX_SAMPLES = 200
 
@@ -36,11 +29,14 @@ class ReplayConfig(Settings):
     )
     record: str = setting(
         "main",
-        "Topics in outputs.mcap: all adds confidence, clouds and the scan; none writes no bag.",
+        "Topics in outputs.mcap: all has every topic of the nodes; none writes no bag.",
         choices=("main", "all", "none"),
     )
     senses: str = setting(
         "all", "What to run, of what the input has.", choices=("all", "depth", "events")
+    )
+    strict: bool = setting(
+        False, "Wait for late messages no longer than the nodes on a vehicle do."
     )
 
 
@@ -63,42 +59,19 @@ class Variant:
         }
 
 
-@dataclass(frozen=True, eq=False)
-class Setup:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ReplaySetup(Setup):
     """The same for every input."""
 
     variants: tuple[Variant, ...]
     replay: ReplayConfig = field(default_factory=ReplayConfig)
-    choices: Choices = field(default_factory=Choices)
-    topics: VehicleConfig = field(default_factory=VehicleConfig)
-    ingest: IngestConfig = field(default_factory=IngestConfig)
-    motion: MotionConfig = field(default_factory=MotionConfig)
-    obstacles: ObstacleConfig = field(default_factory=ObstacleConfig)
-    link: LinkConfig = field(default_factory=LinkConfig)
-    encoding: str = "32FC1"
-    sensor_size: Size | None = None
 
     def described(self) -> dict[str, Any]:
         """For `metrics.json`."""
         text = json.dumps(dataclasses.asdict(self), default=np.ndarray.tolist)
         described: dict[str, Any] = json.loads(text)
+        del described["depth"], described["gesture"]  # They are the first variant's.
         return described | {"variants": {each.name: each.described() for each in self.variants}}
-
-    def without_absent(self, present: Iterable[str], remark: Callable[[str], None]) -> "Setup":
-        """As a node does, it goes on without the optional topics that a bag lacks."""
-        known = {name.strip("/") for name in present} | {"", NONE}
-
-        def cleared(settings: Any, *names: str) -> Any:
-            absent = [n for n in names if (getattr(settings, n) or "").strip("/") not in known]
-            for name in absent:
-                remark(f"going on without {getattr(settings, name)}, which the bag does not have")
-            return dataclasses.replace(settings, **dict.fromkeys(absent, NONE))
-
-        return dataclasses.replace(
-            self,
-            choices=cleared(self.choices, "image_topic", "odom_topic"),
-            topics=cleared(self.topics, "imu", "odom", "event_camera_info"),
-        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +80,7 @@ class Job:
 
     input: Path
     out: Path
-    setup: Setup
+    setup: ReplaySetup
     truth: str = ""
     labels: Path | None = None
 

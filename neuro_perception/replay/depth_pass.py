@@ -1,29 +1,25 @@
 """Every sweep of a recording through the depth pipeline, and a sample of them scored and drawn."""
 
 import contextlib
-import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from neuro_perception.depth.alignment.check import FRAMES, AlignmentCheck
-from neuro_perception.depth.completion.completer import DepthCompleter, DepthImage
+from neuro_perception.depth.pipeline import DepthResult
+from neuro_perception.depth.sync.frames import Frame, SweepFrame
 from neuro_perception.errors import InputError
-from neuro_perception.offload.completer import open_completer
+from neuro_perception.messages.results import depth_outputs, overlay_output
 from neuro_perception.recordings.alignment import correction_for
-from neuro_perception.recordings.frames import Frame, SparseFrame, SweepFrame
 from neuro_perception.recordings.recording import open_recording
 from neuro_perception.replay import pictures
-from neuro_perception.replay.context import Context
 from neuro_perception.replay.depth_scores import DepthScores, sparse_image
-from neuro_perception.replay.gallery import Gallery
-from neuro_perception.replay.progress import Elapsed
-from neuro_perception.replay.stopwatch import Stopwatch
+from neuro_perception.replay.pictures import Gallery
+from neuro_perception.replay.progress import Elapsed, Stopwatch
+from neuro_perception.replay.recorder import Context
 from neuro_perception.replay.truth import open_truth
 from neuro_perception.runtime.timing import timing_stages
-
-_PERIOD_NS = 100_000_000  # Of frames that have no stamps.
 
 
 class DepthPass:
@@ -31,41 +27,42 @@ class DepthPass:
 
     def __init__(self, context: Context, cleanup: contextlib.ExitStack) -> None:
         self._context, job, notes = context, context.job, context.notes
-        setup, self._config = job.setup, job.setup.variants[0].depth
+        setup, self._config = job.setup, job.setup.depth
         self._recording = open_recording(job.input, setup.choices, notes)
-        self._configs = {setup.variants[0].name: self._config}
-        self._configs |= {
-            each.name: each.depth for each in setup.variants if each.depth != self._config
+        self._pipelines = {
+            each.name: cleanup.enter_context(setup.depth_pipeline(notes, each.depth))
+            for each in setup.variants
+            if each is setup.variants[0] or each.depth != self._config
         }
-        self._completers = {
-            name: cleanup.enter_context(open_completer(config, setup.link, notes.remark_once))
-            for name, config in self._configs.items()
-        }
-        self._watches = {name: Stopwatch() for name in self._configs}
+        self._first = self._pipelines[setup.variants[0].name]
+        self._completers = {name: each.completers[0] for name, each in self._pipelines.items()}
+        self._watches = {name: Stopwatch() for name in self._pipelines}
         self._reading, self.elapsed, self.completed = Stopwatch(), Elapsed(), 0
         names = self._recording.names
         truth = open_truth(job.input, job.truth, names, notes)
         self._scores = DepthScores(self._completers, self._config, truth)
         self._sampled = _spread(len(names), setup.replay.samples)
+        # The report's verdict is on the whole recording, and the pipeline's on its last frames.
         self._checked, self._check = _spread(len(names), FRAMES), AlignmentCheck(self._config)
         with context.apart.timed():
-            self._mend = correction_for(job.input, setup.choices, self._config, notes)
+            if found := correction_for(job.input, setup.choices, self._config, notes):
+                self._first.fixed_correction = found.correction
         self.gallery = Gallery(job.out, setup.replay.samples)
         cleanup.callback(self.gallery.close)
         self.overlay = ""
 
     def steps(self) -> Iterator[int]:
-        """Yields each frame's stamp before it works on it."""
+        """Yields each frame's stamp before it works on it; if strict, the time that it is ready."""
+        is_strict = self._context.job.setup.choices.is_strict
         self._reading.start()
-        for index, (name, frame) in enumerate(self._recording.frames):
+        for index, (name, frame) in enumerate(self._first.frames(self._recording)):
             self._reading.lap("read")
+            self._reading.close()
             try:
                 if isinstance(frame, InputError):
                     raise frame
-                stamp_ns = frame.sweep.stamp_ns if isinstance(frame, SweepFrame) else 0
-                stamp_ns = stamp_ns or (index + 1) * _PERIOD_NS
-                yield stamp_ns
-                self._take(index, name, frame, stamp_ns)
+                yield self._first.sync.ready_ns if is_strict else frame.stamp_ns
+                self._take(index, name, frame)
             except InputError as error:
                 self._context.notes.incomplete = True
                 self._context.skips.add("sweeps", str(error), name)
@@ -96,50 +93,40 @@ class DepthPass:
             "variants": variants,
         }
 
-    def _take(self, index: int, name: str, given: Frame, stamp_ns: int) -> None:
-        context, frame = self._context, given
-        if self._mend and isinstance(given, SweepFrame):
-            pose = self._mend.correction @ given.lidar_to_camera
-            frame = dataclasses.replace(given, lidar_to_camera=pose)
-        frame_id = context.job.setup.choices.camera_frame or frame.camera.frame_id or "camera"
-        frame = dataclasses.replace(
-            frame, camera=dataclasses.replace(frame.camera, frame_id=frame_id)
-        )
-        results = {key: self._complete(key, each, frame) for key, each in self._completers.items()}
+    def _take(self, index: int, name: str, frame: Frame) -> None:
+        context, setup, recorder = self._context, self._context.job.setup, self._context.recorder
+        results = {variant: self._complete(variant, frame) for variant in self._pipelines}
         first = next(iter(results.values()))
-        if not first.returns:
-            context.skips.add("blank images", "no return falls inside the image", name)
-        self.elapsed.move_to(stamp_ns)
+        if first.problem:
+            context.skips.add("blank images", first.problem, name)
+        self.elapsed.move_to(frame.stamp_ns)
         self.completed += 1
-        context.recorder.depth(first, stamp_ns)
-        context.newest_depth.append((stamp_ns, first))
-        if isinstance(frame, SweepFrame):
-            context.recorder.obstacles(first, stamp_ns, frame, context.notes)
+        recorder.write(depth_outputs(first, recorder.wanted, setup.encoding, 0, context.notes))
+        for listener in context.depth_listeners:
+            listener(first)
+        is_correcting = setup.choices.is_strict and setup.choices.rig.correct_alignment
         with context.apart.timed():
-            if index in self._checked and isinstance(given, SweepFrame) and given.image is not None:
+            is_wanted = is_correcting or "depth/overlay" in recorder.wanted
+            if is_wanted and frame.check and (checked := frame.check()):
+                recorder.write([overlay_output(frame, checked)])
+            if index in self._checked and isinstance(frame, SweepFrame) and frame.image is not None:
                 self._check.add(
-                    given.sweep.points, given.camera, given.lidar_to_camera, given.image
+                    frame.sweep.points, frame.camera, frame.lidar_to_camera, frame.image
                 )
             if index in self._sampled:
-                self._examine(name, stamp_ns, frame, results)
+                self._examine(name, frame, results)
 
-    def _complete(self, variant: str, completer: DepthCompleter, frame: Frame) -> DepthImage:
-        uses_image = self._configs[variant].guided or self._context.recorder.takes_all
-        image, watch = frame.image if uses_image else None, self._watches[variant]
+    def _complete(self, variant: str, frame: Frame) -> DepthResult:
+        watch = self._watches[variant]
+        with_colours = "depth/points" in self._context.recorder.wanted
         watch.start()
         with timing_stages(watch.lap):
-            if isinstance(frame, SparseFrame):
-                result = completer.complete_sparse(frame.depth, frame.camera, image)
-            else:
-                points = frame.sweep.points
-                result = completer.complete(points, frame.camera, frame.lidar_to_camera, image)
+            result = self._pipelines[variant].complete(frame, with_colours)
         watch.lap("blend")
-        watch.total()
+        watch.close(with_total=True)
         return result
 
-    def _examine(
-        self, name: str, stamp_ns: int, frame: Frame, results: dict[str, DepthImage]
-    ) -> None:
+    def _examine(self, name: str, frame: Frame, results: dict[str, DepthResult]) -> None:
         variants: dict[str, dict[str, Any]] = {
             variant: {
                 "depth": pictures.depth_picture(result.depth),
@@ -148,7 +135,7 @@ class DepthPass:
             for variant, result in results.items()
         }
         try:
-            scored = self._scores.add(name, stamp_ns, frame, results)
+            scored = self._scores.add(name, frame.stamp_ns, frame, results)
         except InputError as error:
             self._context.skips.add("scores", str(error), name)
         else:

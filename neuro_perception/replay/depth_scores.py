@@ -14,8 +14,8 @@ from neuro_perception.depth.completion.reference.stages import ReferenceStages
 from neuro_perception.depth.completion.stages import Image
 from neuro_perception.depth.completion.view import View, resampled
 from neuro_perception.depth.rings import hidden_pixels, sort_into_rings
+from neuro_perception.depth.sync.frames import Frame, SparseFrame, SweepFrame
 from neuro_perception.errors import InputError
-from neuro_perception.recordings.frames import Frame, SparseFrame, SweepFrame
 from neuro_perception.replay.truth import Truth
 
 NAMES = "rmse_mm", "mae_mm", "irmse_per_km", "imae_per_km", "off_percent"
@@ -37,7 +37,7 @@ def sparse_image(frame: Frame, config: DepthConfig, points: Image | None = None)
     if isinstance(frame, SparseFrame):
         return resampled(frame.depth, config, size)
     chosen = frame.sweep.points if points is None else points
-    return ReferenceStages(*size).project(chosen, view.projection(frame.lidar_to_camera))
+    return ReferenceStages(*size).project(chosen, view.projection(frame.corrected))
 
 
 class DepthScores:
@@ -110,7 +110,7 @@ class DepthScores:
         truth[hidden_pixels(truth)] = 0
         truth[sparse > 0] = 0
         results = {
-            variant: completer.complete(kept, frame.camera, frame.lidar_to_camera, frame.image)
+            variant: completer.complete(kept, frame.camera, frame.corrected, frame.image)
             for variant, completer in self._completers.items()
         }
         return sparse, truth, results

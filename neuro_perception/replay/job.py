@@ -13,19 +13,18 @@ from neuro_perception import __version__
 from neuro_perception.errors import InputError
 from neuro_perception.files import REPORT_VERSION, check_writable, versioned, write_atomically
 from neuro_perception.messages.events import EVENT_TYPES
-from neuro_perception.messages.types import POINT_TYPES
+from neuro_perception.messages.point_cloud import POINT_TYPES
+from neuro_perception.notes import Notes
 from neuro_perception.recordings.bags.bag import Bag
 from neuro_perception.recordings.bags.files import is_bag
 from neuro_perception.recordings.bags.storage import Topic
 from neuro_perception.recordings.events.files import is_event_file
-from neuro_perception.recordings.notes import Notes
-from neuro_perception.replay.config import Job, Setup
-from neuro_perception.replay.context import Context
+from neuro_perception.replay.config import Job, ReplaySetup
 from neuro_perception.replay.depth_pass import DepthPass
 from neuro_perception.replay.event_pass import EventPass
 from neuro_perception.replay.output_bag import OutputBag
 from neuro_perception.replay.progress import with_loop_counts
-from neuro_perception.replay.recorder import Recorder
+from neuro_perception.replay.recorder import Context, Recorder
 from neuro_perception.replay.report import write_report
 
 METRICS, REPORT, BAG = "metrics.json", "report.html", "outputs.mcap"
@@ -63,7 +62,7 @@ def earlier_result(job: Job) -> Result | None:
     return dict(result) if is_same and all((job.out / name).is_file() for name in names) else None
 
 
-def metrics_of(setup: Setup, results: list[Result]) -> dict[str, Any]:
+def metrics_of(setup: ReplaySetup, results: list[Result]) -> dict[str, Any]:
     head = versioned("metrics") | {"neuro_perception": __version__}
     return head | {"config": setup.described(), "inputs": results}
 
@@ -76,8 +75,7 @@ def _replay(job: Job, on_step: Callable[[], object]) -> Result:
     notes, setup = Notes(lambda _: None), job.setup
     topics = _topics_of(job.input, notes)
     senses, fingerprint = _senses(job, topics, notes), job.fingerprint()
-    if topics:
-        job = dataclasses.replace(job, setup=setup.without_absent(topics, notes.remark))
+    job = dataclasses.replace(job, setup=setup.without_absent(job.input, notes))
     check_writable(job.out / METRICS)
     with contextlib.ExitStack() as cleanup:
         start, bag = time.perf_counter(), None

@@ -15,6 +15,8 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 from neuro_perception.files import shared_file
+from neuro_perception.messages.events import PACKET_TYPE
+from neuro_perception.messages.results import LATCHED_TOPICS
 
 TF_STATIC = "/tf_static"
 # Transient local, as TF's listeners demand, in the form that every rosbag2 reads.
@@ -30,13 +32,17 @@ _LATCHED = "".join(
 )
 _BACKLOG = 8  # Messages that wait for the writing thread.
 _ARRAY_TYPES = {"bool": "?", "byte": "u1", "char": "u1"}
+_PACKET = (
+    "std_msgs/Header header, uint32 height, uint32 width, uint64 seq, uint64 time_base, "
+    "string encoding, bool is_bigendian, uint8[] events"
+)
 
 
 @functools.cache
 def typestore() -> Typestore:
     """ROS's messages, and ours."""
     store, folder = get_typestore(Stores.ROS2_JAZZY), shared_file("msg")
-    types: dict[str, Any] = {}
+    types: dict[str, Any] = get_types_from_msg(_PACKET.replace(", ", "\n"), PACKET_TYPE)
     for path in folder.glob("*.msg"):
         types |= get_types_from_msg(path.read_text(), f"neuro_perception/msg/{path.stem}")
     store.register(types)
@@ -54,15 +60,6 @@ def message(kind: str, fields: dict[str, Any]) -> Any:
     return store.types[kind](
         *(_value(shape, fields.get(name)) for name, shape in described.items())
     )
-
-
-def time_fields(stamp_ns: int) -> dict[str, int]:
-    return dict(zip(("sec", "nanosec"), divmod(max(stamp_ns, 0), 10**9), strict=True))
-
-
-def header(stamp_ns: int, frame_id: str) -> dict[str, Any]:
-    """The fields of a message that has nothing but its header."""
-    return {"header": {"stamp": time_fields(stamp_ns), "frame_id": frame_id}}
 
 
 def _value(shape: Any, given: Any) -> Any:
@@ -118,8 +115,8 @@ class OutputBag:
         if topic not in self._channels:
             definition = store.generate_msgdef(kind, ros_version=2)[0].encode()
             schema = self._writer.register_schema(kind, "ros2msg", definition)
-            name, qos = (topic, _LATCHED) if topic == TF_STATIC else (self._prefix + topic, "")
-            metadata = {"offered_qos_profiles": qos}
+            name = topic if topic == TF_STATIC else self._prefix + topic
+            metadata = {"offered_qos_profiles": _LATCHED * (topic in (TF_STATIC, *LATCHED_TOPICS))}
             self._channels[topic] = self._writer.register_channel(name, "cdr", schema, metadata)
         data: Any = store.serialize_cdr(content, kind)
         self._writer.add_message(self._channels[topic], time_ns, data, time_ns)

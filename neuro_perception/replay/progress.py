@@ -1,13 +1,15 @@
 """What both senses keep track of as a recording goes by."""
 
 import contextlib
+import math
 import time
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from neuro_perception.depth.sync.clocks import JUMP_NS
 from neuro_perception.errors import without_figures
 
-JUMP_NS = 500_000_000
 _MAX_REASONS = 30
 
 
@@ -71,3 +73,62 @@ class Apart:
             yield
         finally:
             self.seconds += time.perf_counter() - start
+
+
+_BINS_A_DOUBLING = 32
+_SHORTEST_MS = 1e-3
+_NOT_TIMED = "image", "pictures"
+
+
+class Histogram:
+    """Percentiles are good to 1%."""
+
+    def __init__(self) -> None:
+        self._bins, self._total_ms, self._longest_ms = Counter[int](), 0.0, 0.0
+
+    def add(self, ms: float) -> None:
+        self._bins[round(_BINS_A_DOUBLING * math.log2(max(ms, _SHORTEST_MS)))] += 1
+        self._total_ms, self._longest_ms = self._total_ms + ms, max(self._longest_ms, ms)
+
+    def summary(self) -> dict[str, float]:
+        figures = {f"p{percent}": self._percentile(percent) for percent in (50, 99)}
+        figures |= {"mean": self._total_ms / self._bins.total(), "max": self._longest_ms}
+        return {name: round(ms, 3) for name, ms in figures.items()}
+
+    def _percentile(self, percent: int) -> float:
+        left = self._bins.total() * percent / 100
+        for index in sorted(self._bins):
+            if (left := left - self._bins[index]) <= 0:
+                break
+        return min(math.pow(2, index / _BINS_A_DOUBLING), self._longest_ms)
+
+
+class Stopwatch:
+    """Each lap runs from the last, or from `start`. A stage's laps add up until `close`."""
+
+    def __init__(self) -> None:
+        self._stages: dict[str, Histogram] = defaultdict(Histogram)
+        self._open: dict[str, float] = defaultdict(float)
+        self._last = time.perf_counter()
+
+    def start(self) -> None:
+        self._last = time.perf_counter()
+
+    def lap(self, stage: str) -> None:
+        last, self._last = self._last, time.perf_counter()
+        if stage == "window":
+            self.close()
+        elif stage not in _NOT_TIMED:
+            self._open[stage] += 1e3 * (self._last - last)
+
+    def close(self, with_total: bool = False) -> None:
+        """A sweep or a window has ended."""
+        if with_total:
+            self._open["total"] = sum(self._open.values())
+        for stage, ms in self._open.items():
+            self._stages[stage].add(ms)
+        self._open.clear()
+
+    def summary(self) -> dict[str, dict[str, float]]:
+        self.close()
+        return {stage: histogram.summary() for stage, histogram in self._stages.items()}

@@ -5,18 +5,18 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from neuro_perception.depth.completion.stages import Image
+from neuro_perception.depth.sync.clocks import JUMP_NS
 from neuro_perception.errors import InputError
 from neuro_perception.messages.fields import stamp_ns
 from neuro_perception.messages.image import decode_depth
 from neuro_perception.messages.picture import IMAGE_TYPE
+from neuro_perception.notes import Notes
 from neuro_perception.recordings.bags.bag import Bag
 from neuro_perception.recordings.bags.decoding import decode
 from neuro_perception.recordings.bags.files import is_bag
 from neuro_perception.recordings.bags.topics import choose_topic
 from neuro_perception.recordings.folders import counting_order, files_in
 from neuro_perception.recordings.kitti.images import load_depth
-from neuro_perception.recordings.notes import Notes
-from neuro_perception.replay.progress import JUMP_NS
 
 TOLERANCE_NS = 50_000_000
 

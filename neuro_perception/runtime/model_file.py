@@ -47,7 +47,6 @@ class Model:
 
 
 def save_model(model: Model, path: Path) -> None:
-    """Write a model atomically."""
     arrays: dict[str, NDArray[Any]] = {}
     operations = []
     for op in model.graph.operations:

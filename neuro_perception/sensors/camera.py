@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from neuro_perception.errors import InputError
+from neuro_perception.errors import InputError, about
 
 MAX_SIDE = 16_384
 MAX_PIXELS = 1 << 25  # Four times a 4K image.
@@ -138,10 +138,8 @@ def read_out(camera: Camera, roi: tuple[int, int, int, int], binning: tuple[int,
     frame, and a binning of 0 means 1.
     """
     if any(roi):
-        try:
+        with about("the camera's roi is unusable"):
             camera = camera.cropped(*roi)
-        except InputError as error:
-            raise InputError(f"the camera's roi is unusable: {error}") from None
     across, down = binning[0] or 1, binning[1] or 1
     if (across, down) == (1, 1):
         return camera

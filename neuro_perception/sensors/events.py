@@ -37,6 +37,7 @@ class EventBatch:
 
     events: Events
     size: Size
+    arrival_ns: int = 0  # When a bag recorded them.
 
 
 def check_sensor_size(size: Size) -> Size:
@@ -59,6 +60,34 @@ def make_events(t: Any, x: Any, y: Any, on: Any, size: Size, tally: Tally) -> Ev
     tally["outside"] += int((~inside).sum())
     tally["bad_times"] += int((inside & ~usable).sum())
     return events.compress(usable)
+
+
+def checked_events(events: Any, size: Size) -> Events:
+    """A copy of a caller's structured array, with the fields t, x, y and p."""
+    names = getattr(getattr(events, "dtype", None), "names", None) or ()
+    if not {*"txyp"} <= {*names}:
+        has = f"its fields are {', '.join(names)}" if names else "it has no fields"
+        raise InputError(f"events must be a structured array with t, x, y and p, but {has}")
+    t, x, y, p = columns = [events[name].reshape(-1) for name in "txyp"]
+    for name, column in zip("txyp", columns, strict=True):
+        if column.dtype.kind not in "iub" or len(column) != events.size:
+            raise InputError(f"the events' {name} must be whole numbers, not {events.dtype[name]}")
+    if events.size and max(-int(t.min()), int(t.max())) >= MAX_TIME_US:
+        raise InputError("the events' times are too large to be microseconds")
+    for name, column, side in zip("xy", (x, y), size, strict=True):
+        if events.size and not 0 <= int(column.min()) <= int(column.max()) < side:
+            raise InputError(
+                f"the events' {name} runs from {column.min()} to {column.max()}, "
+                f"but the sensor is {size[0]}x{size[1]}"
+            )
+    copy = np.empty(len(t), EVENT)
+    copy["t"], copy["x"], copy["y"], copy["on"] = t, x, y, p > 0
+    return copy
+
+
+def copy_events(events: Events) -> Events:
+    """As plain words, for the same reason as `join_events`."""
+    return events.view(np.int64).copy().view(EVENT)
 
 
 def join_events(parts: list[Events]) -> Events:

@@ -25,6 +25,7 @@ class Picture:
     stamp_ns: int = 0
     geometry: str = ""  # `raw`, `rectified`, or empty where nothing tells.
     size: int = 0  # Bytes that it holds in memory.
+    topic: str = ""
 
 
 def unpack_picture(source: Path | bytes) -> Pixels:

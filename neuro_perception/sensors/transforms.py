@@ -4,12 +4,12 @@ import bisect
 import itertools
 import threading
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from neuro_perception.errors import InputError
+from neuro_perception.errors import InputError, about
 from neuro_perception.sensors.camera import is_rotation
 
 Matrix = NDArray[np.float64]
@@ -75,6 +75,23 @@ def checked_transform(matrix_like: Any) -> Matrix:
     return matrix
 
 
+class Transform(NamedTuple):
+    """The pose of `child` in `parent`, as TF sends it: it may be unusable."""
+
+    parent: str
+    child: str
+    stamp_ns: int
+    translation: tuple[float, ...]
+    quaternion: tuple[float, ...]
+
+
+class Transforms(NamedTuple):
+    """One message of TF."""
+
+    items: tuple[Transform, ...]
+    is_static: bool
+
+
 @dataclass
 class _Link:
     """Poses of one frame in its parent, in order of stamp."""
@@ -127,6 +144,18 @@ class TransformTree:
         with self._lock:
             self._insert(parent, child, pose, stamp_ns, static)
 
+    def add_all(self, transforms: Transforms) -> None:
+        """Add every usable one, then raise `InputError` if one was not."""
+        problems = []
+        for parent, child, stamp_ns, *pose in transforms.items:
+            try:
+                self.add(parent, child, transform_matrix(*pose), stamp_ns, transforms.is_static)
+            except InputError as error:
+                problems.append(f"the transform of {child!r} in {parent!r} is unusable: {error}")
+        if problems:
+            more = f" (and {len(problems) - 1} more)" if len(problems) > 1 else ""
+            raise InputError(problems[0] + more)
+
     def _insert(self, parent: str, child: str, pose: Matrix, stamp_ns: int, static: bool) -> None:
         link = self._links.pop(child, None)
         if link is None:
@@ -150,14 +179,19 @@ class TransformTree:
         A moving frame is interpolated, and held for `tolerance_ns` beyond its history.
         """
         target, source = target.lstrip("/"), source.lstrip("/")
-        try:
-            with self._lock:
-                up, down = self._paths_to_common_frame(source, target)
-                source_pose = self._chain(up, stamp_ns, tolerance_ns)
-                target_pose = self._chain(down, stamp_ns, tolerance_ns)
-        except InputError as error:
-            raise InputError(f"no transform from {source!r} to {target!r}: {error}") from None
+        with about(f"no transform from {source!r} to {target!r}"), self._lock:
+            up, down = self._paths_to_common_frame(source, target)
+            source_pose = self._chain(up, stamp_ns, tolerance_ns)
+            target_pose = self._chain(down, stamp_ns, tolerance_ns)
         return np.asarray(np.linalg.solve(target_pose, source_pose), dtype=np.float64)
+
+    def has(self, target: str, source: str, stamp_ns: int, tolerance_ns: int) -> bool:
+        """Whether `lookup` would answer."""
+        try:
+            self.lookup(target, source, stamp_ns, tolerance_ns)
+        except InputError:
+            return False
+        return True
 
     def clear_dynamic(self) -> None:
         """Forget what moves, when time jumps back. Static transforms are not sent again."""

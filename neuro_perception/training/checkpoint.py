@@ -33,7 +33,6 @@ def save_checkpoint(
     optimisers: Sequence[Optimizer] = (),
     settings: Mapping[str, Any] | None = None,
 ) -> None:
-    """Write atomically."""
     tensors = dict(network.state_dict())
     for number, optimiser in enumerate(optimisers):
         for index, state in optimiser.state_dict()["state"].items():

@@ -1,12 +1,10 @@
 """What presets, a config file and arguments together say of each node."""
 
-import difflib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
-from neuro_perception.depth.obstacles.config import ObstacleConfig
-from neuro_perception.depth.sync.config import SyncConfig
+from neuro_perception.depth.config import ObstacleConfig, SyncConfig
 from neuro_perception.errors import InputError
 from neuro_perception.events.filter.config import IngestConfig
 from neuro_perception.events.gestures.recogniser import GestureConfig
@@ -14,8 +12,8 @@ from neuro_perception.events.motion.detector import MotionConfig
 from neuro_perception.files import shared_file
 from neuro_perception.nodes import config as nodes
 from neuro_perception.offload.completer import OffloadDepthConfig
-from neuro_perception.settings import Setting, Settings
-from neuro_perception.vehicle.config import NONE, VehicleConfig
+from neuro_perception.settings import Setting, Settings, did_you_mean
+from neuro_perception.vehicle.config import LISTS, NONE, VehicleConfig
 from neuro_perception.vehicle.parameter_file import ParameterFile
 
 S = TypeVar("S", bound=Settings)
@@ -89,7 +87,45 @@ class Vehicle:
 
 def _checked(arguments: Mapping[str, str]) -> dict[str, Any]:
     for name in arguments.keys() - ARGUMENTS.keys():
-        close = difflib.get_close_matches(name, list(ARGUMENTS), n=1)
-        hint = f"did you mean {close[0]}?" if close else f"there are {', '.join(ARGUMENTS)}"
-        raise InputError(f"there is no argument {name}; {hint}")
+        hint = did_you_mean(name, ARGUMENTS) or f"; there are {', '.join(ARGUMENTS)}"
+        raise InputError(f"there is no argument {name}{hint}")
     return {name: ARGUMENTS[name][1].parsed(name, text) for name, text in arguments.items()}
+
+
+class Mount(NamedTuple):
+    """One camera of either kind. A topic that was not named is missing from `topics`."""
+
+    namespace: str
+    topics: dict[str, str]
+
+
+def depth_cameras(config: VehicleConfig) -> list[Mount]:
+    is_off = [NONE] in (config.topics("points"), config.topics("camera_info"))
+    return [] if is_off else _mounts(config, "camera_info", ("points", "odom"))
+
+
+def event_cameras(config: VehicleConfig) -> list[Mount]:
+    return [] if config.topics("events") == [NONE] else _mounts(config, "events", ("odom",))
+
+
+def _mounts(config: VehicleConfig, leader: str, shared: tuple[str, ...]) -> list[Mount]:
+    """One camera is in the vehicle's namespace, and several are each in one below it."""
+    names = short_names(config.topics(leader))
+    given = {name: config.topics(name) for name in (*LISTS, *shared)}
+    own = [name for name in given if given[name] and LISTS.get(name, leader) == leader]
+    return [
+        Mount(config.resolved(name), {key: given[key][index % len(given[key])] for key in own})
+        for index, name in enumerate(names)
+    ]
+
+
+def short_names(topics: list[str]) -> list[str]:
+    """What tells the topics apart: /cams/front/info and /cams/rear/info give front and rear."""
+    if len(topics) < 2:
+        return [""]
+    parts = [topic.strip("/").split("/") for topic in topics]
+    for end in (0, -1):
+        while min(map(len, parts)) > 1 and len({each[end] for each in parts}) == 1:
+            for each in parts:
+                del each[end]
+    return ["/".join(each) for each in parts]

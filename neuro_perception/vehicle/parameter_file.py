@@ -8,7 +8,7 @@ from typing import Any
 
 from neuro_perception.errors import InputError
 from neuro_perception.files import Text, read_yaml
-from neuro_perception.settings import Setting, Settings
+from neuro_perception.settings import Setting, Settings, did_you_mean
 
 _PARAMETERS = "ros__parameters"
 _OF_EVERY_NODE = "use_sim_time", "qos_overrides", "start_type_description_service"
@@ -40,8 +40,7 @@ class ParameterFile:
                     if key in described:
                         values[str(key)] = self._value(key, text, described[key])
                     elif not pattern.endswith("*") and key.partition(".")[0] not in _OF_EVERY_NODE:
-                        close = difflib.get_close_matches(key, list(described), n=1)
-                        hint = f"; did you mean {close[0]}?" if close else ""
+                        hint = did_you_mean(key, described)
                         raise InputError(f"line {key.line}: {pattern} has no parameter {key}{hint}")
                 except InputError as error:
                     raise InputError(f"{self.path}: {error}") from error

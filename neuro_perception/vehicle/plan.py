@@ -15,9 +15,8 @@ from neuro_perception.errors import InputError
 from neuro_perception.files import shared_file
 from neuro_perception.nodes.config import ROS_NAME
 from neuro_perception.offload.completer import BACKEND
-from neuro_perception.vehicle.cameras import Mount, depth_cameras, event_cameras
 from neuro_perception.vehicle.config import NONE, VehicleConfig
-from neuro_perception.vehicle.description import Vehicle
+from neuro_perception.vehicle.description import Mount, Vehicle, depth_cameras, event_cameras
 
 RVIZ = "rviz2"
 RESPAWN_DELAY_S = 1.0

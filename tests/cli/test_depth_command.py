@@ -90,7 +90,7 @@ def test_images_of_another_input_go_only_when_asked_and_replaced(workspace, caps
 
 @pytest.mark.parametrize(
     ("points", "words"),
-    [(WALL[:0], "empty"), (WALL * np.nan, "blocked"), (-WALL, "no point falls inside")],
+    [(WALL[:0], "empty"), (WALL * np.nan, "blocked"), (-WALL, "returns is in view")],
 )
 def test_a_blank_frame_is_written_and_explained(capsys, points, words):
     np.save("in/b.npy", points)

@@ -8,7 +8,7 @@ import pytest
 from neuro_perception.depth.alignment import check as check_module
 from neuro_perception.depth.alignment.check import AlignmentCheck
 from neuro_perception.depth.alignment.depth_edges import find_depth_edges
-from neuro_perception.depth.alignment.monitor import AlignmentMonitor
+from neuro_perception.depth.alignment.monitor import DELAY_NS, AlignmentMonitor
 from neuro_perception.depth.completion.config import DepthConfig
 from neuro_perception.errors import InputError
 from neuro_perception.sensors.camera import Camera
@@ -164,12 +164,14 @@ def test_old_frames_and_other_cameras_are_forgotten(shots, monkeypatch):
 
 def test_the_monitor_corrects_nothing_before_its_third_frame(shots):
     monitor = AlignmentMonitor(DepthConfig(), CAMERA, turn_matrix(ERROR) @ shots[0].lidar_to_camera)
-    for shot in shots[:2]:
-        monitor.examine(shot.sweep.points, shot.image)
+    for second, shot in enumerate(shots[:2]):
+        monitor.examine(second * 10**9, shot.sweep.points, shot.image)
     assert monitor.verdict.status == "misaligned"
-    np.testing.assert_array_equal(monitor.correction, np.eye(4))
-    monitor.examine(shots[2].sweep.points, shots[2].image)
-    np.testing.assert_allclose(monitor.correction @ turn_matrix(ERROR), np.eye(4), atol=0.01)
+    np.testing.assert_array_equal(monitor.correction_at(10**10), np.eye(4))
+    monitor.examine(10**10, shots[2].sweep.points, shots[2].image)
+    np.testing.assert_array_equal(monitor.correction_at(10**10 + DELAY_NS - 1), np.eye(4))
+    correction = monitor.correction_at(10**10 + DELAY_NS)
+    np.testing.assert_allclose(correction @ turn_matrix(ERROR), np.eye(4), atol=0.01)
 
 
 def test_a_huge_frame_leaves_little_behind(shots):

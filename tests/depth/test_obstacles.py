@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from neuro_perception import Camera, DepthCompleter, InputError
-from neuro_perception.depth.obstacles.config import ObstacleConfig
+from neuro_perception.depth.config import ObstacleConfig
 from neuro_perception.depth.obstacles.finder import BEAM_RAD, BEAMS, find_obstacles, returns_in_view
 from neuro_perception.depth.obstacles.ground import ground_under
 from neuro_perception.events.motion.detector import MovingObject, Sighting

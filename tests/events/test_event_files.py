@@ -13,8 +13,8 @@ from rosbags import rosbag1, rosbag2
 
 from neuro_perception import InputError
 from neuro_perception.cli.main import main
+from neuro_perception.notes import Notes
 from neuro_perception.recordings.events.opening import open_events
-from neuro_perception.recordings.notes import Notes
 from neuro_perception.sensors.events import Tally, join_events
 from neuro_perception.simulation.events import evt3_words
 

@@ -6,8 +6,7 @@ from event_examples import SIZE, events_of, scene
 
 from neuro_perception import InputError
 from neuro_perception.events.filter.config import IngestConfig
-from neuro_perception.events.filter.ingest import EventIngest
-from neuro_perception.events.filter.noise import NoiseFilter
+from neuro_perception.events.filter.ingest import EventIngest, NoiseFilter
 from neuro_perception.events.images import event_frame
 from neuro_perception.sensors.events import (
     EventBatch,
@@ -127,7 +126,7 @@ def test_a_flood_is_shed_evenly_and_counted():
     flood, tally = noise(0, 0.5, 200), Tally()
     ingest = EventIngest(IngestConfig(max_rate=1e5, **OFF), tally)
     parts = [ingest.process(EventBatch(p, SMALL)).events for p in np.array_split(flood.copy(), 50)]
-    kept = join_events(parts)
+    kept = join_events([*parts, ingest.close_before(50).events])
     assert len(kept) == pytest.approx(5e4, rel=0.03) and tally["shed"] == len(flood) - len(kept)
     for name in ("t", "x", "y", "on"):
         assert kept[name].mean() == pytest.approx(flood[name].mean(), rel=0.03)
@@ -139,6 +138,7 @@ def test_a_hurry_sheds_a_flood_further_and_nothing_else(max_rate, share):
     ingest = EventIngest(IngestConfig(max_rate=max_rate * len(flood) / 0.5, **OFF), tally)
     for part in np.array_split(flood, 50):
         ingest.process(EventBatch(part, SMALL), hurry=True)
+    ingest.close_before(50, hurry=True)
     assert tally["shed"] == len(flood) - tally["events_out"]
     assert tally["shed"] == pytest.approx((1 - share) * len(flood), rel=0.02)
 

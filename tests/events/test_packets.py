@@ -9,8 +9,8 @@ from neuro_perception.events.decoding.packets import PacketDecoder, SensorClock
 from neuro_perception.events.decoding.records import encode_libcaer
 from neuro_perception.events.decoding.timeline import Timeline
 from neuro_perception.messages.events import parse_event_message
+from neuro_perception.notes import Notes
 from neuro_perception.recordings.bags.bag import Bag
-from neuro_perception.recordings.notes import Notes
 from neuro_perception.sensors.events import Tally, join_events
 from neuro_perception.simulation.events import evt3_words
 

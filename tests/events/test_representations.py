@@ -7,7 +7,7 @@ from event_examples import SIZE, events_of, scene
 
 from neuro_perception.events.images import TimeSurface, event_frame
 from neuro_perception.events.voxels import Voxeliser
-from neuro_perception.nodes.events.pacing import Replay
+from neuro_perception.nodes.events.sources import Pacer
 from neuro_perception.sensors.events import EventBatch
 from neuro_perception.training.rendering import render_bilinear
 
@@ -58,7 +58,7 @@ def test_a_replay_gives_each_event_when_it_is_due_and_loops_forwards():
             yield EventBatch(events_of(), SIZE)
             yield EventBatch(events_of((500, 0, 0, 0), (600, 0, 0, 0), (900, 0, 0, 0)), SIZE)
 
-    replay = Replay(passes(), start_us=10_000)
+    replay = Pacer(passes(), start_us=10_000)
 
     def due(elapsed_us):
         batches = iter(lambda: replay.next_batch(elapsed_us), None)

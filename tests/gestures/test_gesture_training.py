@@ -9,7 +9,7 @@ from gesture_files import filmed, write_dvs128, write_raw
 from neuro_perception import InputError
 from neuro_perception.cli.main import main
 from neuro_perception.events.gestures.model import load_gesture_graph
-from neuro_perception.recordings.notes import Notes
+from neuro_perception.notes import Notes
 from neuro_perception.runtime.model_file import load_model
 from neuro_perception.runtime.spiking.graph import NO_SPIKES
 from neuro_perception.sensors.events import EventBatch, join_events

@@ -15,8 +15,8 @@ from neuro_perception.events.gestures.health import HealthCheck
 from neuro_perception.events.gestures.model import SHIPPED_MODEL
 from neuro_perception.events.gestures.recogniser import GestureConfig, GestureRecogniser
 from neuro_perception.events.gestures.vote import Vote
+from neuro_perception.notes import Notes
 from neuro_perception.recordings.events.opening import open_events
-from neuro_perception.recordings.notes import Notes
 from neuro_perception.runtime.model_file import load_model, save_model
 from neuro_perception.sensors.events import EventBatch, Tally, join_batches
 from neuro_perception.simulation.events import sensor_noise
@@ -31,7 +31,10 @@ def recognise(batch, pieces=1, hurry=False, recogniser=None):
     recogniser, end_us = recogniser or GestureRecogniser(GestureConfig()), batch.events["t"][-1]
     parts = (EventBatch(part, batch.size) for part in np.array_split(batch.events, pieces))
     found = [gesture for part in parts for gesture in recogniser.process(part, hurry)]
-    return found + recogniser.advance(int(end_us) + 10**6)
+    found += recogniser.advance(int(end_us) + 10**6)
+    ended = recogniser.vote.ended
+    assert [dataclasses.replace(each, end_us=each.recognised_us) for each in ended] == found
+    return ended
 
 
 def rows_of(path, *options):
@@ -70,7 +73,8 @@ def test_a_gesture_does_not_start_before_the_last_one_ended():
     graph, winners = load_model(SHIPPED_MODEL).graph, iter([1] * 20 + [2] * 60)
     sums = np.eye(len(graph.readout.labels), dtype=np.int64) * round(20 / graph.readout.scale)
     vote = Vote(SimpleNamespace(graph=graph, step=lambda _: sums[next(winners)]), 0.8)
-    first, second = (g for window in range(80) for g in vote.step(window, (range(20), None)))
+    _, second = (g for window in range(80) for g in vote.step(window, (range(20), None)))
+    [first] = vote.ended
     assert first.start_us < first.end_us == second.start_us < second.end_us
 
 

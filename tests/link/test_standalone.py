@@ -15,8 +15,7 @@ from boards import board_command, until
 from neuro_perception.cli.main import main
 from neuro_perception.errors import InputError
 from neuro_perception.offload.standalone.config import StandaloneConfig
-from neuro_perception.offload.standalone.receiver import Receiver
-from neuro_perception.offload.standalone.station import RollingFolder
+from neuro_perception.offload.standalone.station import Receiver, RollingFolder
 from neuro_perception.offload.standalone.velodyne import SweepDecoder
 
 FORWARD = np.array([[0, -1, 0, 0], [0, 0, -1, 0], [1, 0, 0, 0], [0, 0, 0, 1]], float)
@@ -108,7 +107,7 @@ def test_an_unusable_laser_table_is_refused(tmp_path):
 
 
 def test_a_second_lidar_is_not_mixed_in(monkeypatch):
-    monkeypatch.setattr("neuro_perception.offload.standalone.receiver.SILENCE_S", 1e6)
+    monkeypatch.setattr("neuro_perception.offload.standalone.station.SILENCE_S", 1e6)
     with contextlib.closing(Receiver("127.0.0.1", 0)) as receiver:
         for source in ("127.0.0.1", "127.0.0.2"):
             with socket.socket(type=socket.SOCK_DGRAM) as lidar:

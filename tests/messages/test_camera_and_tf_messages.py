@@ -5,9 +5,9 @@ import pytest
 from rosbags.typesys import Stores, get_typestore
 
 from neuro_perception.errors import InputError
-from neuro_perception.messages.camera_info import camera_from_info, fill_camera_info
+from neuro_perception.messages.camera_info import camera_fields, camera_from_info
 from neuro_perception.messages.image import encode_depth
-from neuro_perception.messages.tf import add_transforms
+from neuro_perception.messages.inputs import read_transforms
 from neuro_perception.sensors.camera import Camera
 from neuro_perception.sensors.transforms import TransformTree
 
@@ -32,11 +32,18 @@ def info(request):
     return blank, lambda m: store.deserialize_cdr(store.serialize_cdr(m, INFO), INFO)
 
 
+def fill_camera_info(message, camera):
+    message.header.frame_id = camera.frame_id
+    for name, value in camera_fields(camera).items():
+        name = name if hasattr(message, name) else name.upper()
+        is_array = isinstance(getattr(message, name), np.ndarray)
+        setattr(message, name, np.array(value) if is_array else value)
+
+
 def test_a_camera_survives_the_wire(info):
     message, send = info
     with pytest.raises(InputError, match="uncalibrated"):
         camera_from_info(message)
-    message.binning_x = message.roi.width = 2
     fill_camera_info(message, CAMERA)
     assert camera_from_info(send(message)) == CAMERA
 
@@ -64,7 +71,9 @@ def test_a_bad_transform_does_not_cost_its_neighbours():
 
     tree = TransformTree()
     with pytest.raises(InputError, match=r"'wheel' in 'base'.*length 0"):
-        add_transforms(tree, Message(transforms=[stamped("wheel", 0), stamped("lidar", 1)]), False)
+        tree.add_all(
+            read_transforms(Message(transforms=[stamped("wheel", 0), stamped("lidar", 1)]), False)
+        )
     assert tree.lookup("base", "lidar", 10**9)[:3, 3].tolist() == [1, 2, 3]
 
 

@@ -155,8 +155,8 @@ def test_reading_agrees_with_sensor_msgs_py(judge, driver):
 def test_writing_agrees_with_sensor_msgs_py(judge):
     points = np.arange(40, dtype=np.float32).reshape(10, 4)[::2]
     layout = cloud_fields(points)
-    fields = [judge.PointField(**field) for field in layout.fields]
-    message = judge.PointCloud2(**{**layout._asdict(), "fields": fields})
+    fields = [judge.PointField(**field) for field in layout["fields"]]
+    message = judge.PointCloud2(**{**layout, "fields": fields, "data": layout["data"].tobytes()})
     read = judge.read_points_numpy(message, ["x", "y", "z", "confidence"])
     np.testing.assert_array_equal(read, points)
 
@@ -165,5 +165,5 @@ def test_writing_agrees_with_sensor_msgs_py(judge):
 def test_a_written_cloud_reads_back(count):
     points = np.arange(4.0 * count, dtype=np.float32).reshape(count, 4)
     message, layout = cloud()[0], cloud_fields(points)
-    vars(message).update(layout._asdict(), fields=[SimpleNamespace(**f) for f in layout.fields])
+    vars(message).update(layout, fields=[SimpleNamespace(**f) for f in layout["fields"]])
     np.testing.assert_array_equal(sweep_from_cloud(message).points, points[:, :3])

@@ -8,22 +8,18 @@ import math
 import numpy as np
 import pytest
 from bag_builder import START_NS, Builder
-from event_examples import PACKET, packet, store
+from event_examples import PACKET, events_of, packet, store
+from motion_scores import ObjectScore, alerts, filtered, first_warning, sightings
 
 from neuro_perception import InputError
-from neuro_perception.benchmark.motion import (
-    ObjectScore,
-    alerts,
-    filtered,
-    first_warning,
-    sightings,
-)
 from neuro_perception.cli.main import main
 from neuro_perception.events.motion.detector import MotionConfig, MotionDetector
 from neuro_perception.events.motion.ego import EgoMotion, Mountings
-from neuro_perception.messages.ego import IMU_TYPE, ODOMETRY_TYPE, parse_velocities
-from neuro_perception.recordings.events.vehicle import BagVehicle
-from neuro_perception.recordings.notes import Notes
+from neuro_perception.events.motion.stage import MotionStage
+from neuro_perception.messages.inputs import IMU_TYPE, ODOMETRY_TYPE, parse_velocities
+from neuro_perception.notes import Notes
+from neuro_perception.recordings.events.bag_motion import BagMotion
+from neuro_perception.recordings.events.stream import MotionTopics
 from neuro_perception.sensors.events import EventBatch, join_batches
 from neuro_perception.sensors.odometry import Velocities
 from neuro_perception.sensors.transforms import transform_matrix
@@ -197,7 +193,7 @@ def test_late_events_join_the_next_window_so_that_no_step_runs_twice():
 
 
 def test_a_bags_imu_outlives_a_wild_stamp_and_a_clock_that_starts_again(tmp_path):
-    builder, detector = Builder(), MotionDetector(CONFIG)
+    builder, stage = Builder(), MotionStage(MotionConfig(camera_frame="lidar"), Notes())
     for rate, stamps in enumerate([[*range(10), 36_000, *range(10, 30)], range(30)]):
         for stamp in stamps:
             imu(builder, stamp, (rate, 0, 0))
@@ -205,13 +201,15 @@ def test_a_bags_imu_outlives_a_wild_stamp_and_a_clock_that_starts_again(tmp_path
         (topic, kind, START_NS + i, data)
         for i, (topic, kind, _, data) in enumerate(builder.records)
     ]
-    feed = BagVehicle(
-        builder.write(tmp_path), detector, "lidar", "/events", None, None, None, notes=Notes()
-    )
-    for rate in (0, 1):
-        for stamp in range(30):
-            feed.until(time_us := START_NS // 1000 + 100_000 * stamp)
-            assert detector.ego.gyro.during(time_us // 10_000)[0] == rate
+    times_us = [START_NS // 1000 + 100_000 * stamp for stamp in range(30)] * 2
+    batches = [EventBatch(events_of((each, 0, 0, 0)), SIZE) for each in times_us]
+    motion, rates = BagMotion(builder.write(tmp_path), "/events", MotionTopics(), Notes()), []
+    for each in motion.merged(batches, "lidar", is_strict=False):
+        if isinstance(each, EventBatch):
+            rates.append(stage.detector.ego.gyro.during(int(each.events["t"][0]) // 10_000)[0])
+        else:
+            stage.add(each)
+    assert rates == [0] * 30 + [1] * 30
 
 
 def test_a_bags_own_file_is_not_overwritten(tmp_path, capsys):

@@ -8,8 +8,7 @@ import numpy as np
 from neuro_perception.events.decoding.timeline import Timeline
 from neuro_perception.events.decoding.words import WORD_BYTES, WordDecoder, decoder_state
 from neuro_perception.events.filter.config import IngestConfig
-from neuro_perception.events.filter.ingest import Orientation
-from neuro_perception.events.filter.noise import NoiseFilter, noise_struct
+from neuro_perception.events.filter.ingest import NoiseFilter, Orientation, noise_struct
 from neuro_perception.sensors.events import Tally
 from neuro_perception.simulation.events import evt3_words, moving_discs
 

@@ -16,7 +16,8 @@ from neuro_perception import InputError
 from neuro_perception.demo.event_driver import EPOCH_US, FRAME, EventDriver
 from neuro_perception.demo.harness import NodeProcess
 from neuro_perception.messages.fields import stamp_ns
-from neuro_perception.nodes.common.outputs import LATCHED, header_at
+from neuro_perception.messages.results import header
+from neuro_perception.nodes.common.publishers import LATCHED, filled
 from neuro_perception.nodes.config import node_command
 from neuro_perception.nodes.events.placement import chosen_cores
 from neuro_perception.sensors.events import join_batches
@@ -104,7 +105,7 @@ def test_an_imu_is_used_and_its_faults_are_named(event_harness):
     driver.connect()
 
     def send(time_us, frame=FRAME):
-        message = Imu(header=header_at(EPOCH_US + driver.now_us + time_us, frame))
+        message = filled(Imu(), header(1000 * (EPOCH_US + driver.now_us + time_us), frame))
         rate = message.angular_velocity
         rate.x, rate.y, rate.z = clip.gyro[min(time_us // 2000, len(clip.gyro) - 1)]
         imu.publish(message)

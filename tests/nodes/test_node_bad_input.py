@@ -13,7 +13,7 @@ from neuro_perception.demo.harness import (
     image_pixels,
     tf_message,
 )
-from neuro_perception.nodes.common.tf_listener import STATIC_QOS
+from neuro_perception.nodes.common.input_topic import STATIC_QOS
 from neuro_perception.sensors.sweep import MAX_POINTS
 from neuro_perception.simulation.street import CAMERA
 

@@ -1,6 +1,7 @@
 """The real node with a camera, odometry and a Livox, beside the `depth` command."""
 
 import importlib
+import itertools
 import json
 
 import numpy as np
@@ -14,8 +15,9 @@ from sensor_msgs.msg import CameraInfo, Image
 from neuro_perception.cli.main import main
 from neuro_perception.demo.harness import camera_info_message, cloud_message, image_pixels
 from neuro_perception.messages.image import to_uint16
-from neuro_perception.nodes.common.outputs import header_of, image_message
-from neuro_perception.nodes.common.tf_listener import STATIC_QOS
+from neuro_perception.messages.results import header, image_fields
+from neuro_perception.nodes.common.input_topic import STATIC_QOS
+from neuro_perception.nodes.common.publishers import filled
 from neuro_perception.sensors.transforms import quaternion_of, turn_matrix
 from neuro_perception.simulation.scenes.frames import simulate_frame
 from neuro_perception.simulation.scenes.scene import Scene
@@ -121,7 +123,8 @@ def test_a_misalignment_is_reported_and_corrected_only_on_request(vehicle):
     def depth_of(frame, has_image=True):
         stamp = next(vehicle._stamps)
         if has_image:
-            images.publish(image_message(header_of(stamp, camera.frame_id), frame.image, "rgb8"))
+            values = header(stamp, camera.frame_id) | image_fields(frame.image, "rgb8")
+            images.publish(filled(Image(), values))
         return image_pixels(vehicle.output(vehicle.send(cloud_message(frame.sweep), stamp)))
 
     def error():
@@ -140,6 +143,8 @@ def test_a_misalignment_is_reported_and_corrected_only_on_request(vehicle):
     assert error() == before
 
     assert vehicle.set_parameters(correct_alignment=True).successful
+    assert error() == before  # A verdict applies from two seconds after its frame.
+    vehicle._stamps = itertools.count(next(vehicle._stamps) + 2 * 10**9, 10**8)
     corrected = error()
     assert vehicle.set_parameters(lidar_to_camera=words(true)).successful
     assert corrected == pytest.approx(error(), rel=0.2)

@@ -9,8 +9,7 @@ import pytest
 import yaml
 
 from neuro_perception.depth.completion.config import DepthConfig
-from neuro_perception.depth.obstacles.config import ObstacleConfig
-from neuro_perception.depth.sync.config import SyncConfig
+from neuro_perception.depth.config import ObstacleConfig, SyncConfig
 from neuro_perception.events.filter.config import IngestConfig
 from neuro_perception.events.gestures.recogniser import GestureConfig
 from neuro_perception.events.motion.detector import MotionConfig

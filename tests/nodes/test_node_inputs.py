@@ -12,7 +12,7 @@ from sensor_msgs.msg import CameraInfo, PointCloud2
 from tf2_msgs.msg import TFMessage
 
 from neuro_perception.demo.harness import NodeProcess, camera_info_message, image_pixels, tf_message
-from neuro_perception.nodes.common.tf_listener import STATIC_QOS
+from neuro_perception.nodes.common.input_topic import STATIC_QOS
 from neuro_perception.simulation.street import CAMERA
 
 SECOND = 1_000_000_000

@@ -1,18 +1,26 @@
-"""The node's logic that needs no ROS."""
+"""The node's parts, each alone."""
 
 import threading
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
+from rclpy.clock import ROSClock
+from rclpy.time import Time
 
-from neuro_perception import InputError
+from neuro_perception.depth.config import DepthSettings
+from neuro_perception.depth.sync.synchroniser import Synchroniser
+from neuro_perception.nodes.common import run as clock
 from neuro_perception.nodes.common.dds import FASTDDS_VARIABLES, default_profiles
+from neuro_perception.nodes.common.diagnostics import Diagnostics, Level
 from neuro_perception.nodes.common.input_topic import TopicChoice
 from neuro_perception.nodes.depth.statistics import Statistics
-from neuro_perception.nodes.problems import Level, Problem, ProblemBoard
-from neuro_perception.nodes.waiting_sweeps import WaitingSweeps
+from neuro_perception.notes import Notes
 from neuro_perception.runtime.ordered_pool import OrderedPool
+from neuro_perception.sensors.sweep import Sweep
+from neuro_perception.sensors.transforms import Transform, Transforms
+from neuro_perception.simulation.street import CAMERA
 
 
 def test_a_busy_worker_goes_on_to_the_newest_job():
@@ -45,15 +53,25 @@ def test_rates_and_latencies_cover_the_last_seconds_and_counts_the_whole_run():
     )
 
 
-def test_a_passing_problem_is_reported_once_and_a_lasting_one_is_new_once():
-    board, bad = ProblemBoard(), Problem(Level.WARN, "bad sweep")
-    board.set("sweep", bad)
-    board.set("sweep", None)
-    silent = [Problem(Level.ERROR, f"no sweeps for {seconds} s") for seconds in (9, 10)]
-    board.set("points", silent[0])
-    assert board.report() == ([silent[0], bad], [silent[0], bad])
-    board.set("points", silent[1])
-    assert board.report() == board.report() == ([silent[1]], [])
+def test_a_passing_problem_is_reported_once_and_a_lasting_one_is_logged_once(vehicle, monkeypatch):
+    diagnostics, logged, reports = Diagnostics(vehicle.node), [], []
+    for level in ("error", "warning"):
+        monkeypatch.setattr(vehicle.node.get_logger(), level, logged.append)
+
+    def report():
+        vehicle.status = None
+        diagnostics.publish("well", "", {})
+        reports.append(vehicle.wait_for(lambda: vehicle.status, "a report").message)
+
+    diagnostics.hold("sweep", "bad sweep", Level.WARN)
+    diagnostics.hold("sweep", "")
+    diagnostics.hold("points", "no sweeps for 9 s")
+    report()
+    diagnostics.hold("points", "no sweeps for 10 s")
+    report()
+    report()
+    assert reports == ["no sweeps for 9 s; bad sweep", *["no sweeps for 10 s"] * 2]
+    assert sorted(logged) == ["bad sweep", "no sweeps for 9 s"]
 
 
 def test_the_first_of_two_cameras_to_be_discovered_is_not_taken():
@@ -94,21 +112,28 @@ def test_the_users_own_dds_setup_wins(variable):
 
 
 def test_sweeps_come_out_behind_transforms_that_are_steadily_late():
-    statistics, taken = Statistics(), []
-    waiting = WaitingSweeps(statistics)
+    sync, taken = Synchroniser(DepthSettings(is_strict=True), Notes()), []
+    sync.add(CAMERA, 0)
     for tick in range(30):
+        now_ns, late = tick * 10**8, tick - 4
+        sync.add(Sweep(np.zeros((1, 3), "f4"), now_ns, "lidar"), now_ns)
+        pose = Transform(CAMERA.frame_id, "lidar", late * 10**8, (late, 0, 0), (0, 0, 0, 1))
+        sync.add(Transforms((pose,), is_static=False), now_ns)
+        taken += [(f.stamp_ns // 10**8, f.lidar_to_camera[0, 3]) for f in sync.take(now_ns)]
+        assert not sync.hindrance(now_ns)
+    assert taken == [(tick, tick) for tick in range(26)]  # Each at its own pose, and none lost.
 
-        def calibrate(stamp, tolerance_ns, newest=tick - 4):
-            if stamp > newest and not tolerance_ns:
-                raise InputError("not yet")
-            return tolerance_ns
 
-        waiting.add(SimpleNamespace(header=tick), tick / 10)
-        if found := waiting.take(calibrate, tick / 10):
-            taken.append((found[0].header, found[2]))
-        assert waiting.overdue(tick / 10) is None
-    assert taken == [(stamp, 0) for stamp in range(26)]
-    assert statistics.counts["skipped"] == statistics.counts["unusable"] == 0
+def test_a_wait_follows_the_clock_of_a_bag_until_that_stops(monkeypatch):
+    ros, wall = ROSClock(), SimpleNamespace(monotonic_ns=lambda: 0)
+    ros._set_ros_time_is_active(True)
+    monkeypatch.setattr(clock, "time", wall)
+    waits, read = clock.WaitClock(ros), []
+    for wall_s, bag_s in [(0, 50), (0.5, 50), (0.75, 50.25), (1, 3), (1.5, 3), (2.5, 3)]:
+        wall.monotonic_ns = lambda s=wall_s: round(s * 1e9)
+        ros.set_ros_time_override(Time(seconds=bag_s))
+        read.append(waits.now_ns() / 1e9)
+    assert read == [0, 0, 0.25, 0.25, 0.25, 1.25]
 
 
 def test_only_sustained_skipping_is_falling_behind():

@@ -11,7 +11,7 @@ from std_msgs.msg import UInt8MultiArray
 
 from neuro_perception import DepthCompleter, DepthConfig
 from neuro_perception.demo.harness import NodeProcess
-from neuro_perception.nodes.common.tf_listener import STATIC_QOS
+from neuro_perception.nodes.common.input_topic import STATIC_QOS
 from neuro_perception.nodes.config import node_command
 from neuro_perception.offload.link import frames
 from neuro_perception.simulation.street import CAMERA, LIDAR_TO_CAMERA

@@ -8,15 +8,24 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import robot_bag as bags
+import sensor_streams as streams
 from boards import serving, until
 from gesture_files import filmed
+from outputs import read_outputs
 from sensor_msgs.msg import Image, LaserScan, PointCloud2
 from visualization_msgs.msg import Marker
 
+from neuro_perception.cli.main import main
 from neuro_perception.demo.event_driver import EventDriver
-from neuro_perception.demo.harness import Harness, cloud_message, private_ros
+from neuro_perception.demo.harness import Harness, NodeProcess, cloud_message, private_ros
+from neuro_perception.messages.results import TOPICS
+from neuro_perception.replay.output_bag import typestore
+from neuro_perception.sensors.transforms import turn_matrix
+from neuro_perception.simulation.scenes.frames import simulate_frame
+from neuro_perception.simulation.scenes.scene import Scene
 from neuro_perception.simulation.street import Street
 
 HEAR_STATUS = """
@@ -48,6 +57,16 @@ node, seen = rclpy.create_node("listener", namespace=sys.argv[1]), []
 node.create_subscription(MovingObjects, "motion/objects", seen.append, 100)
 node.create_subscription(Gesture, "gesture", show, 1)
 rclpy.spin(node)
+"""
+STRICT_CONFIG = """
+vehicle:
+  ros__parameters: {points: /lidar/points, camera_info: /camera/camera_info, odom: /odom,
+    image: /camera/image_rect, events: /event_camera/events}
+depth_completion:
+  ros__parameters: {scale: 0.25, correct_alignment: true, alignment_period_s: 0.5,
+    obstacle_frame: level}
+bag_player:
+  ros__parameters: {delay_s: 8, rate: 0.15}
 """
 LAUNCH = """
 import sys
@@ -251,3 +270,82 @@ def test_the_vehicle_launch_files_give_both_senses(prefix, harness, robot, tmp_p
     else:
         assert launch.process.wait(60) == 0  # With the bag's end.
     assert "Traceback" not in launch.log()
+
+
+def late_bag(path):
+    """Both senses, a calibration that is 2 degrees off, and TF and images that come late."""
+    shots = [simulate_frame(Scene("validation", number, "street"), number) for number in range(3)]
+    camera, wrong = shots[0].camera, turn_matrix((0, 2, 0)) @ shots[0].lidar_to_camera
+    frames = [shots[index // 5 % 3] for index in range(36)]
+    statics = ("lidar", "base_link", np.eye(4)), bags.MOUNTS[2]
+    # Three images come far too late for a vehicle, and the next three never.
+    late_ms = {19: 300, 20: 300, 21: 300, 22: None, 23: None, 24: None}
+    streams_of_bag = (
+        bags.transforms(statics),
+        bags.camera_infos(36, camera),
+        streams.clouds(frame.sweep.points[::2] for frame in frames),
+        streams.images((frame.image for frame in frames), lambda index: late_ms.get(index, 15)),
+        streams.odometry(3.8),
+        streams.imu(3.8),
+        streams.moving_tf(
+            3.8, 40, camera.frame_id, "lidar", lambda s: turn_matrix((0.01 * s, 0, 0)) @ wrong
+        ),
+        streams.moving_tf(3.8, 40, "base_link", "level", lambda s: turn_matrix((0, np.sin(s), 0))),
+        bags.packets(bags.gestures(["swipe_right"], [0.3], (128, 128))[0]),
+    )
+    return bags.write_bag(path, *streams_of_bag)
+
+
+def comparable(topic, msg):
+    """A message's bytes, without its timing."""
+    if topic == "depth/status":
+        msg.pipeline_ms = 0.0
+    return bytes(typestore().serialize_cdr(msg, TOPICS[topic]))
+
+
+def heard_in(folder, topic):
+    data = memoryview((folder / topic.replace("/", ".")).read_bytes())
+    while data:
+        end = 4 + int.from_bytes(data[:4], "little")
+        yield comparable(topic, typestore().deserialize_cdr(bytes(data[4:end]), TOPICS[topic]))
+        data = data[end:]
+
+
+def test_a_strict_replay_gives_every_message_of_the_live_nodes(prefix, harness, tmp_path):
+    bag, config = late_bag(tmp_path / "late.mcap"), tmp_path / "vehicle.yaml"
+    config.write_text(STRICT_CONFIG)
+    script = Path(__file__).with_name("listener.py")
+    command = sourced(prefix, sys.executable, script, harness.namespace, tmp_path)
+    listener = NodeProcess(tmp_path / "listener.log", command)
+    harness.callback(listener.stop)
+    until(lambda: "listening" in listener.log())
+    arguments = config, f"namespace:={harness.namespace}", f"bag:={bag}"
+    nodes = harness.start(sourced(prefix, "neuro-perception", "run", *arguments))
+    assert nodes.process.wait(120) == 0, nodes.log()
+
+    def replayed(*flags):
+        arguments = bag, "--config", config, "--out", tmp_path / "out", "--samples", 1, *flags
+        assert main(["replay", *map(str, arguments), "--record", "all"]) == 0
+        outputs = read_outputs(tmp_path / "out")
+        return outputs, {t: [comparable(t, msg) for msg in outputs[f"/{t}"]] for t in TOPICS}
+
+    outputs, strict = replayed("--strict")
+    live = {topic: list(heard_in(tmp_path, topic)) for topic in TOPICS}
+    for each in (live, strict):  # The node says this before a listener has found it.
+        each["motion/wake"] = each["motion/wake"][-2:]
+    assert all(strict.values())
+    assert [topic for topic in TOPICS if live[topic] != strict[topic]] == [], nodes.log()
+
+    # The bag does try what it is meant to.
+    assert [len(cloud.fields) for cloud in outputs["/depth/points"]][17:27] == [
+        5,
+        5,
+        *[4] * 6,
+        5,
+        5,
+    ]
+    before, after = (outputs["/depth/status"][index].returns for index in (17, 32))
+    assert abs(before - after) > 10  # The same sweep, once its projection has been corrected.
+    assert any(thing.distance > 0 for msg in outputs["/motion/objects"] for thing in msg.objects)
+    patient = replayed("--no-correct-alignment")[0]["/depth/points"]
+    assert [len(cloud.fields) for cloud in patient][19:22] == [5] * 3

@@ -9,8 +9,8 @@ from spiking_cases import SpikingCase, spiking_cases
 
 from neuro_perception.depth.completion.model import load_depth_graph
 from neuro_perception.runtime import passes
-from neuro_perception.runtime.channels import Link, channel_groups
 from neuro_perception.runtime.graph import Upsample
+from neuro_perception.runtime.passes import Link, channel_groups
 from neuro_perception.runtime.reference import evaluate
 
 

@@ -1,7 +1,7 @@
 import pytest
 
+from neuro_perception.notes import Notes
 from neuro_perception.recordings.frames import Choices
-from neuro_perception.recordings.notes import Notes
 from neuro_perception.recordings.recording import open_recording
 
 

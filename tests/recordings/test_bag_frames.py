@@ -8,8 +8,8 @@ from PIL import Image
 
 from neuro_perception.cli.main import main
 from neuro_perception.errors import InputError
+from neuro_perception.notes import Notes
 from neuro_perception.recordings.frames import Choices
-from neuro_perception.recordings.notes import Notes
 from neuro_perception.recordings.recording import open_recording
 from neuro_perception.sensors.camera import Camera
 
@@ -68,7 +68,7 @@ def test_time_that_jumps_back_forgets_the_earlier_transforms(frames, notes, tf_d
     found = frames(builder)
     assert [index_of(frame.sweep) for frame in found] == list(range(40))
     assert offsets(found) == [0] * 20 + [5] * 20
-    assert "time jumps back" in notes.messages[0]
+    assert "time jumped back" in notes.messages[0]
 
 
 def test_a_lidar_on_another_clock_is_named(frames):

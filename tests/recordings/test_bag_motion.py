@@ -5,7 +5,7 @@ import pytest
 from bag_builder import LIDAR_IN_CAMERA, PERIOD_NS, START_NS
 from moving_rig import DRIVERS, RigBuilder, off_wall, scan
 
-from neuro_perception.depth.sync.config import SyncConfig
+from neuro_perception.depth.config import SyncConfig
 from neuro_perception.recordings.contents import list_streams
 from neuro_perception.recordings.sweeps import read_sweeps
 from neuro_perception.sensors.transforms import transform_matrix

@@ -9,9 +9,9 @@ import pytest
 from bag_builder import FORMATS, PERIOD_NS, START_NS, Builder, index_of, storage_file, wall
 
 from neuro_perception.errors import InputError
+from neuro_perception.notes import Notes
 from neuro_perception.recordings.bags import sqlite_file
 from neuro_perception.recordings.frames import Choices
-from neuro_perception.recordings.notes import Notes
 from neuro_perception.recordings.recording import open_recording
 from neuro_perception.recordings.sweeps import read_sweeps
 

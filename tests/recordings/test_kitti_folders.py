@@ -4,8 +4,8 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from neuro_perception.errors import InputError
+from neuro_perception.notes import Notes
 from neuro_perception.recordings.frames import Choices
-from neuro_perception.recordings.notes import Notes
 from neuro_perception.recordings.recording import open_recording
 from neuro_perception.recordings.sweeps import read_sweeps
 from neuro_perception.sensors.camera import Camera

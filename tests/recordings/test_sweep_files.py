@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from neuro_perception.errors import InputError
-from neuro_perception.recordings.notes import Notes
+from neuro_perception.notes import Notes
 from neuro_perception.recordings.sweep_files import load_sweep
 from neuro_perception.recordings.sweeps import read_sweeps
 from neuro_perception.sensors.sweep import MAX_POINTS

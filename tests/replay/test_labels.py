@@ -2,9 +2,9 @@ import pytest
 
 from neuro_perception import InputError
 from neuro_perception.events.gestures.vote import Gesture
-from neuro_perception.replay.gallery import Gallery
 from neuro_perception.replay.gesture_scores import on_event_clock, score_gestures, spelt_as
 from neuro_perception.replay.labels import Label, read_labels
+from neuro_perception.replay.pictures import Gallery
 
 CLEAN = [Label("wave", 1.5, 3.0), Label("swipe_left", 62.25, 63.0)]
 

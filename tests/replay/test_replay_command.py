@@ -12,7 +12,8 @@ from PIL import Image
 
 from neuro_perception import DepthCompleter, DepthConfig
 from neuro_perception.depth.completion.model import depth_model_path
-from neuro_perception.replay.output_bag import header, message
+from neuro_perception.messages.results import header
+from neuro_perception.replay.output_bag import message
 from neuro_perception.simulation.street import CAMERA, LIDAR_TO_CAMERA, Street
 
 QUICK = "--scale", 0.25, "--samples", 2
@@ -136,7 +137,7 @@ def test_the_config_chooses_the_camera_and_its_settings(replay, tmp_path, capsys
         assert replay(bag, "--config", config, *flags)[0] == 0
         image = read_outputs(tmp_path / "result")["/depth/image"][0]
         assert (image.width, image.encoding) == (width, "16UC1")
-    assert "replaying /camera/camera_info alone" in capsys.readouterr().err
+    assert "using /camera/camera_info alone" in capsys.readouterr().err
 
 
 def test_what_is_skipped_is_counted_with_its_reason(replay, tmp_path):

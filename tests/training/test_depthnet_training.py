@@ -16,8 +16,7 @@ from neuro_perception.training.crops import Rig
 from neuro_perception.training.depthnet import scoring
 from neuro_perception.training.depthnet.data import KittiSource
 from neuro_perception.training.depthnet.network import DepthNet
-from neuro_perception.training.depthnet.precision import mixed_graph
-from neuro_perception.training.depthnet.quantise import measure_ranges, quantise
+from neuro_perception.training.depthnet.quantise import measure_ranges, mixed_graph, quantise
 
 CAMERA = Camera.pinhole(90, 45, 400.0, 400.0, 45.0, 8.0)
 QUICK = "--crop", 32, 64, "--int8-cost", 0, "--quantiser-images", 2

@@ -5,29 +5,29 @@ from pathlib import Path
 from typing import Any
 
 from neuro_perception.cli.options import (
-    EXIT_STATUSES,
-    INCOMPLETE,
+    add_command,
     add_settings,
     add_settings_file,
     check_model_output,
     settings_from,
 )
-from neuro_perception.cli.warnings import warn
+from neuro_perception.cli.pipeline_flags import add_topic
+from neuro_perception.cli.pipeline_setup import is_parameter_file, setup_from
 from neuro_perception.errors import InputError
 from neuro_perception.files import check_writable
-from neuro_perception.recordings.notes import Notes
+from neuro_perception.notes import Notes
 from neuro_perception.recordings.sweeps import read_sweeps
 from neuro_perception.training.config import AdaptationConfig
 
 
-def add_parser(subparsers: Any) -> None:
-    """Register the command."""
-    parser = subparsers.add_parser(
+def add_parser(commands: Any) -> None:
+    parser = add_command(
+        commands,
         "adapt",
-        help="fine-tune the depth model on your own bag",
-        description="Fine-tune the depth model on a recording, with no labels: rings or points "
+        run,
+        "fine-tune the depth model on your own bag",
+        "Fine-tune the depth model on a recording, with no labels: rings or points "
         "are held out. The last sweeps are only scored. The old model stays unless it is beaten.",
-        epilog=EXIT_STATUSES,
     )
     parser.add_argument(
         "input", type=Path, metavar="INPUT", help="a bag, a KITTI folder, or a folder of sweeps"
@@ -39,14 +39,17 @@ def add_parser(subparsers: Any) -> None:
         metavar="FILE",
         help="the model to write (default: %(default)s)",
     )
-    parser.add_argument("--points-topic", metavar="TOPIC", help="the clouds, if a bag has several")
-    add_settings_file(parser)
+    add_topic(parser, "points", "The PointCloud2 or Livox topic, if there are several.")
+    add_settings_file(parser, "Or the vehicle's config, for its topic and its model. ")
     add_settings(parser, AdaptationConfig)
-    parser.set_defaults(run=_adapt)
 
 
-def _adapt(args: argparse.Namespace) -> int:
-    config, notes = settings_from(args, AdaptationConfig), Notes(warn)
+def run(args: argparse.Namespace, notes: Notes) -> None:
+    if args.settings_file and is_parameter_file(args.settings_file):
+        args.config, args.settings_file = args.settings_file, None
+        setup = setup_from(args, "depth")
+        args.points_topic, args.model = setup.choices.points_topic, setup.depth.model
+    config = settings_from(args, AdaptationConfig)
     check_model_output(args.out)
     if args.out.exists() and args.out.resolve() != Path(config.model).expanduser().resolve():
         raise InputError(f"{args.out} exists: go on from it with --model, or give another --out")
@@ -60,4 +63,3 @@ def _adapt(args: argparse.Namespace) -> int:
         print(f"{name:20}{row.rmse:9.1f}{row.mae:9.1f}{row.off:9.2f}%")
     which = "the new model" if result.is_better else "the old model, as the new one is no better,"
     print(f"Wrote {which} to {args.out}")
-    return INCOMPLETE if notes.incomplete else 0

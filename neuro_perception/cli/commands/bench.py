@@ -7,22 +7,23 @@ from pathlib import Path
 from typing import Any
 
 from neuro_perception.cli.commands.bench_tables import TABLES
-from neuro_perception.cli.options import add_settings, settings_from
-from neuro_perception.cli.warnings import warn
+from neuro_perception.cli.options import add_command, add_settings, settings_from
 from neuro_perception.depth.completion.config import DepthConfig
 from neuro_perception.errors import InputError
 from neuro_perception.files import versioned
+from neuro_perception.notes import Notes
 from neuro_perception.runtime.native import Processor
 
 MAX_GESTURE_STEPS = 1000
 
 
-def add_parser(subparsers: Any) -> None:
-    """Register the command."""
-    parser = subparsers.add_parser(
+def add_parser(commands: Any) -> None:
+    parser = add_command(
+        commands,
         "bench",
-        help="measure speed on this machine, beside other runtimes",
-        description="Time depth on a generated sweep of 120,000 points and a 1216x352 image, and "
+        run,
+        "measure speed on this machine, beside other runtimes",
+        "Time depth on a generated sweep of 120,000 points and a 1216x352 image, and "
         "events on a generated 1280x720 stream. Where installed, ONNX Runtime, OpenVINO and ncnn "
         "run the same network in the same run, and evt3 and faery decode the same bytes. The "
         "gesture network runs on a simulated wave, beside snnTorch and ONNX Runtime. A GPU and a "
@@ -46,10 +47,9 @@ def add_parser(subparsers: Any) -> None:
         "--recording", type=Path, metavar="INPUT", help="Events for the gesture network to run on."
     )
     add_settings(parser, DepthConfig, ["model", "backend", "threads", "scale"])
-    parser.set_defaults(run=_bench)
 
 
-def _bench(args: argparse.Namespace) -> None:
+def run(args: argparse.Namespace, notes: Notes) -> None:
     if args.runs < 1:
         raise InputError(f"--runs must be at least 1, not {args.runs}")
 
@@ -68,7 +68,7 @@ def _bench(args: argparse.Namespace) -> None:
         "gpu": lambda: _measure_gpu(args, config),
         "sparse": lambda: measure_sparse(config.backend, fewer),
         "events": lambda: measure_events(fewer),
-        "gestures": lambda: _measure_gestures(args, config),
+        "gestures": lambda: _measure_gestures(args, config, notes),
         "power": lambda: measure_power(config),
     }
     results = {}
@@ -77,11 +77,8 @@ def _bench(args: argparse.Namespace) -> None:
         if not args.json:
             print(*TABLES[name](results[name]), "", sep="\n", flush=True)
     if args.json:
-        print(
-            json.dumps(
-                versioned("bench") | (results[args.what] if args.what else results), indent=2
-            )
-        )
+        report = results[args.what] if args.what else results
+        print(json.dumps(versioned("bench") | report, indent=2))
 
 
 def _measure_gpu(args: argparse.Namespace, config: DepthConfig) -> dict[str, Any]:
@@ -95,16 +92,17 @@ def _measure_gpu(args: argparse.Namespace, config: DepthConfig) -> dict[str, Any
         return {"cause": str(error)}
 
 
-def _measure_gestures(args: argparse.Namespace, config: DepthConfig) -> dict[str, Any]:
+def _measure_gestures(
+    args: argparse.Namespace, config: DepthConfig, notes: Notes
+) -> dict[str, Any]:
     from neuro_perception.benchmark.spiking import measure_spiking
     from neuro_perception.events.gestures.model import load_gesture_graph
-    from neuro_perception.recordings.notes import Notes
     from neuro_perception.simulation.gesture_clips import make_clip
     from neuro_perception.training.spiking.examples import cropped_steps
     from neuro_perception.training.spiking.recorded import Reader
 
     if args.recording:
-        batches = Reader(Notes(warn)).batches(args.recording)
+        batches = Reader(notes).batches(args.recording)
     else:
         batches = make_clip("validation", 0, "wave", "close", (128, 128)).batches()
     if not (steps := list(cropped_steps(batches).values())[:MAX_GESTURE_STEPS]):

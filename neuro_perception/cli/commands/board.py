@@ -8,11 +8,13 @@ import sys
 import threading
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 from neuro_perception.cli.commands import board_standalone
-from neuro_perception.cli.options import add_settings, settings_from
+from neuro_perception.cli.options import add_command, add_settings, settings_from
 from neuro_perception.errors import InputError
 from neuro_perception.fpga.device import DeviceConfig, open_device
+from neuro_perception.notes import Notes
 from neuro_perception.offload.link.config import ServerConfig
 from neuro_perception.offload.link.service import BoardService
 from neuro_perception.offload.link.shared_device import SharedDevice
@@ -30,17 +32,16 @@ examples:
 """
 
 
-def add_parser(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
-    """Register the command."""
-    parser = subparsers.add_parser(
+def add_parser(commands: Any) -> None:
+    parser = add_command(
+        commands,
         "board",
-        help="serve the FPGA accelerator, or run it on a Velodyne's packets",
-        usage="%(prog)s [options]",
-        description="Serve the accelerator until SIGINT or SIGTERM.",
-        epilog=_EPILOG,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
+        run,
+        "serve the FPGA accelerator, or run it on a Velodyne's packets",
+        "Serve the accelerator until SIGINT or SIGTERM.",
+        _EPILOG,
+        "[options]",
     )
-    parser.set_defaults(run=run)
     parser.add_argument(
         "--self-test", action="store_true", help="Compare the accelerator with the CPU, and exit."
     )
@@ -50,8 +51,7 @@ def add_parser(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]"
     board_standalone.add_standalone(parser)
 
 
-def run(args: argparse.Namespace) -> None:
-    """Run the command."""
+def run(args: argparse.Namespace, notes: Notes) -> None:
     reuse_large_blocks()
     if args.print_unit:
         print(_UNIT.read_text(), end="")

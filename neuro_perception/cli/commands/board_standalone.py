@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from neuro_perception.cli.depth_input import add_calibration, transform_from
-from neuro_perception.cli.options import add_settings, settings_from
-from neuro_perception.cli.warnings import warn
+from neuro_perception.cli.options import add_settings, settings_from, warn
+from neuro_perception.cli.pipeline_flags import add_calibration, add_config
+from neuro_perception.cli.pipeline_setup import setup_from
 from neuro_perception.depth.completion.config import DepthConfig
 from neuro_perception.depth.completion.view import View
 from neuro_perception.errors import InputError
@@ -18,7 +18,6 @@ from neuro_perception.offload.link.config import OfflineFallbackConfig, ServerCo
 from neuro_perception.offload.link.shared_device import SharedDevice
 from neuro_perception.offload.link.supervisor import BoardState, Supervisor
 from neuro_perception.offload.standalone.config import VELODYNES, StandaloneConfig
-from neuro_perception.sensors.calibration_files import load_camera
 
 if TYPE_CHECKING:
     from neuro_perception.offload.standalone.station import Station
@@ -29,7 +28,7 @@ _PIPELINE = [
     for name in DepthConfig.describe()
     if name not in ("backend", "guided") and not name.startswith("cloud_")
 ]
-FLAGS = ("out", "camera", "lidar_to_camera", "check_every", *_OWN, *_PIPELINE)
+FLAGS = ("out", "config", "camera", "lidar_to_camera", "check_every", *_OWN, *_PIPELINE)
 
 
 def add_standalone(parser: argparse.ArgumentParser) -> None:
@@ -37,6 +36,7 @@ def add_standalone(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("standing alone, in place of the server")
     group.add_argument("--velodyne", choices=VELODYNES, help="Take this LiDAR's UDP packets.")
     group.add_argument("--out", metavar="DIR", type=Path, help="Where to write the PNGs.")
+    add_config(group)
     add_calibration(parser, group)
     add_settings(group, StandaloneConfig, _OWN)
     add_settings(group, OfflineFallbackConfig, ["check_every"])
@@ -46,18 +46,15 @@ def add_standalone(parser: argparse.ArgumentParser) -> None:
 @contextlib.contextmanager
 def open_station(args: argparse.Namespace) -> Iterator[tuple["Station", SharedDevice]]:
     """Everything that can be refused is, before the slow opening of the device."""
-    from neuro_perception.offload.standalone.receiver import Receiver
-    from neuro_perception.offload.standalone.station import RollingFolder, Station
+    from neuro_perception.offload.standalone.station import Receiver, RollingFolder, Station
     from neuro_perception.offload.standalone.velodyne import SweepDecoder
 
-    if not (args.out and args.camera and args.lidar_to_camera):
+    setup = setup_from(args, "depth")
+    camera, transform = setup.choices.camera, setup.choices.lidar_to_camera
+    if not (args.out and camera and transform is not None):
         raise InputError("--velodyne needs --out, --camera and --lidar-to-camera")
-    config, patience = (
-        settings_from(args, StandaloneConfig),
-        settings_from(args, OfflineFallbackConfig),
-    )
-    depth = settings_from(argparse.Namespace(**vars(args), backend="cpu"), DepthConfig)
-    camera, transform = load_camera(args.camera), transform_from(args.lidar_to_camera)
+    config = settings_from(args, StandaloneConfig)
+    depth = setup.depth.changed({"backend": "cpu"})
     View(camera, depth)  # Refuses a crop that does not fit.
     decoder, network = SweepDecoder(config, transform), load_network(depth.model)
     folder = RollingFolder(args.out, config.keep)
@@ -65,7 +62,12 @@ def open_station(args: argparse.Namespace) -> Iterator[tuple["Station", SharedDe
     with contextlib.closing(Receiver(host, config.udp_port)) as receiver:
         device = SharedDevice(open_device(settings_from(args, DeviceConfig)))
         supervisor = Supervisor(
-            device, network, patience, waits_for_checks=True, is_trusted=True, on_change=_report
+            device,
+            network,
+            setup.fallback,
+            waits_for_checks=True,
+            is_trusted=True,
+            on_change=_report,
         )
         with contextlib.closing(supervisor):
             completers = [OffloadingCompleter(depth, supervisor) for _ in range(config.in_flight)]

@@ -4,18 +4,18 @@ import argparse
 import io
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from neuro_perception.cli.depth_input import add_input, choices_from
-from neuro_perception.cli.options import EXIT_STATUSES, INCOMPLETE, add_settings, settings_from
-from neuro_perception.cli.warnings import warn
+from neuro_perception.cli.options import EXIT_STATUSES, add_command, add_settings
+from neuro_perception.cli.pipeline_flags import add_sweep_input
+from neuro_perception.cli.pipeline_setup import setup_for_input
 from neuro_perception.depth.completion.config import DepthConfig
 from neuro_perception.errors import InputError
 from neuro_perception.files import versioned, write_atomically
+from neuro_perception.notes import Notes
 from neuro_perception.recordings.alignment import FRAMES, MAX_SWEEPS, sample_frames
-from neuro_perception.recordings.notes import Notes
 from neuro_perception.sensors.transforms import Matrix, quaternion_of
 
 if TYPE_CHECKING:
@@ -36,18 +36,17 @@ The verdict does not change the exit status.
 """
 
 
-def add_parser(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
-    """Register the command."""
-    parser = subparsers.add_parser(
+def add_parser(commands: Any) -> None:
+    parser = add_command(
+        commands,
         "calibration",
-        help="check a recording's LiDAR-to-camera rotation against its images",
-        usage="%(prog)s INPUT [options]",
-        description=_DESCRIPTION,
-        epilog=_EPILOG,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
+        run,
+        "check a recording's LiDAR-to-camera rotation against its images",
+        _DESCRIPTION,
+        _EPILOG,
+        "INPUT [options]",
     )
-    parser.set_defaults(run=run)
-    add_input(parser)
+    add_sweep_input(parser)
     parser.add_argument("--json", action="store_true", help="Print JSON instead of words.")
     parser.add_argument(
         "--overlay",
@@ -58,16 +57,15 @@ def add_parser(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]"
     add_settings(parser, DepthConfig, ["image"])
 
 
-def run(args: argparse.Namespace) -> int:
-    """Run the command and return its exit status."""
+def run(args: argparse.Namespace, notes: Notes) -> None:
     from neuro_perception.depth.alignment.verdict import AXES, judge
     from neuro_perception.recordings.recording import open_recording
 
     if args.overlay:
         _check_overlay(args.overlay, args.input)
-    notes = Notes(warn)
-    recording = open_recording(args.input, choices_from(args), notes)
-    frames = sample_frames(recording, args.input, settings_from(args, DepthConfig), notes)
+    setup = setup_for_input(args, "depth", notes)
+    recording = open_recording(args.input, setup.choices, notes)
+    frames = sample_frames(recording, args.input, setup.depth, notes)
     found, given = judge(frames), frames[-1].lidar_to_camera
     if not all(np.allclose(frame.lidar_to_camera, given, atol=2e-3) for frame in frames):
         notes.remark(
@@ -93,7 +91,6 @@ def run(args: argparse.Namespace) -> int:
         print(f"{found.status} ({found.frames} frame{'s' * (found.frames > 1)}): {found.reason}")
         if found.status == "misaligned":
             print("Corrected: --lidar-to-camera", *(f"{number:.6f}" for number in transform))
-    return INCOMPLETE if notes.incomplete else 0
 
 
 def _numbers(transform: Matrix) -> list[float]:

@@ -6,20 +6,25 @@ import io
 from pathlib import Path
 from typing import Any
 
+from neuro_perception.cli.options import add_command
 from neuro_perception.errors import InputError
 from neuro_perception.files import write_atomically
+from neuro_perception.notes import Notes
 
 SWEEPS = 17
 BEAMS = 48
 ELEVATIONS_DEG = 12.0, -16.0  # Spans the camera's view.
 
 
-def add_parser(subparsers: Any) -> None:
-    parser = subparsers.add_parser(
+def add_parser(commands: Any) -> None:
+    parser = add_command(
+        commands,
         "demo",
-        help="send generated events and sweeps through the ROS 2 nodes, and draw the results",
-        description="Start the nodes, send them simulated gestures, a flying ball and a LiDAR "
+        run,
+        "send generated events and sweeps through the ROS 2 nodes, and draw the results",
+        "Start the nodes, send them simulated gestures, a flying ball and a LiDAR "
         "drive over DDS on loopback, and draw what comes back. Needs ROS 2.",
+        "",
     )
     parser.add_argument(
         "--out",
@@ -28,10 +33,9 @@ def add_parser(subparsers: Any) -> None:
         metavar="DIR",
         help="Gets events.png and demo.png. Default: out.",
     )
-    parser.set_defaults(run=run)
 
 
-def run(args: argparse.Namespace) -> None:
+def run(args: argparse.Namespace, notes: Notes) -> None:
     if importlib.util.find_spec("rclpy") is None:
         raise InputError("the demo needs ROS 2: source a distribution, or run `make demo`")
     _depth_half(args.out)

@@ -6,15 +6,15 @@ import shlex
 import shutil
 import textwrap
 from pathlib import Path
+from typing import Any
 
-from neuro_perception.cli.options import INCOMPLETE, check_output
-from neuro_perception.cli.warnings import warn
+from neuro_perception.cli.options import INCOMPLETE, add_command, check_output, warn
 from neuro_perception.doctor.chart import FAIL, WARN, Chart, Finding
 from neuro_perception.doctor.examination import examine
 from neuro_perception.errors import InputError
 from neuro_perception.files import write_atomically
+from neuro_perception.notes import Notes
 from neuro_perception.recordings.bags.files import is_bag
-from neuro_perception.recordings.notes import Notes
 from neuro_perception.recordings.survey import Survey
 from neuro_perception.vehicle.description import Vehicle
 
@@ -22,16 +22,16 @@ MAX_SECONDS = 9.0  # TF's history is 10 s.
 _DEFAULT_OUT = Path("vehicle.yaml")
 
 
-def add_parser(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
-    """Register the command."""
-    parser = subparsers.add_parser(
+def add_parser(commands: Any) -> None:
+    parser = add_command(
+        commands,
         "doctor",
-        help="check a bag or the live robot, and write a starting config",
-        description="Look at topics, QoS, TF, calibration, clocks and DDS buffers, say what will "
+        run,
+        "check a bag or the live robot, and write a starting config",
+        "Look at topics, QoS, TF, calibration, clocks and DDS buffers, say what will "
         "not work and how to mend it, and write a config for run, replay and the launch files.",
-        epilog="exit status: 0 all will work; 1 failed; 3 something will not work",
+        "exit status: 0 all will work; 1 failed; 3 something will not work",
     )
-    parser.set_defaults(run=run)
     add = parser.add_argument
     add("bag", metavar="BAG", nargs="?", type=Path, help="Without one, it listens to the robot.")
     add("--out", metavar="FILE", type=Path, help=f"Default: {_DEFAULT_OUT}, unless that exists.")
@@ -39,8 +39,7 @@ def add_parser(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]"
     add("--seconds", metavar="N", type=float, default=5.0, help="How long to look. Default: 5.")
 
 
-def run(args: argparse.Namespace) -> int:
-    """Run the command and return its exit status."""
+def run(args: argparse.Namespace, notes: Notes) -> int:
     if not 0 < args.seconds <= MAX_SECONDS:
         raise InputError(f"--seconds must be over 0 and at most {MAX_SECONDS:g}")
     out = args.out or _DEFAULT_OUT
@@ -52,7 +51,7 @@ def run(args: argparse.Namespace) -> int:
     given = Vehicle(args.config) if args.config else None
     for remark in given.remarks if given else ():
         warn(remark)
-    chart = examine(_survey(args.bag, args.seconds), given)
+    chart = examine(_survey(args.bag, args.seconds, notes), given)
     for finding in sorted(
         chart.findings, key=lambda each: (each.level == FAIL, each.level == WARN)
     ):
@@ -75,7 +74,7 @@ def _write(chart: Chart, out: Path, args: argparse.Namespace) -> None:
         print(f"\nWrote {out}. Next: neuro-perception {shlex.join(map(str, step))}")
 
 
-def _survey(bag: Path | None, seconds: float) -> Survey:
+def _survey(bag: Path | None, seconds: float, notes: Notes) -> Survey:
     if bag:
         if not bag.exists():
             raise InputError(f"{bag} does not exist")
@@ -83,7 +82,7 @@ def _survey(bag: Path | None, seconds: float) -> Survey:
             raise InputError(f"{bag} is not a bag; `info` and `replay` take other recordings")
         from neuro_perception.recordings.bags.survey import survey_bag
 
-        return survey_bag(bag, seconds, Notes(warn))
+        return survey_bag(bag, seconds, notes)
     if not importlib.util.find_spec("rclpy"):
         raise InputError("listening needs ROS 2: source a distribution, or give a bag")
     from neuro_perception.nodes.graph_survey import survey_graph

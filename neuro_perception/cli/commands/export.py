@@ -4,24 +4,27 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from neuro_perception.cli.options import SHIPPED_NAMES, model_path
+from neuro_perception.cli.options import SHIPPED_NAMES, add_command, model_path
 from neuro_perception.depth.completion.depthnet.network import has_depthnet_ports
 from neuro_perception.depth.completion.model import load_depth_graph
 from neuro_perception.depth.completion.stages import network_size
 from neuro_perception.errors import InputError
 from neuro_perception.files import write_atomically
+from neuro_perception.notes import Notes
 from neuro_perception.runtime.model_file import load_model
 from neuro_perception.runtime.spiking.graph import SpikingGraph
 from neuro_perception.sensors.camera import check_image_size
 
 
-def add_parser(subparsers: Any) -> None:
-    """Register the command."""
-    parser = subparsers.add_parser(
+def add_parser(commands: Any) -> None:
+    parser = add_command(
+        commands,
         "export",
-        help="write a network as ONNX or NIR",
-        description="Write a depth network as ONNX, one step of a spiking network as ONNX with "
+        run,
+        "write a network as ONNX or NIR",
+        "Write a depth network as ONNX, one step of a spiking network as ONNX with "
         "explicit state, or a whole spiking network as NIR.",
+        "",
     )
     parser.add_argument(
         "model",
@@ -45,10 +48,9 @@ def add_parser(subparsers: Any) -> None:
         metavar=("WIDTH", "HEIGHT"),
         help="Of a depth network's image. Default: 1216 352.",
     )
-    parser.set_defaults(run=_export)
 
 
-def _export(args: argparse.Namespace) -> None:
+def run(args: argparse.Namespace, notes: Notes) -> None:
     if (suffix := args.out.suffix.lower()) not in (".onnx", ".nir"):
         raise InputError(f"--out must end in .onnx or .nir, unlike {args.out}")
     if not isinstance(graph := load_model(path := model_path(args.model)).graph, SpikingGraph):

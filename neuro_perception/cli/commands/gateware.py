@@ -3,9 +3,12 @@
 import argparse
 import dataclasses
 from pathlib import Path
+from typing import Any
 
+from neuro_perception.cli.options import add_command
 from neuro_perception.files import write_atomically
 from neuro_perception.fpga.builds import BUILDS
+from neuro_perception.notes import Notes
 
 _EPILOG = """\
 examples:
@@ -14,16 +17,15 @@ examples:
 """
 
 
-def add_parser(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
-    """Register the command."""
-    parser = subparsers.add_parser(
+def add_parser(commands: Any) -> None:
+    parser = add_command(
+        commands,
         "gateware",
-        help="write the FPGA accelerator's Verilog and Vivado script",
-        description="Write DIR/accelerator.v, and DIR/vivado.tcl, which makes it a bitstream.",
-        epilog=_EPILOG,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
+        run,
+        "write the FPGA accelerator's Verilog and Vivado script",
+        "Write DIR/accelerator.v, and DIR/vivado.tcl, which makes it a bitstream.",
+        _EPILOG,
     )
-    parser.set_defaults(run=run)
     parser.add_argument("--out", metavar="DIR", type=Path, required=True, help="Where to write.")
     builds = "; ".join(f"{name}: {build}" for name, build in BUILDS.items())
     parser.add_argument("--build", choices=BUILDS, default="full", help=f"{builds}. Default: full.")
@@ -34,8 +36,7 @@ def add_parser(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]"
     )
 
 
-def run(args: argparse.Namespace) -> None:
-    """Run the command."""
+def run(args: argparse.Namespace, notes: Notes) -> None:
     from neuro_perception.fpga.gateware import synthesis, top
 
     given = {name: getattr(args, name) for name in ("lanes", "bits", "mhz")}

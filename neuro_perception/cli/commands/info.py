@@ -5,19 +5,19 @@ import json
 from pathlib import Path
 from typing import Any
 
-from neuro_perception.cli.options import EXIT_STATUSES, INCOMPLETE, add_sensor_size
-from neuro_perception.cli.warnings import warn
+from neuro_perception.cli.options import add_command
+from neuro_perception.cli.pipeline_flags import add_sensor_size
 from neuro_perception.files import versioned
-from neuro_perception.recordings.notes import Notes
+from neuro_perception.notes import Notes
 
 
-def add_parser(subparsers: Any) -> None:
-    """Register the command."""
-    parser = subparsers.add_parser(
+def add_parser(commands: Any) -> None:
+    parser = add_command(
+        commands,
         "info",
-        help="list the streams of a recording",
-        description="List the streams of a recording. Event streams are decoded and counted.",
-        epilog=EXIT_STATUSES,
+        run,
+        "list the streams of a recording",
+        "List the streams of a recording. Event streams are decoded and counted.",
     )
     parser.add_argument(
         "input",
@@ -27,26 +27,20 @@ def add_parser(subparsers: Any) -> None:
     )
     parser.add_argument("--json", action="store_true", help="Print JSON instead of a table.")
     add_sensor_size(parser)
-    parser.set_defaults(run=_info)
 
 
-def _info(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace, notes: Notes) -> None:
 
     from neuro_perception.recordings.contents import list_streams
 
-    notes = Notes(warn)
     streams = list_streams(args.input, notes, args.sensor_size and tuple(args.sensor_size))
     if args.json:
-        print(
-            json.dumps(
-                versioned("info") | {"streams": streams, "warnings": notes.messages}, indent=2
-            )
-        )
+        report = {"streams": streams, "warnings": notes.messages}
+        print(json.dumps(versioned("info") | report, indent=2))
     else:
         width = max((len(stream["name"]) for stream in streams), default=0)
         for stream in streams:
             print(f"{stream['name']:{width}}  {stream['kind']:12}  {_summary(stream)}")
-    return INCOMPLETE if notes.incomplete else 0
 
 
 def _summary(stream: dict[str, Any]) -> str:

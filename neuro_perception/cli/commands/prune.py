@@ -6,11 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from neuro_perception.cli.commands import train_depthnet, train_gesture
-from neuro_perception.cli.event_input import add_reading
 from neuro_perception.cli.options import (
-    EXIT_STATUSES,
-    INCOMPLETE,
     SHIPPED_NAMES,
+    add_command,
     add_settings,
     add_settings_file,
     check_model_output,
@@ -18,12 +16,12 @@ from neuro_perception.cli.options import (
     model_path,
     settings_from,
 )
-from neuro_perception.cli.warnings import warn
+from neuro_perception.cli.pipeline_flags import add_event_reading
 from neuro_perception.depth.completion.model import load_depth_graph
 from neuro_perception.depth.completion.stages import PROCESSING
 from neuro_perception.errors import InputError
 from neuro_perception.files import check_writable
-from neuro_perception.recordings.notes import Notes
+from neuro_perception.notes import Notes
 from neuro_perception.runtime.graph import Graph
 from neuro_perception.runtime.model_file import Model, load_model
 from neuro_perception.training.pruning.config import PruningConfig
@@ -32,15 +30,15 @@ if TYPE_CHECKING:
     from neuro_perception.training.pruning.subject import Subject
 
 
-def add_parser(subparsers: Any) -> None:
-    """Register the command."""
-    parser = subparsers.add_parser(
+def add_parser(commands: Any) -> None:
+    parser = add_command(
+        commands,
         "prune",
-        help="make a depth or spiking network smaller and faster",
-        description="Prune a model to a goal in steps of 5%, with fine-tuning after each. Without "
+        run,
+        "make a depth or spiking network smaller and faster",
+        "Prune a model to a goal in steps of 5%, with fine-tuning after each. Without "
         "a goal, only study it. Tables and plots go into a folder beside --out, and a second run "
         "goes on from the trials there.",
-        epilog=EXIT_STATUSES,
     )
     add = parser.add_argument
     add("model", metavar="MODEL", help=f"A model file, or {SHIPPED_NAMES}.")
@@ -63,12 +61,11 @@ def add_parser(subparsers: Any) -> None:
     train_gesture.add_clips(parser, 10_000)
     add_settings_file(parser)
     add_settings(parser, PruningConfig)
-    add_reading(parser)
-    parser.set_defaults(run=_prune)
+    add_event_reading(parser)
 
 
-def _prune(args: argparse.Namespace) -> int:
-    config, notes = settings_from(args, PruningConfig), Notes(warn)
+def run(args: argparse.Namespace, notes: Notes) -> None:
+    config = settings_from(args, PruningConfig)
     path, fixed = model_path(args.model), dict(map(_ratio, args.ratio))
     model, folder = load_model(path), args.out.with_suffix(".pruning")
     check_model_output(args.out)
@@ -101,7 +98,6 @@ def _prune(args: argparse.Namespace) -> int:
             if (gone := 1 - after.weights / before.weights) < config.sparsity - 0.005:
                 notes.remark(f"counted again, only {gone:.1%} of the weights are gone")
             print(f"Wrote {args.out}")
-    return INCOMPLETE if notes.incomplete else 0
 
 
 def _ratio(text: str) -> tuple[str, float]:
@@ -117,14 +113,11 @@ def _ratio(text: str) -> tuple[str, float]:
 def _depth_subject(
     args: argparse.Namespace, model: Model, path: Path, config: PruningConfig, notes: Notes
 ) -> "Subject":
-    from neuro_perception.recordings.sweeps import read_sweeps
     from neuro_perception.training.pruning.depth import DepthNetSubject, UNetSubject
 
     load_depth_graph(str(path))
     if model.processing == PROCESSING:
-        sweeps = (read_sweeps(each, args.points_topic, notes) for each in args.inputs)
-        given = itertools.chain.from_iterable(sweeps) if args.inputs else None
-        return UNetSubject(model, path, given, config)
+        return UNetSubject(model, path, train_depthnet.sweeps_from(args, notes), config)
     if not args.inputs:
         raise InputError("DepthNet is fine-tuned on sweeps or on KITTI: give an INPUT")
     source = train_depthnet.source_from(args, DepthNetSubject.SETTINGS, notes)

@@ -7,14 +7,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from neuro_perception.cli.depth_input import add_choices
-from neuro_perception.cli.options import INCOMPLETE, add_sensor_size, add_settings
-from neuro_perception.cli.warnings import warn
-from neuro_perception.depth.sync.config import SyncConfig
+from neuro_perception.cli import pipeline_flags
+from neuro_perception.cli.options import INCOMPLETE, add_command, add_settings, warn
 from neuro_perception.errors import InputError
 from neuro_perception.files import check_writable
-from neuro_perception.offload.completer import OffloadDepthConfig
-from neuro_perception.offload.link.config import LinkConfig
+from neuro_perception.notes import Notes
 from neuro_perception.replay import limits
 from neuro_perception.replay.config import Job, ReplayConfig
 
@@ -34,6 +31,7 @@ Several inputs get a folder each. Run it again to go on where it was interrupted
 _EPILOG = """\
 examples:
   neuro-perception replay drive.mcap --out result
+  neuro-perception replay drive.mcap --out result --config vehicle.yaml --strict --record all
   neuro-perception replay wave.aedat4 --out result --labels wave.csv
   neuro-perception replay bags/* --out result --compare model=pruned --max depth.mae_ratio=0.8
 
@@ -42,21 +40,20 @@ exit status: 0 done; 1 failed; 2 bad usage; 3 done, but part of the input was un
 """
 
 
-def add_parser(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
-    """Register the command."""
-    parser = subparsers.add_parser(
+def add_parser(commands: Any) -> None:
+    parser = add_command(
+        commands,
         "replay",
-        help="evaluate on your own recordings, with a report",
-        usage="%(prog)s INPUT... --out DIR [options]",
-        description=_DESCRIPTION,
-        epilog=_EPILOG,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
+        run,
+        "evaluate on your own recordings, with a report",
+        _DESCRIPTION,
+        _EPILOG,
+        "INPUT... --out DIR [options]",
     )
-    parser.set_defaults(run=run)
     add = parser.add_argument
     add("inputs", metavar="INPUT", nargs="+", type=Path, help="Bags, KITTI folders or event files.")
     add("--out", metavar="DIR", type=Path, required=True, help="Where to write.")
-    add("--config", metavar="FILE", type=Path, help="The vehicle's config. Flags win.")
+    pipeline_flags.add_config(parser)
     add("--again", action="store_true", help="Also replay inputs that are already done.")
     add("--jobs", metavar="N", type=int, help="Inputs at a time. Default: one for two cores.")
     add("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
@@ -70,22 +67,15 @@ def add_parser(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]"
     add("--max", **repeated, help="Fail if a metric is higher, as in depth.mae_mm=300.")
     add("--min", **repeated, help="Fail if a metric is lower, as in events.accuracy=0.9.")
 
-    group = parser.add_argument_group("pipelines")
-    add_settings(
-        group, OffloadDepthConfig, ("model", "backend", "threads", "crop", "scale", "guided")
-    )
-    add_settings(group, SyncConfig, ["correct_alignment"])
-    add_settings(group, LinkConfig, ("board", "secret_file", "tls_folder"))
-    group.add_argument("--gesture-model", metavar="MODEL", help="A file, or pruned.")
-    add_choices(parser).add_argument(
-        "--events-topic", metavar="TOPIC", help="The event stream, if there are several."
-    )
-    add_sensor_size(parser)
+    pipeline_flags.add_sweep_reading(parser)
+    pipeline_flags.add_depth(parser)
+    pipeline_flags.add_event_reading(parser)
+    pipeline_flags.add_gestures(parser, is_alone=False)
+    pipeline_flags.add_motion(parser, is_alone=False)
 
 
-def run(args: argparse.Namespace) -> int:
-    """Run the command and return its exit status."""
-    from neuro_perception.cli.replay_setup import jobs_from, setup_from
+def run(args: argparse.Namespace, notes: Notes) -> int:
+    from neuro_perception.cli.commands.replay_jobs import jobs_from, replay_setup_from
     from neuro_perception.replay.job import METRICS, REPORT, metrics_of, write_metrics
     from neuro_perception.replay.report import write_report
 
@@ -93,7 +83,7 @@ def run(args: argparse.Namespace) -> int:
         raise InputError(f"--jobs must be 1 or more, not {args.jobs}")
     bounds = [limits.Limit.parsed(text, is_upper=True) for text in args.max]
     bounds += [limits.Limit.parsed(text, is_upper=False) for text in args.min]
-    setup = setup_from(args)
+    setup = replay_setup_from(args)
     jobs = jobs_from(args, setup)
     check_writable(args.out / METRICS)
     found = {}

@@ -4,15 +4,10 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from neuro_perception.cli.event_input import add_reading, reader_from
-from neuro_perception.cli.options import (
-    EXIT_STATUSES,
-    INCOMPLETE,
-    add_settings,
-    check_model_output,
-    settings_from,
-)
-from neuro_perception.cli.warnings import warn
+from neuro_perception.cli.event_input import reader_from
+from neuro_perception.cli.options import add_command, add_settings, check_model_output
+from neuro_perception.cli.pipeline_flags import add_config, add_event_reading
+from neuro_perception.cli.pipeline_setup import setup_from
 from neuro_perception.errors import InputError
 from neuro_perception.events.gestures.model import (
     NONE,
@@ -22,7 +17,7 @@ from neuro_perception.events.gestures.model import (
     load_gesture_graph,
 )
 from neuro_perception.events.gestures.recogniser import GestureConfig
-from neuro_perception.recordings.notes import Notes
+from neuro_perception.notes import Notes
 from neuro_perception.runtime.model_file import Model, save_model
 from neuro_perception.simulation.gesture_clips import GESTURES
 
@@ -30,14 +25,14 @@ MAX_RECORDINGS = 100
 MAX_SECONDS = 20
 
 
-def add_parser(subparsers: Any) -> None:
-    """Register the command."""
-    parser = subparsers.add_parser(
+def add_parser(commands: Any) -> None:
+    parser = add_command(
+        commands,
         "teach",
-        help="add a gesture to a model, from about five recordings",
-        description="Add a gesture to a model. Each recording shows it once, in a few seconds; "
+        run,
+        "add a gesture to a model, from about five recordings",
+        "Add a gesture to a model. Each recording shows it once, in a few seconds; "
         "vary the distance, the speed and the background between them.",
-        epilog=EXIT_STATUSES,
     )
     parser.add_argument("label", metavar="LABEL", help="The gesture's name.")
     parser.add_argument(
@@ -52,14 +47,14 @@ def add_parser(subparsers: Any) -> None:
         metavar="DIR",
         help="More to learn, in DIR/LABEL/: gestures taught before, or mistakes in DIR/none/.",
     )
-    add_settings(parser, GestureConfig, ["model"])
-    add_reading(parser)
-    parser.set_defaults(run=_teach)
+    add_config(parser)
+    add_settings(parser, GestureConfig, ["model"], "gesture_", keeps_plain=True)
+    add_event_reading(parser)
 
 
-def _teach(args: argparse.Namespace) -> int:
-    label, notes = checked_label(args.label), Notes(warn)
-    graph = load_gesture_graph(settings_from(args, GestureConfig).model)
+def run(args: argparse.Namespace, notes: Notes) -> None:
+    label = checked_label(args.label)
+    graph = load_gesture_graph((setup := setup_from(args, "events")).gesture.model)
     check_model_output(args.out)
 
     from neuro_perception.training.spiking import recorded, teaching
@@ -71,7 +66,7 @@ def _teach(args: argparse.Namespace) -> int:
         raise InputError(f"that is over {MAX_RECORDINGS} recordings: use `train gesture`")
     if unrehearsed := set(graph.readout.labels) - {NONE, *GESTURES, *sources}:
         notes.remark(f"{', '.join(sorted(unrehearsed))} may fade: give recordings with --also")
-    examples, originals, reader = [], [], reader_from(args, notes)
+    examples, originals, reader = [], [], reader_from(setup, notes)
     for name, paths in sources.items():
         for path in paths:
             paced = teaching.paced_examples(name, list(reader.batches(path, MAX_SECONDS)), reader)
@@ -87,4 +82,3 @@ def _teach(args: argparse.Namespace) -> int:
     save_model(Model(taught, PROCESSING, PROCESSING_VERSION, history), args.out)
     print(f"Wrote {args.out}, which knows {', '.join(taught.readout.labels[1:])}.")
     print(f"It gets {right} of its own {len(originals)} recordings right; try it on new ones.")
-    return INCOMPLETE if notes.incomplete else 0

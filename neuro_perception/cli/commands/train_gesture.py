@@ -5,18 +5,18 @@ import dataclasses
 from pathlib import Path
 from typing import Any
 
-from neuro_perception.cli.event_input import add_reading, reader_from
+from neuro_perception.cli.event_input import reader_from
 from neuro_perception.cli.options import (
-    EXIT_STATUSES,
-    INCOMPLETE,
+    add_command,
     add_settings,
     check_model_output,
     settings_from,
 )
-from neuro_perception.cli.warnings import warn
+from neuro_perception.cli.pipeline_flags import add_event_reading
+from neuro_perception.cli.pipeline_setup import setup_from
 from neuro_perception.errors import InputError
 from neuro_perception.events.gestures.model import NONE, load_gesture_graph
-from neuro_perception.recordings.notes import Notes
+from neuro_perception.notes import Notes
 from neuro_perception.runtime.model_file import Model, save_model
 from neuro_perception.training.spiking.config import DIGIT_SETTINGS, SpikingConfig
 
@@ -24,13 +24,13 @@ DISTRACTION_CLIPS = 150  # Simulated, for a folder that has no recordings of "no
 
 
 def add_parser(networks: Any) -> None:
-    """Register the command."""
-    parser = networks.add_parser(
+    parser = add_command(
+        networks,
         "gesture",
-        help="a spiking network, from the simulator or from labelled recordings",
-        description="Train a spiking network, and write it in integers. An interrupted run leaves "
+        run,
+        "a spiking network, from the simulator or from labelled recordings",
+        "Train a spiking network, and write it in integers. An interrupted run leaves "
         "FILE.unfinished, which --start-from takes.",
-        epilog=EXIT_STATUSES,
     )
     parser.add_argument(
         "input",
@@ -55,8 +55,7 @@ def add_parser(networks: Any) -> None:
         "--score-test", action="store_true", help="Score a data set's test split at the end."
     )
     add_settings(parser, SpikingConfig)
-    add_reading(parser)
-    parser.set_defaults(run=_train)
+    add_event_reading(parser)
 
 
 def add_clips(parser: argparse.ArgumentParser, default: int) -> None:
@@ -75,7 +74,7 @@ def examples_from(
 
     if not 20 <= args.clips <= 10**6:
         raise InputError(f"--clips must be 20 to 1,000,000, not {args.clips}")
-    reader = reader_from(args, notes)
+    reader = reader_from(setup_from(args, "events"), notes)
     if not folder:
         examples = list(simulated.simulated_examples("train", args.clips, args.cache))
         held_out = list(simulated.simulated_examples("validation", args.clips // 10, args.cache))
@@ -87,8 +86,8 @@ def examples_from(
     return examples, held_out, Variation(mirrors=not folder)  # A user's may have a mirror twin.
 
 
-def _train(args: argparse.Namespace) -> int:
-    config, notes = settings_from(args, SpikingConfig), Notes(warn)
+def run(args: argparse.Namespace, notes: Notes) -> None:
+    config = settings_from(args, SpikingConfig)
     check_model_output(args.out)
     if args.folds and not 2 <= args.folds <= 20:
         raise InputError(f"--folds must be 2 to 20, not {args.folds}")
@@ -101,7 +100,6 @@ def _train(args: argparse.Namespace) -> int:
     else:
         _train_gestures(args, config, notes)
     print(f"Wrote {args.out}")
-    return INCOMPLETE if notes.incomplete else 0
 
 
 def _train_gestures(args: argparse.Namespace, config: SpikingConfig, notes: Notes) -> None:
@@ -123,7 +121,9 @@ def _train_gestures(args: argparse.Namespace, config: SpikingConfig, notes: Note
     _show("Held out", model.notes["validation"])
     if args.score_test:
         assert isinstance(model.graph, SpikingGraph)
-        test = recorded.dvs128_test_examples(args.input, reader_from(args, notes))
+        test = recorded.dvs128_test_examples(
+            args.input, reader_from(setup_from(args, "events"), notes)
+        )
         _show("Test", share_right(model.graph, test))
 
 

@@ -44,7 +44,6 @@ class AlignmentCheck:
         self._camera, self._verdict = camera, None
 
     def reset(self) -> None:
-        """Forget every frame."""
         self._frames.clear()
         self._verdict = None
 

@@ -1,4 +1,4 @@
-"""The depth pipeline: points and calibration in, depth and confidence out."""
+"""Depth completion: points and calibration in, depth and confidence out."""
 
 import functools
 import math

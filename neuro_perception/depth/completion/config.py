@@ -1,4 +1,4 @@
-"""Settings of the depth pipeline."""
+"""Settings of depth completion."""
 
 from dataclasses import dataclass
 

@@ -91,7 +91,6 @@ class CpuStages:
         return sparse
 
     def prepare(self, sparse: Image, epipole: Image, max_gap: int, features: Codes) -> FillReport:
-        """See `Stages`."""
         report = np.zeros(len(FillReport._fields), np.int32)
         library().np_prepare(
             *self._context,
@@ -103,7 +102,6 @@ class CpuStages:
         return FillReport(*report.tolist())
 
     def nearest(self, sparse: Image) -> NDArray[np.int16]:
-        """See `Stages`."""
         return nearest_codes(sparse, self._processor)
 
     def planes(self) -> NDArray[np.uint32]:
@@ -113,7 +111,6 @@ class CpuStages:
         return planes
 
     def blend(self, head: Codes) -> tuple[Image, Image]:
-        """See `Stages`."""
         depth, confidence = np.empty((2, *self._size), np.float32)
         codes = address(head, np.int8, (*self._cells, HEAD_CHANNELS))
         library().np_blend(*self._context, codes, depth.ctypes.data, confidence.ctypes.data)
@@ -121,7 +118,6 @@ class CpuStages:
 
     @staticmethod
     def cloud(view: View, depth: Image, confidence: Image, minimum: float, step: int) -> Image:
-        """See `Stages`."""
         if step < 1:
             raise InputError(f"the cloud's step must be at least 1, not {step}")
         size = view.camera.height, view.camera.width

@@ -47,7 +47,6 @@ class CudaWorkspace:
     def complete(
         self, points: Image, projection: Projection, epipole: Image, max_gap: int
     ) -> Dense:
-        """See `Workspace`."""
         counts = np.array([len(points), projection.quarter_turns], np.int32).tobytes()
         header = projection_struct(projection) + fill_struct(epipole, max_gap) + counts
         return self._run(self._from_points, header, points)

@@ -55,7 +55,6 @@ class DepthNetWorkspace(Workspace):
     graph: Graph
 
     def densify(self, sparse: Image, epipole: Image, max_gap: int) -> Dense:
-        """See `Workspace`."""
         cells = network_size(*self.size)
         unused = np.empty((*cells, FEATURE_CHANNELS), np.int8)
         report = self.stages.prepare(sparse, epipole, max_gap, unused)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from neuro_perception.depth.completion.completer import DepthImage, thin_cloud
 from neuro_perception.depth.completion.reference.project import transform
 from neuro_perception.depth.completion.stages import Image
-from neuro_perception.depth.obstacles.config import ObstacleConfig
+from neuro_perception.depth.config import ObstacleConfig
 from neuro_perception.depth.obstacles.ground import ground_under
 from neuro_perception.sensors.camera import Camera
 

@@ -1,11 +1,29 @@
-"""Notices that a sensor's stamps are on another clock than the LiDAR's."""
+"""Notices that stamps jump back, or that a sensor's are on another clock than the LiDAR's."""
 
 import collections
 
+from neuro_perception.sensors.transforms import MAX_FRAMES
+
+JUMP_NS = 500_000_000  # Less is a message out of order.
 MAX_SKEW_NS = 500_000_000  # Less is the length of a sweep and the usual delays.
 _SWEEPS = 3  # One alone may have met the end of a looped bag.
 _BOOT_CLOCK_NS = 10 * 365 * 86_400 * 10**9
 _TIME_SCALES = {37: "TAI and UTC", 18: "GPS time and UTC", 19: "TAI and GPS time"}
+
+
+class Jumps:
+    """The last stamp of each source. They may run on different clocks, so each has its own."""
+
+    def __init__(self) -> None:
+        self._last_ns: dict[object, int] = {}
+
+    def step_back_ns(self, stamps_ns: dict[object, int]) -> int:
+        """How far time has jumped back with these stamps, or 0."""
+        step = max((self._last_ns.get(key, ns) - ns for key, ns in stamps_ns.items()), default=0)
+        if step > JUMP_NS or len(self._last_ns) > MAX_FRAMES:
+            self._last_ns.clear()  # The other sources are about to show the same jump.
+        self._last_ns |= stamps_ns
+        return step if step > JUMP_NS else 0
 
 
 class ClockWatch:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from neuro_perception.depth.sync.config import SyncConfig
-from neuro_perception.depth.sync.synchroniser import Pairing
+from neuro_perception.depth.config import SyncConfig
+from neuro_perception.depth.sync.pairing import Pairing
 from neuro_perception.depth.sync.trajectory import Stretch
 from neuro_perception.errors import InputError
 from neuro_perception.sensors.sweep import MAX_POINTS, Sweep
@@ -33,29 +33,31 @@ class Deskewer:
 
     def apply(
         self,
-        moment: Pairing,
+        pairing: Pairing,
         config: SyncConfig,
         tree: TransformTree,
         camera_frame: str,
         lidar_to_camera: Matrix,
     ) -> Sweep:
-        """The sweep at the moment's time. If that cannot be had, it is the moment's own sweep,
-        and the moment's problems say why."""
-        sweep, path = moment.sweep, moment.path
+        """The sweep at the pairing's time. If that cannot be had, it is the pairing's own sweep,
+        and the pairing's problems say why."""
+        sweep, path = pairing.sweep, pairing.path
         if path is None or path.frame == sweep.frame_id.lstrip("/"):  # SLAM has placed that one.
             return sweep
         try:
             mount = _mount(path.child_frame, sweep, tree, camera_frame, lidar_to_camera)
         except InputError as error:
-            moment.problems["odometry"] = f"not using odometry: {error}"
+            pairing.problems["odometry"] = f"not using odometry: {error}"
             return sweep
-        pose = path.poses(moment.stamp_ns, np.zeros(1))[0] @ mount
-        points, ring = _deskewed(moment, path, mount, pose), sweep.ring
-        moment.deskewed_by = moment.times.meaning if moment.times else None
+        pose = path.poses(pairing.stamp_ns, np.zeros(1))[0] @ mount
+        points, ring = _deskewed(pairing, path, mount, pose), sweep.ring
+        pairing.deskewed_by = pairing.times.meaning if pairing.times else None
         if not sweep.is_repeating:
             latest = _Earlier(points, sweep.stamp_ns, pose, (sweep.frame_id, path.leg))
             points, ring = self._joined(latest, config.livox_sweeps), None
-        return Sweep(points, moment.stamp_ns, sweep.frame_id, ring, is_repeating=sweep.is_repeating)
+        return Sweep(
+            points, pairing.stamp_ns, sweep.frame_id, ring, is_repeating=sweep.is_repeating
+        )
 
     def _joined(self, latest: _Earlier, count: int) -> Points:
         held = self._earlier
@@ -93,18 +95,18 @@ def _mount(
             raise error from None
 
 
-def _deskewed(moment: Pairing, path: Stretch, mount: Matrix, pose: Matrix) -> Points:
+def _deskewed(pairing: Pairing, path: Stretch, mount: Matrix, pose: Matrix) -> Points:
     """Missing returns come out as NaN: moved, a point at zero would pass for a return."""
-    x, y, z = columns = moment.sweep.points.T.copy()
+    x, y, z = columns = pairing.sweep.points.T.copy()
     with np.errstate(over="ignore", invalid="ignore"):
         x[(x == 0) & (y == 0) & (z == 0)] = np.nan
-        if moment.times is None:
+        if pairing.times is None:
             return columns.T
-        first, last = moment.times.span
-        poses = path.poses(moment.sweep.stamp_ns, np.linspace(first, last, _STEPS)) @ mount
+        first, last = pairing.times.span
+        poses = path.poses(pairing.sweep.stamp_ns, np.linspace(first, last, _STEPS)) @ mount
         moves = (np.linalg.inv(pose) @ poses)[:, :3].transpose(1, 2, 0).astype(np.float32, "C")
         rate = (_STEPS - 1) / max(last - first, 1e-9)
-        step = ((moment.times.seconds - first) * rate + 0.5).astype(np.intp)
+        step = ((pairing.times.seconds - first) * rate + 0.5).astype(np.intp)
         points = np.empty((len(x), 3), np.float32)
         for axis, row in enumerate(moves):
             a, b, c, shift = (values.take(step, mode="clip") for values in row)

@@ -1,4 +1,4 @@
-"""The gesture pipeline: filtered events in, gestures out."""
+"""The gesture stage: filtered events in, gestures out."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -78,9 +78,9 @@ class GestureRecogniser:
             self.size, self.focus = batch.size, Focus(batch.size)
         return found + self._step(self._windows.add(batch.events), hurry)
 
-    def advance(self, time_us: int) -> list[Gesture]:
+    def advance(self, time_us: int, hurry: bool = False) -> list[Gesture]:
         """No event will come before this time: a still scene sends none to say so."""
-        found = self._step(self._windows.close_before(time_us // WINDOW_US), hurry=False)
+        found = self._step(self._windows.close_before(time_us // WINDOW_US), hurry)
         return found + self.vote.advance(time_us // WINDOW_US)
 
     def _step(self, windows: Iterable[tuple[int, Events]], hurry: bool) -> list[Gesture]:

@@ -1,7 +1,7 @@
 """From a crop's spikes to one report for each gesture: the network, and a sliding vote."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,9 +19,9 @@ _PAUSE_STEPS = 6  # A lull this long comes before a gesture's start.
 _LONGEST_STEPS = 120  # From a gesture's start to its recognition.
 
 
-@dataclass
+@dataclass(frozen=True)
 class Gesture:
-    """Times are the events' own, in microseconds. `end_us` grows while the gesture goes on."""
+    """Times are the events' own, in microseconds. `end_us` is its last movement so far."""
 
     label: str
     confidence: float
@@ -36,6 +36,7 @@ class Vote:
     def __init__(self, session: SpikingSession | CudaSpikingSession, min_confidence: float) -> None:
         self.session, self._min_confidence = session, min_confidence
         self.current: Gesture | None = None
+        self.ended: list[Gesture] = []  # With their final `end_us`. The caller empties it.
         self.steps = self.inputs = 0
         self._labels = session.graph.readout.labels
         self._recent = np.zeros((VOTE_STEPS, len(self._labels)), np.int64)
@@ -70,7 +71,13 @@ class Vote:
     def _sleep(self) -> None:
         self.session.reset()
         self._recent[:] = 0
-        self.current, self._is_sure, self.is_asleep = None, False, True
+        self._end()
+        self._is_sure, self.is_asleep = False, True
+
+    def _end(self) -> None:
+        if self.current:
+            self.ended.append(self.current)
+        self.current = None
 
     def _run(self, window: int, spikes: Spikes, hurry: bool) -> list[Gesture]:
         self._window = window
@@ -88,9 +95,12 @@ class Vote:
         now_us, current = (window + 1) * WINDOW_US, self.current
         self._is_sure = current is not None and label == current.label and confidence >= _SURE
         if current and label == current.label:
-            current.end_us, self._led = max(current.end_us, (self._stirred + 1) * WINDOW_US), window
+            self._led = window
+            if (end_us := (self._stirred + 1) * WINDOW_US) > current.end_us:
+                self.current = replace(current, end_us=end_us)
         elif current and window - self._led >= _RELEASE_STEPS:
-            self.current, self._start = None, max(self._start, current.end_us // WINDOW_US)
+            self._start = max(self._start, current.end_us // WINDOW_US)
+            self._end()
         if self.current or not winner or confidence < self._min_confidence:
             return []
         start = max(self._start, window - _LONGEST_STEPS) * WINDOW_US

@@ -1,9 +1,9 @@
-"""The motion pipeline: filtered events in, moving and looming objects out."""
+"""The motion detector: filtered events in, moving and looming objects out."""
 
 import itertools
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from neuro_perception.events.motion.ego import STEP_S, EgoMotion
@@ -58,6 +58,7 @@ class MovingObject:
     bearing: tuple[float, float, float]  # A unit vector in the optical frame.
     time_to_contact: float = math.inf  # Seconds.
     distance: float = math.nan  # Metres along the bearing. `ranging` gives it.
+    time_us: int = 0  # The end of its window.
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ class Sighting:
     """What was in view at the end of one window."""
 
     time_us: int
-    objects: list[MovingObject]
+    objects: tuple[MovingObject, ...]
 
 
 class MotionDetector:
@@ -108,9 +109,9 @@ class MotionDetector:
             self.size, self._field = batch.size, Field(batch.size, self._config.max_side)
         return found + self._take(self._windows.add(batch.events), hurry)
 
-    def advance(self, time_us: int) -> list[Sighting]:
+    def advance(self, time_us: int, hurry: bool = False) -> list[Sighting]:
         """No event will come before this time: a still scene sends none to say so."""
-        found = self._take(self._windows.close_before(time_us // WINDOW_US), hurry=False)
+        found = self._take(self._windows.close_before(time_us // WINDOW_US), hurry)
         return found + self._idle_until(time_us // WINDOW_US)
 
     def _take(self, windows: Iterable[tuple[int, Events]], hurry: bool) -> list[Sighting]:
@@ -161,7 +162,8 @@ class MotionDetector:
 
     def _report(self, objects: list[MovingObject]) -> list[Sighting]:
         showed, self._showed = self._showed, bool(objects)
-        return [Sighting(self.time_us, objects)] if objects or showed else []
+        timed = tuple(replace(each, time_us=self.time_us) for each in objects)
+        return [Sighting(self.time_us, timed)] if objects or showed else []
 
     def lens(self, shrink: int = 1) -> Pinhole:
         """The calibration if it fits the events, or else what the field of view gives."""

@@ -14,6 +14,7 @@ from neuro_perception.sensors.odometry import Velocities
 from neuro_perception.sensors.transforms import Matrix, TransformTree
 
 STEP_S = WINDOW_US / 1e6
+LOOK_AHEAD_US = 50_000  # Past a window's end, for a reading. A vehicle cannot.
 _MIN_TILES = 4  # That agree, of 35,
 _MIN_SPREAD = 0.35  # over this much of the width and the height. Less may be one object.
 _MIN_EVENTS = 50
@@ -28,6 +29,7 @@ class Readings:
 
     def __init__(self, name: str, limit: float, lasts_us: int) -> None:
         self._name, self._limit, self._lasts_us = name, limit, lasts_us
+        self.look_ahead_us = LOOK_AHEAD_US
         self._times: deque[int] = deque(maxlen=2000)
         self._values: deque[Sequence[float]] = deque(maxlen=2000)
 
@@ -48,6 +50,7 @@ class Readings:
         if first == end:
             near = range(max(first - 1, 0), min(first + 1, len(self._times)))
             fresh = [i for i in near if abs(self._times[i] - start) <= self._lasts_us]
+            fresh = [i for i in fresh if self._times[i] < start + WINDOW_US + self.look_ahead_us]
             if not fresh:
                 return None
             first, end = fresh[0], fresh[-1] + 1

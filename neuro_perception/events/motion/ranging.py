@@ -45,7 +45,7 @@ class DepthSeen:
             dataclasses.replace(each, distance=self._distance(each, lens, age_us / 1e6))
             for each in sighting.objects
         ]
-        return Sighting(sighting.time_us, objects)
+        return Sighting(sighting.time_us, tuple(objects))
 
     def _distance(self, thing: MovingObject, lens: Pinhole, age_s: float) -> float:
         """Looks where the object was at the time of the sweep."""

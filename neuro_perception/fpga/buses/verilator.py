@@ -2,16 +2,21 @@
 
 import ctypes
 import functools
+import hashlib
 import math
+import os
+import shutil
+import subprocess
+import tempfile
 import weakref
 from ctypes import c_char_p, c_int64, c_uint32, c_uint64, c_void_p
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from neuro_perception.errors import InputError
 from neuro_perception.fpga.builds import Build
-from neuro_perception.fpga.buses.verilator_build import simulator_library
 
 _MEMORY = range(0x1000_0000, 0x8000_0000)
 _GUARD_BYTES = 4096  # Between buffers, so that an overrun is a bus error.
@@ -114,3 +119,37 @@ class VerilatorBus:
         if violation := self._library.board_violation(self._board):
             raise AssertionError(f"the accelerator broke the AXI protocol: {violation.decode()}")
         return result
+
+
+_HARNESS = Path(__file__).with_name("harness.cpp")
+_OPTIONS = (
+    *("--cc", "--exe", "--build", "-j", "0", "--prefix", "Vaccelerator", "-O3"),
+    *("-Wno-fatal", "-Wno-lint", "-Wno-style", "--x-assign", "fast", "--x-initial", "unique"),
+    *("-CFLAGS", "-fPIC -fvisibility=hidden -std=c++17", "-LDFLAGS", "-shared"),
+    *("-MAKEFLAGS", "OPT_FAST=-O1", "-o", "board.so"),
+)
+
+
+def simulator_library(build: Build) -> Path:
+    """From the user's cache, or built into it."""
+    from neuro_perception.fpga.gateware.top import TOP, emit_verilog
+
+    if not shutil.which("verilator"):
+        raise InputError("simulating the accelerator needs Verilator 5: apt install verilator")
+    verilog, harness = emit_verilog(build), _HARNESS.read_text()
+    digest = hashlib.sha256(repr((verilog, harness, _OPTIONS, os.uname().machine)).encode())
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "neuro_perception"
+    library = cache / f"accelerator-{digest.hexdigest()[:16]}.so"
+    if library.exists():
+        return library
+    cache.mkdir(parents=True, exist_ok=True)
+    # Verilator's makefiles refuse a path with a space, as a home folder may have.
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory(dir=cache) as staging:
+        Path(folder, "accelerator.v").write_text(verilog)
+        Path(folder, "harness.cpp").write_text(harness)
+        command = "verilator", *_OPTIONS, "--top-module", TOP, "accelerator.v", "harness.cpp"
+        result = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+        if result.returncode:
+            raise InputError(f"Verilator could not build the accelerator:\n{result.stderr[-2000:]}")
+        Path(shutil.copy(Path(folder, "obj_dir/board.so"), staging)).replace(library)
+    return library

@@ -1,18 +1,24 @@
-"""A subscription that finds its topic and follows its publishers' quality of service."""
+"""A node's inputs, which find their topics and follow their publishers' quality of service."""
 
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.serialization import deserialize_message
 
-from neuro_perception.messages.livox import LIVOX_TYPES
+from neuro_perception.messages.inputs import TF_TYPES, Message, read_transforms
+from neuro_perception.messages.point_cloud import LIVOX_TYPES
+from neuro_perception.nodes.common.publishers import message_class
+from neuro_perception.sensors.transforms import Transforms
 
 # Discovery is gradual: the first of two cameras must not be taken for the only one.
 SETTLE_S = 1.0
+STATIC_QOS = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
 class TopicChoice:
@@ -51,7 +57,7 @@ class InputTopic:
 
     With `hears_latched`, it also gets the message that a transient-local publisher has kept.
     With no `callback`, the executor never wakes for it, and `take` fetches its messages.
-    The callback gets those of `raw_types` as bytes. `narrow` picks the topics that may stand in
+    The callback gets those of `raw_types` unparsed. `narrow` picks the topics that may stand in
     for the default, from those of the right types in any namespace. An input that is `none`
     has no subscription.
     """
@@ -61,7 +67,7 @@ class InputTopic:
         node: Node,
         message_types: Sequence[Any],
         name: str,
-        callback: Callable[[Any], None] | None,
+        callback: Callable[[Message], None] | None,
         *,
         depth: int,
         hears_latched: bool = False,
@@ -104,17 +110,15 @@ class InputTopic:
     def has_publisher(self) -> bool:
         return not self.is_off and self._node.count_publishers(self.topic) > 0
 
-    def take(self) -> list[tuple[bytes, str]]:
-        """The serialised messages that have come, each with its type. Any thread may call this."""
-        messages: list[tuple[bytes, str]] = []
+    def take(self) -> list[Message]:
+        """The messages that have come. Any thread may call this."""
+        messages: list[Message] = []
         if self.is_off:
             return messages
         with self._lock, self._subscription.handle:
-            handle, type_name = self._subscription.handle, self._subscribed_as[1]
-            while len(messages) < self._depth and (
-                taken := handle.take_message(self._types[type_name], True)
-            ):
-                messages.append((taken[0], type_name))
+            handle, kind = self._subscription.handle, self._subscription.msg_type
+            while len(messages) < self._depth and (taken := handle.take_message(kind, True)):
+                messages.append(self._message(taken[0]))
         if messages:
             self._choice.keep()
         return messages
@@ -184,7 +188,14 @@ class InputTopic:
     def _hear(self, msg: Any) -> None:
         self._choice.keep()
         if self._callback:
-            self._callback(msg)
+            self._callback(self._message(msg))
+
+    def _message(self, msg: Any) -> Message:
+        topic, type_name, *_ = self._subscribed_as
+        if not isinstance(msg, bytes):
+            return Message(topic, type_name, b"", lambda: msg)
+        decode = partial(deserialize_message, msg, self._types[type_name])
+        return Message(topic, type_name, msg, decode)
 
     def _publishers(self, topic: str) -> list[Any]:
         publishers = self._node.get_publishers_info_by_topic(topic)
@@ -206,3 +217,14 @@ class InputTopic:
             )
         }
         return (self._narrow or sorted)(found)
+
+
+def listen_to_tf(node: Node, hear: Callable[[Transforms], None], static_only: bool = False) -> None:
+    """With the quality of service of tf2_ros's listener."""
+    if not (kind := message_class(TF_TYPES[0])):
+        node.get_logger().warning("tf2_msgs is not installed, so there are no transforms from TF")
+        return
+    if not static_only and not is_off(node, "/tf"):
+        node.create_subscription(kind, "/tf", lambda msg: hear(read_transforms(msg, False)), 100)
+    if not is_off(node, topic := "/tf_static"):
+        node.create_subscription(kind, topic, lambda m: hear(read_transforms(m, True)), STATIC_QOS)

@@ -1,7 +1,5 @@
 """`Settings` dataclasses as ROS parameters."""
 
-import dataclasses
-import difflib
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
@@ -14,7 +12,7 @@ from rcl_interfaces.msg import (
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
-from neuro_perception.settings import Setting, Settings
+from neuro_perception.settings import Setting, Settings, did_you_mean
 
 S = TypeVar("S", bound=Settings)
 
@@ -31,9 +29,7 @@ def declare_settings(node: Node, settings_class: type[S]) -> S:
 
 def with_parameters(settings: S, parameters: Iterable[Parameter]) -> S:
     """A checked copy of `settings`, changed by those of the parameters that are its fields."""
-    fields = settings.describe()
-    changes = {each.name: each.value for each in parameters if each.name in fields}
-    return dataclasses.replace(settings, **changes)
+    return settings.changed({each.name: each.value for each in parameters})
 
 
 def on_change(node: Node, apply: Callable[[list[Parameter]], None]) -> None:
@@ -54,8 +50,7 @@ def warn_of_unknown_parameters(node: Node, *others: Node) -> None:
     declared = [name for each in (node, *others) for name in each.get_parameters_by_prefix("")]
     for name in _given(node):
         if name not in declared:
-            close = difflib.get_close_matches(name, declared, n=1)
-            hint = f"; did you mean {close[0]}?" if close else ""
+            hint = did_you_mean(name, declared)
             node.get_logger().warning(f"ignoring the unknown parameter {name}{hint}")
 
 

@@ -1,13 +1,15 @@
-"""The life of a node's process."""
+"""The life of a node's process, and its timers."""
 
 import contextlib
 import gc
 import os
 import signal
+import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import rclpy
+from rclpy.clock import Clock, ClockType, ROSClock
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
@@ -16,6 +18,35 @@ from neuro_perception.errors import InputError
 from neuro_perception.nodes.common import dds
 from neuro_perception.nodes.common.dds import default_profiles
 from neuro_perception.runtime.processes import TIED, end_with_parent, reuse_large_blocks
+
+GRAPH_PERIOD_S = 0.5
+REPORT_PERIOD_S = 1.0
+_STALL_NS = 1_000_000_000
+
+
+def every(node: Node, period_s: float, callback: Callable[[], None]) -> Any:
+    """By the steady clock, as simulated time stops with its bag."""
+    return node.create_timer(period_s, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+
+class WaitClock:
+    """Never falls. In simulated time it follows /clock, unless that has stopped."""
+
+    def __init__(self, clock: ROSClock) -> None:
+        self._clock = clock
+        self._now_ns = self._read_ns = 0
+        self._asked_at = self._ticked_at = time.monotonic_ns()
+
+    def now_ns(self) -> int:
+        asked_before, self._asked_at = self._asked_at, time.monotonic_ns()
+        if not self._clock.ros_time_is_active:
+            self._now_ns += self._asked_at - asked_before
+        elif (read_ns := self._clock.now().nanoseconds) != self._read_ns:
+            self._now_ns += max(read_ns - self._read_ns, 0) if self._read_ns else 0
+            self._read_ns, self._ticked_at = read_ns, self._asked_at
+        elif self._asked_at - self._ticked_at > _STALL_NS:
+            self._now_ns += self._asked_at - asked_before
+        return self._now_ns
 
 
 def run_node(name: str, attach: Callable[..., Any], others: Sequence[str] = ()) -> int:

@@ -42,7 +42,6 @@ class RelayTransport:
         self._is_closed = False
 
     def exchange(self, request: bytes, timeout_s: float) -> memoryview:
-        """See `Transport`."""
         ticket = ticket_of(request)
         replies: queue.SimpleQueue[memoryview | None] = queue.SimpleQueue()
         self._awaited[ticket] = replies

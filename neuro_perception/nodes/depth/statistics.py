@@ -7,7 +7,7 @@ import numpy as np
 
 WINDOW_S = 10.0
 _MAX_SAMPLES = 1000
-_COUNTS = ("received", "completed", "skipped", "unusable", "time_resets")
+_COUNTS = ("received", "completed", "skipped", "unusable")
 
 
 class Statistics:

@@ -5,7 +5,12 @@ import time
 
 from rclpy.clock import ROSClock
 
-FLUSH_S = 1.0  # By when every pipeline has come to rest.
+from neuro_perception.events.pipeline import REST_US
+from neuro_perception.sensors.events import MAX_TIME_US, Events
+
+FLUSH_S = REST_US / 1e6
+# A silence is taken for a still scene once it outlasts the recent batches, within these bounds.
+_PATIENCE_S = 0.015, 0.15
 
 
 class Silence:
@@ -14,13 +19,28 @@ class Silence:
     def __init__(self, clock: ROSClock) -> None:
         self._clock, self._heard_at, self._ticked_at = clock, -math.inf, -math.inf
         self._read_ns, self._since_ns = 0, math.inf
+        self._last_us, self._span_s = 0, 0.0
 
     @property
     def is_simulated(self) -> bool:
         return bool(self._clock.ros_time_is_active)
 
+    def hear(self, events: Events) -> bool:
+        """Returns whether there are any."""
+        if len(events):
+            first_us, self._last_us = int(events["t"][0]), int(events["t"][-1])
+            span_s = min((self._last_us - first_us) / 1e6, _PATIENCE_S[1])
+            self._span_s = max(0.9 * self._span_s, span_s)
+        return len(events) > 0
+
+    def still_until_us(self, has_events: bool) -> int:
+        """The events' time up to which the scene has been still. Call this at every pass."""
+        patience_s = min(max(1.5 * self._span_s, _PATIENCE_S[0]), _PATIENCE_S[1])
+        still_s = min(self.measure_s(has_events) - patience_s, FLUSH_S)
+        return self._last_us + round(1e6 * still_s) if still_s > 0 else -MAX_TIME_US
+
     def measure_s(self, has_events: bool) -> float:
-        """Call this at every pass. After one answer of `FLUSH_S` or more, it is 0 until events."""
+        """After one answer of `FLUSH_S` or more, it is 0 until events."""
         now = time.monotonic()
         if has_events:
             self._heard_at = now

@@ -10,15 +10,51 @@ from rclpy.node import Node
 
 from neuro_perception.errors import InputError
 from neuro_perception.events.decoding.packets import PacketDecoder
+from neuro_perception.events.decoding.timeline import Timeline
 from neuro_perception.messages.events import EVENT_TYPES, PACKET_TYPE, parse_event_message
-from neuro_perception.nodes.common.generated import message_class
 from neuro_perception.nodes.common.input_topic import InputTopic
+from neuro_perception.nodes.common.publishers import message_class
 from neuro_perception.nodes.config import EventNodeConfig
-from neuro_perception.nodes.events.pacing import Replay
-from neuro_perception.nodes.problems import Level, Problem, ProblemBoard
+from neuro_perception.notes import Notes
 from neuro_perception.recordings.events.opening import open_events
-from neuro_perception.recordings.notes import Notes
-from neuro_perception.sensors.events import EventBatch, Tally
+from neuro_perception.sensors.events import EventBatch, Tally, first_at
+
+
+class Pacer:
+    """Hands a recording's events out at their own pace.
+
+    Times start at `start_us`, keep their recorded spacing at any speed, and never fall.
+    """
+
+    def __init__(self, batches: Iterator[EventBatch], start_us: int) -> None:
+        self._batches = (batch for batch in batches if len(batch.events))
+        self._start_us, self._timeline = start_us, Timeline(Tally())
+        self._timeline.last_us = start_us
+        self._held: EventBatch | None = None
+        self._has_begun = self.has_ended = False
+
+    def next_batch(self, elapsed_us: float) -> EventBatch | None:
+        """More of the events within so long of the start, or None when no more are due."""
+        held = self._held or self._read()
+        if held is None:
+            return None
+        count = first_at(held.events, self._start_us + elapsed_us)
+        self._held = (
+            EventBatch(held.events[count:], held.size) if count < len(held.events) else None
+        )
+        return EventBatch(held.events[:count], held.size) if count else None
+
+    def _read(self) -> EventBatch | None:
+        batch, line = next(self._batches, None), self._timeline
+        if batch is None:
+            self.has_ended = True
+            return None
+        behind_us = line.last_us - (int(batch.events["t"][0]) + line.offset_us)
+        if behind_us > 0 or not self._has_begun:
+            line.offset_us, self._has_begun = line.offset_us + behind_us, True
+        line.order(batch.events)
+        return batch
+
 
 QUEUE = 64  # Packets. A node that falls further behind loses the oldest, which bounds its delay.
 SILENCE_S = 2.0
@@ -35,40 +71,38 @@ def installed_types() -> list[Any]:
 class TopicSource:
     """Takes raw packets in batches: a callback for each would cost more than all the rest."""
 
-    def __init__(self, node: Node, board: ProblemBoard, tally: Tally, name: str = "events") -> None:
+    def __init__(self, node: Node, notes: Notes, tally: Tally, name: str = "events") -> None:
         types, is_raw = installed_types(), name == "events"
         self.input = InputTopic(node, types, name, None, depth=QUEUE, searches=is_raw)
         self.frame_id, self.encoding = "", ""
-        self._board, self._tally, self._decoder = board, tally, PacketDecoder(tally)
+        self._notes, self._tally, self._decoder = notes, tally, PacketDecoder(tally)
         self._last_arrival = -math.inf
 
     def batches(self) -> Iterator[EventBatch]:
-        for data, type_name in self.input.take():
+        for taken in self.input.take():
             self._last_arrival = time.monotonic()
             self._tally["packets"] += 1
             try:
-                message = parse_event_message(data, type_name)
+                message = parse_event_message(taken.data, taken.type)
                 self.frame_id, self.encoding = message.frame_id, message.encoding[:40]
                 yield self._decoder.decode(message)
             except InputError as error:
                 self._tally["bad_packets"] += 1
-                self._board.mention("packet", Problem(Level.ERROR, str(error)))
+                self._notes.loss(str(error))
 
-    def silence(self) -> Problem | None:
-        if time.monotonic() - self._last_arrival < SILENCE_S:
-            return None
-        return Problem(Level.ERROR, f"no event packets: {self.input.why_silent()}")
+    @property
+    def is_silent(self) -> bool:
+        return time.monotonic() - self._last_arrival >= SILENCE_S
 
 
 class FileSource:
     """The replay starts at the first call of `batches`, and is stamped from `now_us`."""
 
-    def __init__(self, config: EventNodeConfig, board: ProblemBoard, tally: Tally) -> None:
-        notes = Notes(lambda text: board.mention(f"file: {text}", Problem(Level.WARN, text)))
+    def __init__(self, config: EventNodeConfig, notes: Notes, tally: Tally) -> None:
         size = config.file_sensor_size if any(config.file_sensor_size) else None
         self._stream = open_events(Path(config.file), notes, config.file_stream, size)
         self._config, self._tally = config, tally
-        self._replay: Replay | None = None
+        self._replay: Pacer | None = None
         self._started = 0.0
 
     @property
@@ -83,7 +117,7 @@ class FileSource:
 
     def batches(self, now_us: int) -> Iterator[EventBatch]:
         if self._replay is None:
-            self._replay, self._started = Replay(self._passes(), now_us), time.monotonic()
+            self._replay, self._started = Pacer(self._passes(), now_us), time.monotonic()
         elapsed_us = 1e6 * (time.monotonic() - self._started) * self._config.file_speed
         left = _EVENTS_AT_A_TIME
         while left > 0 and (batch := self._replay.next_batch(elapsed_us or math.inf)):

@@ -2,7 +2,8 @@
 
 import time
 
-from neuro_perception.events.filter.noise import NoiseReport
+from neuro_perception.events.filter.ingest import NoiseReport
+from neuro_perception.notes import Notes
 from neuro_perception.sensors.events import DAMAGE, Tally, describe_damage
 
 _COUNTS = ("packets", "events_in", "events_out", "shed", "triggers", "strays", "time_resets")
@@ -15,7 +16,8 @@ class EventStatistics:
         self.tally = Tally(dict.fromkeys((*_COUNTS, "size_changes", *DAMAGE), 0))
         self._before, self._reported_at = self.tally.copy(), time.monotonic()
 
-    def report(self, noise: NoiseReport | None) -> tuple[dict[str, str], list[str]]:
+    def report(self, noise: NoiseReport | None, notes: Notes) -> dict[str, str]:
+        """Note the troubles, and return the values for the diagnostics."""
         counts, now = self.tally.copy(), time.monotonic()
         new, seconds = counts - self._before, now - self._reported_at
         figures = {
@@ -35,5 +37,6 @@ class EventStatistics:
             "time_resets": "time jumped back",
             "size_changes": "the sensor's size changed, so the filter calibrates again",
         }
-        texts = [text for key, text in troubles.items() if new[key]]
-        return values | {key: str(n) for key, n in counts.items()}, texts + describe_damage(new)
+        for text in (*(text for key, text in troubles.items() if new[key]), *describe_damage(new)):
+            notes.remark(text)
+        return values | {key: str(count) for key, count in counts.items()}

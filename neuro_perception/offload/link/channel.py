@@ -36,7 +36,6 @@ class Channel:
         self._channel = self._open()
 
     def exchange(self, request: bytes, timeout_s: float) -> bytes:
-        """See `Transport`."""
         channel = self._channel
         try:
             call = channel.unary_unary(f"/{SERVICE}/{METHOD}")

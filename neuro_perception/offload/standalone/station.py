@@ -1,6 +1,9 @@
-"""Joins the LiDAR, the pipeline and the folder."""
+"""Joins a LiDAR's UDP socket, the pipeline and the folder."""
 
+import math
 import re
+import socket
+import struct
 import threading
 import time
 from collections import Counter, deque
@@ -13,7 +16,6 @@ from neuro_perception.depth.completion.completer import DepthCompleter
 from neuro_perception.errors import InputError
 from neuro_perception.files import check_writable, write_atomically
 from neuro_perception.offload.completer import BACKEND
-from neuro_perception.offload.standalone.receiver import SILENCE_S, Receiver
 from neuro_perception.offload.standalone.velodyne import SweepDecoder
 from neuro_perception.recordings.depth_folder import encode_pngs
 from neuro_perception.recordings.folders import files_in
@@ -21,6 +23,51 @@ from neuro_perception.runtime.ordered_pool import OrderedPool, Turn
 from neuro_perception.sensors.camera import Camera
 from neuro_perception.sensors.sweep import Sweep
 from neuro_perception.sensors.transforms import Matrix
+
+SILENCE_S = 2.0
+_POLL_S = 0.2
+_BUFFER_BYTES = 8 << 20  # Linux caps it at net.core.rmem_max.
+_SO_MEMINFO, _MEMINFO = 55, struct.Struct("32xI")  # From Linux's sock_diag.h: the drops come ninth.
+
+
+class Receiver:
+    """Hears one sender at a time: two LiDARs' packets would mix into one cloud."""
+
+    def __init__(self, host: str, port: int) -> None:
+        self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+        try:
+            self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _BUFFER_BYTES)
+            self._socket.bind((host, port))
+        except OSError as error:
+            self._socket.close()
+            raise InputError(f"cannot listen on UDP {host}:{port}: {error.strerror}") from error
+        self._socket.settimeout(_POLL_S)
+        self.address = "{}:{}".format(*self._socket.getsockname())
+        self._lidar = self._sender = ""
+        self._heard_s = -math.inf
+
+    def receive(self) -> bytes | None:
+        """The next packet, or None after a short wait. Raises `InputError` for a stranger's."""
+        try:
+            packet, (self._sender, _) = self._socket.recvfrom(2048)
+        except TimeoutError:
+            return None
+        if self._sender != self._lidar and time.monotonic() - self._heard_s < SILENCE_S:
+            raise InputError(f"{self._sender} sends here too, beside the LiDAR at {self._lidar}")
+        return packet
+
+    def follow_sender(self) -> None:
+        """The last packet was good, so its sender is the LiDAR."""
+        self._lidar, self._heard_s = self._sender, time.monotonic()
+
+    def dropped(self) -> int:
+        """Packets that found the socket's buffer full, so far."""
+        counters = self._socket.getsockopt(socket.SOL_SOCKET, _SO_MEMINFO, _MEMINFO.size)
+        return int(_MEMINFO.unpack(counters)[0])
+
+    def close(self) -> None:
+        self._socket.close()
+
 
 _NAME = re.compile(r"sweep-(\d{10})-\d+\.png")
 

@@ -9,10 +9,10 @@ from pathlib import Path
 import zstandard
 
 from neuro_perception.errors import InputError
+from neuro_perception.notes import Notes
 from neuro_perception.recordings.bags import mcap_file, ros1_file, sqlite_file
 from neuro_perception.recordings.bags.files import storage_files
 from neuro_perception.recordings.bags.storage import ZSTD_MAGIC, Record, Storage, Topic
-from neuro_perception.recordings.notes import Notes
 
 _FORMATS: tuple[Storage, ...] = (ros1_file, mcap_file, sqlite_file)
 

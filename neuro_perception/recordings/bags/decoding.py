@@ -12,9 +12,7 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 from neuro_perception.errors import InputError
-from neuro_perception.messages.livox import LIVOX_TYPES, sweep_from_livox
-from neuro_perception.messages.point_cloud import sweep_from_cloud
-from neuro_perception.messages.types import TF_TYPES
+from neuro_perception.messages.inputs import TF_TYPES, Message, read_sweep
 from neuro_perception.recordings.bags.storage import MAX_RECORD_BYTES, ZSTD_MAGIC, Record, unpacked
 from neuro_perception.sensors.sweep import Sweep
 
@@ -31,17 +29,19 @@ def decode(record: Record) -> Any:
         raise InputError(f"the message is damaged: it is no valid {record.type}") from error
 
 
+def message_of(record: Record) -> Message:
+    """Raises `InputError` for a record that cannot be unpacked."""
+    plain = record._replace(data=serialised(record))
+    reader, ros1 = functools.partial(decode, plain), record.encoding == "ros1"
+    return Message(record.topic, record.type, plain.data, reader, record.time_ns, ros1)
+
+
 def decode_sweep(record: Record) -> Sweep | InputError:
     """The sweep of a record, or why it has none."""
     try:
-        if record.type in LIVOX_TYPES:
-            return sweep_from_livox(serialised(record), ros1=record.encoding == "ros1")
-        message = decode(record)
-        if not hasattr(message, "point_step"):
-            raise InputError(f"the message is a {record.type}, not a cloud")
-        return sweep_from_cloud(message)
+        return read_sweep(message_of(record))
     except InputError as error:
-        return InputError(str(error))  # A new one, whose traceback does not hold the message.
+        return error
 
 
 def serialised(record: Record) -> bytes:

@@ -5,8 +5,8 @@ from pathlib import Path, PurePosixPath
 import yaml
 
 from neuro_perception.errors import InputError
+from neuro_perception.notes import Notes
 from neuro_perception.recordings.folders import counting_order, files_in
-from neuro_perception.recordings.notes import Notes
 
 _SUFFIXES = (".bag", ".bag.active", ".db3", ".mcap", ".db3.zstd", ".mcap.zstd")
 _METADATA = "metadata.yaml"

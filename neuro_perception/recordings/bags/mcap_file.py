@@ -32,7 +32,6 @@ class NoIndexError(Exception):
 
 
 def list_topics(path: Path) -> list[tuple[str, Topic]]:
-    """See `Storage`."""
     with path.open("rb") as file:
         file.seek(-len(MAGIC), os.SEEK_END)
         if file.read() != MAGIC:
@@ -50,7 +49,6 @@ def list_topics(path: Path) -> list[tuple[str, Topic]]:
 
 
 def read(path: Path, topics: Collection[str]) -> Iterator[Record]:
-    """See `Storage`."""
     with path.open("rb") as file:
         reader = SeekingReader(file, validate_crcs=True, record_size_limit=MAX_RECORD_BYTES)
         for schema, channel, message in reader.iter_messages(list(topics)):

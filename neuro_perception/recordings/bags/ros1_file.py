@@ -25,13 +25,11 @@ _Connections = dict[bytes, tuple[str, str]]  # Topic and type, by id.
 
 
 def list_topics(path: Path) -> list[tuple[str, Topic]]:
-    """See `Storage`."""
     with Reader(path) as reader:
         return [(each.topic, Topic(each.msgtype, each.msgcount)) for each in reader.connections]
 
 
 def read(path: Path, topics: Collection[str]) -> Iterator[Record]:
-    """See `Storage`."""
     with Reader(path) as reader:
         wanted = [each for each in reader.connections if each.topic in topics]
         for connection, time_ns, data in reader.messages(wanted):
@@ -39,7 +37,6 @@ def read(path: Path, topics: Collection[str]) -> Iterator[Record]:
 
 
 def salvage(path: Path, on_damage: OnDamage) -> Iterator[Record]:
-    """See `Storage`."""
     with path.open("rb") as file:
         connections = _connections_in_index(file)
         file.seek(len(MAGIC))

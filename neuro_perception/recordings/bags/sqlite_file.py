@@ -12,7 +12,6 @@ MAGIC = b"SQLite format 3\0"
 
 
 def list_topics(path: Path) -> list[tuple[str, Topic]]:
-    """See `Storage`."""
     with _connect(path) as database:
         counts = dict(database.execute("SELECT topic_id, count(*) FROM messages GROUP BY topic_id"))
         topics = database.execute("SELECT id, name, type FROM topics")
@@ -20,7 +19,6 @@ def list_topics(path: Path) -> list[tuple[str, Topic]]:
 
 
 def read(path: Path, topics: Collection[str]) -> Iterator[Record]:
-    """See `Storage`."""
     with _connect(path) as database:
         rows = database.execute("SELECT id, name, type, serialization_format FROM topics")
         wanted = {row[0]: row[1:] for row in rows if row[1] in topics}

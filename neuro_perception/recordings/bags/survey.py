@@ -2,16 +2,16 @@
 
 import contextlib
 import itertools
-from functools import partial
 from pathlib import Path
 
 from neuro_perception.errors import InputError
-from neuro_perception.messages.types import POINT_TYPES, TF_TYPES, is_static
+from neuro_perception.messages.inputs import TF_TYPES, is_static
+from neuro_perception.messages.point_cloud import POINT_TYPES
+from neuro_perception.notes import Notes
 from neuro_perception.recordings.bags.bag import Bag
-from neuro_perception.recordings.bags.decoding import decode, serialised
+from neuro_perception.recordings.bags.decoding import message_of
 from neuro_perception.recordings.bags.storage import Record
-from neuro_perception.recordings.notes import Notes
-from neuro_perception.recordings.survey import SURVEYED_TYPES, Heard, Stream, Survey
+from neuro_perception.recordings.survey import SURVEYED_TYPES, Stream, Survey
 
 _LATE_MESSAGES = 20
 _LEAD_NS = 500_000_000
@@ -27,9 +27,7 @@ def survey_bag(path: Path, seconds: float, notes: Notes) -> Survey:
 
         def hear(record: Record) -> None:
             with contextlib.suppress(InputError):
-                data, ros1 = serialised(record), record.encoding == "ros1"
-                heard = Heard(record.time_ns, data, ros1, partial(decode, record))
-                survey.hear(_full(record.topic), heard)
+                survey.hear(message_of(record)._replace(topic=_full(record.topic)))
 
         statics = set(filter(is_static, of_type(*TF_TYPES)))
         others, end_ns = of_type(*SURVEYED_TYPES) - statics, None

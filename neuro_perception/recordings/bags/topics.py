@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from functools import partial
 
 from neuro_perception.errors import InputError
-from neuro_perception.messages.ego import ODOMETRY_TYPE
+from neuro_perception.messages.camera_info import CAMERA_INFO_TYPE
+from neuro_perception.messages.inputs import ODOMETRY_TYPE, TF_TYPES, own_tf_topics
 from neuro_perception.messages.picture import PICTURE_TYPES, is_picture_topic, picture_topics
-from neuro_perception.messages.types import CAMERA_INFO_TYPE, POINT_TYPES, TF_TYPES, own_tf_topics
+from neuro_perception.messages.point_cloud import POINT_TYPES
+from neuro_perception.notes import Notes
 from neuro_perception.recordings.bags.storage import Topic
 from neuro_perception.recordings.frames import Choices
-from neuro_perception.recordings.notes import Notes
 
 
 def points_topic(topics: Mapping[str, Topic], wanted: str | None) -> str:

@@ -7,11 +7,11 @@ from pathlib import Path
 from neuro_perception.errors import InputError
 from neuro_perception.events.decoding.packets import PacketDecoder
 from neuro_perception.messages.events import EVENT_TYPES, parse_event_message
+from neuro_perception.notes import Notes
 from neuro_perception.recordings.bags.bag import Bag
 from neuro_perception.recordings.bags.decoding import serialised
 from neuro_perception.recordings.bags.storage import Topic
 from neuro_perception.recordings.events.stream import EventStream
-from neuro_perception.recordings.notes import Notes
 from neuro_perception.sensors.events import EventBatch, Tally
 
 
@@ -37,4 +37,4 @@ def _batches(path: Path, topic: str, notes: Notes, tally: Tally) -> Iterator[Eve
                 tally["bad_packets"] += 1
                 notes.loss(f"on {topic}, {error}")
             else:
-                yield batch
+                yield EventBatch(batch.events, batch.size, record.time_ns)

@@ -8,9 +8,9 @@ import numpy as np
 
 from neuro_perception.errors import InputError
 from neuro_perception.events.decoding.timeline import Timeline
+from neuro_perception.notes import Notes
 from neuro_perception.recordings.events import aedat, nmnist, prophesee, table
 from neuro_perception.recordings.events.stream import EventStream, FileStream
-from neuro_perception.recordings.notes import Notes
 from neuro_perception.sensors.events import (
     EVENT,
     MAX_SENSOR_SIDE,

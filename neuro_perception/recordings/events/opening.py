@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from neuro_perception.errors import InputError
+from neuro_perception.notes import Notes
 from neuro_perception.recordings.bags.files import is_bag
 from neuro_perception.recordings.events.files import SUFFIXES, file_streams, is_event_file
 from neuro_perception.recordings.events.stream import EventStream
-from neuro_perception.recordings.notes import Notes
 from neuro_perception.sensors.events import Size
 
 

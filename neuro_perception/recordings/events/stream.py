@@ -1,13 +1,17 @@
 """What every kind of event recording turns into."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from neuro_perception.errors import InputError
-from neuro_perception.sensors.events import EventBatch, Events, Size, Tally
+from neuro_perception.events.motion.ego import LOOK_AHEAD_US
+from neuro_perception.sensors.events import MAX_TIME_US, EventBatch, Events, Size, Tally
+from neuro_perception.sensors.odometry import Velocities
 
 CHUNK_BYTES = 1 << 16
+_LEAP_US = 1_000_000
 _MAX_HEADER_BYTES = 8 << 20  # jAER writes all of its preferences there.
 
 
@@ -25,6 +29,46 @@ class FileStream:
 
     size: Size | None  # None where the file does not say.
     read: Callable[[Size, Tally], Iterator[Events]]
+
+
+class MotionTopics(NamedTuple):
+    """Each is a topic, `none`, or empty to look for one."""
+
+    imu: str = ""
+    odom: str = ""
+    camera_info: str = ""
+
+
+def in_step(
+    batches: Iterable[EventBatch], readings: Iterator[Velocities]
+) -> Iterator[EventBatch | Velocities]:
+    """Each batch comes after the readings up to its time, and a little beyond."""
+    readings = _without_strays(readings)
+    reading = next(readings, None)
+    told_us = events_us = -MAX_TIME_US
+    for batch in batches:
+        time_us = int(batch.events["t"][-1]) if len(batch.events) else events_us
+        if time_us < events_us - _LEAP_US:  # The clock has started again, for all topics.
+            while reading and reading.stamp_ns // 1000 >= told_us - _LEAP_US:
+                reading = next(readings, None)
+            told_us = -MAX_TIME_US
+        events_us = time_us
+        while reading and told_us - _LEAP_US <= reading.stamp_ns // 1000 <= time_us + LOOK_AHEAD_US:
+            yield reading
+            told_us = reading.stamp_ns // 1000
+            reading = next(readings, None)
+        yield batch
+
+
+def _without_strays(readings: Iterator[Velocities]) -> Iterator[Velocities]:
+    """One wild stamp must not hold up all that come after it."""
+    before, held = None, next(readings, None)
+    while held:
+        after = next(readings, None)
+        gaps = [abs(held.stamp_ns - each.stamp_ns) for each in (before, after) if each]
+        if min(gaps, default=0) <= 1000 * _LEAP_US:
+            yield (before := held)
+        held = after
 
 
 def text_header(path: Path, prefix: bytes, end: str) -> tuple[list[str], int]:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from neuro_perception.errors import InputError
+from neuro_perception.errors import InputError, about
 from neuro_perception.files import read_text
 from neuro_perception.sensors.camera import Camera
 from neuro_perception.sensors.transforms import Matrix, checked_transform
@@ -56,12 +56,10 @@ def load_intrinsics(path: Path, size: tuple[int, int]) -> Camera:
 
 
 def _camera(k: Matrix, size: tuple[int, int], path: Path) -> Camera:
-    try:
+    with about(path):
         camera = Camera(*size, tuple(k.flat))
         if np.abs(k[2] - (0, 0, 1)).max() > 1e-6:
             raise InputError(f"the camera matrix ends in {k[2].tolist()}, not 0 0 1")
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
     return camera
 
 

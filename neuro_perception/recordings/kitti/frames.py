@@ -8,21 +8,19 @@ from pathlib import Path
 
 import numpy as np
 
-from neuro_perception.errors import InputError
-from neuro_perception.recordings.frames import (
-    Choices,
+from neuro_perception.depth.sync.frames import (
     Frame,
     ImageLoader,
-    Recording,
     SparseFrame,
     SweepFrame,
     image_loader,
-    recording_of,
 )
+from neuro_perception.errors import InputError
+from neuro_perception.notes import Notes
+from neuro_perception.recordings.frames import Choices, Recording, recording_of
 from neuro_perception.recordings.kitti.calibration import CalibrationFile, load_intrinsics
 from neuro_perception.recordings.kitti.images import image_size, load_depth
 from neuro_perception.recordings.kitti.layout import Layout, Sequence
-from neuro_perception.recordings.notes import Notes
 from neuro_perception.recordings.sweep_files import load_sweep
 from neuro_perception.sensors.camera import Camera
 from neuro_perception.sensors.picture import Picture, unpack_picture
@@ -115,7 +113,9 @@ def _image(
         return None
     paths = [folder / f"{stem}{suffix}" for suffix in (".png", ".jpg")]
     path = next(filter(os.path.exists, paths), paths[0])
-    return image_loader(Picture(partial(unpack_picture, path)), str(path), camera, choices, notes)
+    return image_loader(
+        Picture(partial(unpack_picture, path)), str(path), camera, choices.image, notes
+    )
 
 
 def _sparse_camera(sequence: Sequence, notes: Notes, file: Path, size: tuple[int, int]) -> Camera:

@@ -74,17 +74,14 @@ class SweepSource:
         self.frames = len(self._training)
 
     def pair(self, number: int, rng: Generator) -> Pair:
-        """See `Source`."""
         crop = random_crop(self._training, Jitter(), rng, self._size)
         return crop.sparse, crop.truth
 
     def sample(self, rng: Generator) -> Pair:
-        """See `Source`."""
         crop = random_crop(self._training, Jitter(), rng)
         return crop.sparse, crop.truth
 
     def validation(self) -> Iterator[Pair]:
-        """See `Source`."""
         return ((crop.sparse, crop.truth) for crop in validation_crops(self._held, 2))
 
 
@@ -100,17 +97,14 @@ class KittiSource:
         self.frames = len(self._training)
 
     def pair(self, number: int, rng: Generator) -> Pair:
-        """See `Source`."""
         epoch, place = divmod(number, self.frames)
         order = np.random.default_rng([self._seed, epoch]).permutation(self.frames)
         return _load_pair(*self._training[order[place]])
 
     def sample(self, rng: Generator) -> Pair:
-        """See `Source`."""
         return _load_pair(*self._training[rng.integers(self.frames)])
 
     def validation(self) -> Iterator[Pair]:
-        """See `Source`."""
         return (_load_pair(*files) for files in self._held)
 
 

@@ -13,7 +13,7 @@ from neuro_perception.training.depthnet.config import DepthNetConfig
 from neuro_perception.training.depthnet.data import Source
 from neuro_perception.training.depthnet.fitting import fit
 from neuro_perception.training.depthnet.network import DepthNet
-from neuro_perception.training.depthnet.precision import mixed_graph
+from neuro_perception.training.depthnet.quantise import mixed_graph
 from neuro_perception.training.depthnet.scoring import by_fill, by_graph, by_network, score
 from neuro_perception.training.loop import training_run
 

@@ -12,13 +12,12 @@ from torch import nn
 from neuro_perception.depth.completion.depthnet.network import INPUTS, OUTPUTS
 from neuro_perception.depth.completion.stages import network_size
 from neuro_perception.errors import InputError
-from neuro_perception.runtime.channels import Link
 from neuro_perception.runtime.cpu import CpuSession
 from neuro_perception.runtime.graph import Graph
 from neuro_perception.runtime.model_file import Model, save_model
 from neuro_perception.runtime.native import Processor
 from neuro_perception.runtime.packing import SPARSE_BLOCK
-from neuro_perception.runtime.passes import simplified
+from neuro_perception.runtime.passes import Link, simplified
 from neuro_perception.sensors.sweep import Sweep
 from neuro_perception.training.checkpoint import (
     checkpoint_path,
@@ -32,7 +31,7 @@ from neuro_perception.training.depthnet import fitting, quantise, scoring
 from neuro_perception.training.depthnet.config import DepthNetConfig
 from neuro_perception.training.depthnet.data import Source
 from neuro_perception.training.depthnet.network import DepthNet
-from neuro_perception.training.depthnet.precision import mixed_graph
+from neuro_perception.training.depthnet.quantise import mixed_graph
 from neuro_perception.training.evaluation import held_out_images, score_graph
 from neuro_perception.training.loop import Run
 from neuro_perception.training.network import DepthNetwork
@@ -53,12 +52,10 @@ class _DepthSubject:
 
     @staticmethod
     def loss(scores: dict[str, float], before: dict[str, float]) -> float:
-        """See `Subject`."""
         return 100 * (scores["mae"] / before["mae"] - 1)
 
     @staticmethod
     def save(model: Model, network: nn.Module, out: Path) -> None:
-        """See `Subject`."""
         save_checkpoint(network, checkpoint_path(out))
         save_model(model, out)
 
@@ -84,7 +81,6 @@ class UNetSubject(_DepthSubject):
     blank = staticmethod(DepthNetwork)
 
     def parts(self, network: DepthNetwork) -> list[Part]:
-        """See `Subject`."""
         parts = []
         for layer in network.layers:
             name, mixes = layer.output, layer.kind == "pointwise"
@@ -104,25 +100,20 @@ class UNetSubject(_DepthSubject):
         return parts
 
     def tune(self, network: DepthNetwork, steps: int, stage: int) -> None:
-        """See `Subject`."""
         self._trainer(steps, stage).fit(network)
 
     def rough_graph(self, network: DepthNetwork) -> Graph:
-        """See `Subject`."""
         torch.manual_seed(0)
         return QuantisedNetwork(network, self._samples).graph()
 
     def graph(self, network: DepthNetwork) -> Graph:
-        """See `Subject`."""
         return simplified(self._trainer(self._config.steps, 0).quantise(network))
 
     def scores(self, graph: Graph, quick: bool) -> dict[str, float]:
-        """See `Subject`."""
         scores = score_graph(graph, self._images[:: 3 if quick else 1])
         return {"rmse": scores.rmse, "mae": scores.mae}
 
     def workload(self, graph: Graph) -> tuple[Callable[[], None], float]:
-        """See `Subject`."""
         return CpuSession(graph, *network_size(*TIMED_SIZE), self._processor).run, 1
 
     def _trainer(self, steps: int, stage: int) -> DepthTrainer:
@@ -155,11 +146,9 @@ class DepthNetSubject(_DepthSubject):
         ]
 
     def blank(self, widths: Mapping[str, int]) -> DepthNet:
-        """See `Subject`."""
         return DepthNet(self._name, widths)
 
     def parts(self, network: DepthNet) -> list[Part]:
-        """See `Subject`."""
         parts = []
         for layer in (layer for layer in network.layers if layer.output in network.weights):
             name, taps = layer.output, layer.side**2
@@ -174,29 +163,24 @@ class DepthNetSubject(_DepthSubject):
         return parts
 
     def tune(self, network: DepthNet, steps: int, stage: int) -> None:
-        """See `Subject`."""
         if steps:
             settings = self._config.applied_to(self.SETTINGS, steps, stage)
             fitting.fit(Run(settings), network, self._source, settings)
 
     def rough_graph(self, network: DepthNet) -> Graph:
-        """See `Subject`."""
         ranges = quantise.measure_ranges(network, self._inputs)
         return quantise.quantise(network, ranges, self._narrow)
 
     def graph(self, network: DepthNet) -> Graph:
-        """See `Subject`."""
         cost = self.SETTINGS.int8_cost
         return simplified(mixed_graph(network, self._samples, cost, self._processor))
 
     def scores(self, graph: Graph, quick: bool) -> dict[str, float]:
-        """See `Subject`."""
         pairs = self._strips if quick else self._source.validation()
         scores = scoring.score(scoring.by_graph(graph, self._processor), pairs)
         return {name: scores[name] for name in ("rmse", "mae")}
 
     def workload(self, graph: Graph) -> tuple[Callable[[], None], float]:
-        """See `Subject`."""
         return CpuSession(
             graph, TIMED_SIZE[0] // _TIMED_SHARE, TIMED_SIZE[1], self._processor
         ).run, _TIMED_SHARE

@@ -4,10 +4,9 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from neuro_perception.errors import InputError
-from neuro_perception.runtime.channels import Link
 from neuro_perception.runtime.model_file import Model, save_model
 from neuro_perception.runtime.native import Processor
-from neuro_perception.runtime.passes import without_dead_neurons
+from neuro_perception.runtime.passes import Link, without_dead_neurons
 from neuro_perception.runtime.spiking.cpu import SPARSE_BLOCK, SpikingSession
 from neuro_perception.runtime.spiking.graph import SpikingGraph
 from neuro_perception.training.pruning.config import PruningConfig
@@ -56,7 +55,6 @@ class SpikingSubject:
         self._steps = [each.spikes(step) for each in timed for step in range(len(each))]
 
     def parts(self, network: SpikingNetwork) -> list[Part]:
-        """See `Subject`."""
         parts, given = [], "input"
         for layer in (*network.layers, None):
             name, synapses = (
@@ -77,13 +75,11 @@ class SpikingSubject:
         return parts
 
     def blank(self, widths: Mapping[str, int]) -> SpikingNetwork:
-        """See `Subject`."""
         old = self.network
         plan = [each.plan._replace(channels=widths[each.plan.name]) for each in old.layers]
         return SpikingNetwork(plan, old.labels, "arctan", old.input_shape)
 
     def tune(self, network: SpikingNetwork, steps: int, stage: int) -> None:
-        """See `Subject`."""
         quantised = int(_QUANTISED_SHARE * steps)
         settings = SpikingConfig(quantised_steps=quantised, weight_bits=self._bits)
         settings = self._config.applied_to(settings, steps - quantised, stage)
@@ -95,15 +91,12 @@ class SpikingSubject:
             digits.train_digits(self._examples, settings, network)
 
     def rough_graph(self, network: SpikingNetwork) -> SpikingGraph:
-        """See `Subject`."""
         return network.export(self._bits)
 
     def graph(self, network: SpikingNetwork) -> SpikingGraph:
-        """See `Subject`."""
         return without_dead_neurons(network.export(self._bits))
 
     def scores(self, graph: SpikingGraph, quick: bool) -> dict[str, float]:
-        """See `Subject`."""
         examples = self._held_out[:: -(-len(self._held_out) // _QUICK_EXAMPLES) if quick else 1]
         if self._variation:
             return {"right": 100 * share_right(graph, examples)["(all)"]}
@@ -111,11 +104,9 @@ class SpikingSubject:
 
     @staticmethod
     def loss(scores: dict[str, float], before: dict[str, float]) -> float:
-        """See `Subject`."""
         return before["right"] - scores["right"]
 
     def workload(self, graph: SpikingGraph) -> tuple[Callable[[], None], float]:
-        """See `Subject`."""
         session = SpikingSession(graph, self._processor)
 
         def run() -> None:
@@ -127,5 +118,4 @@ class SpikingSubject:
 
     @staticmethod
     def save(model: Model, network: SpikingNetwork, out: Path) -> None:
-        """See `Subject`."""
         save_model(model, out)

@@ -8,8 +8,8 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from neuro_perception.runtime.channels import Link
 from neuro_perception.runtime.model_file import Model
+from neuro_perception.runtime.passes import Link
 
 Floats = NDArray[np.float32]
 

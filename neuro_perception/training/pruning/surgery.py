@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from neuro_perception.errors import InputError
-from neuro_perception.runtime.channels import channel_groups
+from neuro_perception.runtime.passes import channel_groups
 from neuro_perception.training.pruning.config import PruningConfig
 from neuro_perception.training.pruning.magnitude import (
     block_sizes,

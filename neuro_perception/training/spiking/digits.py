@@ -11,8 +11,8 @@ from torch import Tensor
 
 from neuro_perception.errors import InputError
 from neuro_perception.events.voxels import BINS, WINDOW_US, Voxeliser
+from neuro_perception.notes import Notes
 from neuro_perception.recordings.folders import files_in
-from neuro_perception.recordings.notes import Notes
 from neuro_perception.runtime.native import Processor
 from neuro_perception.runtime.spiking.cpu import SpikingSession
 from neuro_perception.runtime.spiking.graph import Spikes, SpikingGraph

@@ -12,11 +12,11 @@ from neuro_perception.events.filter.config import IngestConfig
 from neuro_perception.events.gestures.model import NONE, checked_label
 from neuro_perception.events.voxels import WINDOW_US
 from neuro_perception.files import read_text
+from neuro_perception.notes import Notes
 from neuro_perception.recordings.bags.files import is_bag
 from neuro_perception.recordings.events.files import is_event_file
 from neuro_perception.recordings.events.opening import open_events
 from neuro_perception.recordings.folders import counting_order
-from neuro_perception.recordings.notes import Notes
 from neuro_perception.sensors.events import EventBatch, Size, Tally, describe_damage
 from neuro_perception.training.spiking.examples import UNKNOWN, Example, between, cropped_steps
 

@@ -48,7 +48,6 @@ class Fill:
 
 
 def make_fill(sparse: Image, reach: int, support: int, max_gap: int) -> Fill:
-    """Fill a sparse image."""
     sparse = np.pad(sparse, [(0, -side % PIXELS_PER_CELL) for side in sparse.shape])
     widened = np.zeros_like(sparse)
     for distance in range(reach + 1):

@@ -18,7 +18,6 @@ class ReferenceStages:
         self._size = height, width
 
     def prepare(self, sparse: Image, epipole: Image, max_gap: int, out: Codes, /) -> FillReport:
-        """See `Stages`."""
         reach, ring_gap, support = returns.measure_spacing(sparse, max_gap)
         hidden = returns.find_hidden(sparse, epipole, reach, ring_gap)
         sparse[hidden] = 0
@@ -29,10 +28,8 @@ class ReferenceStages:
         return FillReport(len(rows), int(hidden.sum()), reach, ring_gap, support, *span)
 
     def blend(self, head: Codes) -> tuple[Image, Image]:
-        """See `Stages`."""
         return blend.blend(self._fill, head, *self._size)
 
     @staticmethod
     def cloud(view: View, depth: Image, confidence: Image, minimum: float, step: int) -> Image:
-        """See `Stages`."""
         return project.cloud(view, depth, confidence, minimum, step)

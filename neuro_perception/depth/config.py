@@ -1,0 +1,62 @@
+"""Settings of the depth pipeline as a whole."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from neuro_perception.depth.completion.config import DepthConfig
+from neuro_perception.errors import InputError
+from neuro_perception.settings import Settings, setting
+
+
+@dataclass(frozen=True, kw_only=True)
+class ObstacleConfig(Settings):
+    """Each field is a ROS parameter of the same name."""
+
+    obstacle_frame: str = setting(
+        "", "A frame on the vehicle with z up, for the obstacles; empty for the LiDAR's."
+    )
+    obstacle_range: float = setting(
+        20.0, "Farther obstacles are left out (m).", limits=(1.0, 100.0)
+    )
+    obstacle_band: tuple[float, float] = setting(
+        (-3.0, 1.0), "The lowest and highest z of obstacles (m).", limits=(-100.0, 100.0)
+    )
+    obstacle_min_height: float = setting(
+        0.2, "What rises less above the ground is ground (m); 0 to keep it all.", limits=(0.0, 5.0)
+    )
+    obstacle_voxel: float = setting(
+        0.1, "The obstacles have one point in each cube of this side (m).", limits=(0.01, 2.0)
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.obstacle_band[0] >= self.obstacle_band[1]:
+            raise InputError(f"obstacle_band must rise, and not be {list(self.obstacle_band)}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class SyncConfig(Settings):
+    """What odometry and pictures do to a sweep. Each field is a ROS parameter of the same name."""
+
+    max_wait_s: float = setting(
+        0.05, "Longest that a sweep waits for its image and odometry.", limits=(0.0, 0.5)
+    )
+    deskew: bool = setting(True, "Undo the motion within a sweep, given odometry and point times.")
+    livox_sweeps: int = setting(
+        5, "Sweeps of a Livox that odometry joins into one.", limits=(1, 20)
+    )
+    alignment_period_s: float = setting(
+        10.0, "Between the calibration check's frames; 0 for no check.", limits=(0.0, 3600.0)
+    )
+    correct_alignment: bool = setting(
+        False, "Turn the projection by the calibration check's estimate when it is misaligned."
+    )
+
+
+class DepthSettings(NamedTuple):
+    """A strict pipeline waits for late messages only as long as a vehicle can."""
+
+    depth: DepthConfig = DepthConfig()
+    sync: SyncConfig = SyncConfig()
+    obstacles: ObstacleConfig = ObstacleConfig()
+    is_strict: bool = False

@@ -1,0 +1,182 @@
+"""The depth pipeline: a rig's messages in; depth, obstacles and calibration checks out."""
+
+import itertools
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Protocol
+
+import numpy as np
+
+from neuro_perception.depth.alignment.monitor import AlignmentMonitor, Check, CheckedFrame
+from neuro_perception.depth.completion.completer import DepthCompleter, DepthImage
+from neuro_perception.depth.completion.config import DepthConfig
+from neuro_perception.depth.config import DepthSettings, ObstacleConfig, SyncConfig
+from neuro_perception.depth.obstacles.finder import Obstacles, find_obstacles, returns_in_view
+from neuro_perception.depth.sync.frames import Frame, SparseFrame, SweepFrame
+from neuro_perception.depth.sync.synchroniser import DepthInput, Synchroniser
+from neuro_perception.errors import InputError
+from neuro_perception.notes import Notes
+from neuro_perception.runtime.timing import end_stage
+from neuro_perception.sensors.transforms import Matrix
+from neuro_perception.settings import configured
+
+
+class Recorded(Protocol):
+    """A recording, to be read once."""
+
+    @property
+    def names(self) -> list[str]: ...
+
+    @property
+    def messages(self) -> Iterable[tuple[int, DepthInput]]: ...
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class DepthResult(DepthImage):
+    """One sweep's depth, whose arrays are read-only, and what follows from it."""
+
+    stamp_ns: int
+    check: Check | None  # For the caller to run, where the calibration check is due.
+    backend: str
+    pipeline_ms: float
+    problem: str  # Why the image is blank, or empty.
+    _obstacles: Callable[[], Obstacles] = field(repr=False)
+    obstacle_frame: str  # Empty for depth that came already projected, which has no obstacles.
+
+    def obstacles(self) -> Obstacles:
+        """In `obstacle_frame`. Raises `InputError` if TF does not lead there."""
+        return self._obstacles()
+
+
+class DepthPipeline:
+    """The whole recipe, with no clock, thread or topic: the caller gives the time.
+
+    `sync` waits, pairs and deskews; `take` then has the calibration checked and corrected; and
+    `complete` makes the depth. Only `complete` and the checks may run on other threads.
+    """
+
+    def __init__(
+        self,
+        settings: DepthSettings | None = None,
+        notes: Notes | None = None,
+        completers: Sequence[DepthCompleter] | None = None,
+        /,
+        **parameters: Any,
+    ) -> None:
+        """Keyword arguments are the depth node's parameters. The rest is for this package."""
+        kinds = DepthConfig, SyncConfig, ObstacleConfig
+        settings = settings or DepthSettings(*configured(parameters, *kinds))
+        self.notes = notes or Notes()
+        self.sync = Synchroniser(settings, self.notes)
+        self.completers = [DepthCompleter(settings.depth)] if completers is None else completers
+        self.monitor: AlignmentMonitor | None = None
+        self.fixed_correction: Matrix | None = None  # Found beforehand, in place of the checks'.
+
+    def run(self, recording: Recorded) -> Iterator[DepthResult]:
+        """The result of each usable sweep. Raises `InputError` if there is none."""
+        reason: str | None = "it has no sweep"
+        for name, frame in self.frames(recording):
+            if isinstance(frame, InputError):
+                self.notes.loss(f"skipped frame {name}: {frame}")
+                reason = reason and str(frame)
+                continue
+            reason, result = None, self.complete(frame)
+            if result.problem:
+                self.notes.remark_once(result.problem)
+            yield result
+        if reason:
+            raise InputError(f"nothing in the recording could be used: {reason}")
+
+    def frames(self, recording: Recorded) -> Iterator[tuple[str, Frame | InputError]]:
+        """As `take`, for a whole recording, and with their names."""
+        return named(recording.names, map(self._checked, self.sync.frames(recording.messages)))
+
+    def take(self, now_ns: int) -> list[Frame | InputError]:
+        """A frame, or why there is none, for each sweep given to `sync` whose wait is over."""
+        return [self._checked(frame) for frame in self.sync.take(now_ns)]
+
+    def complete(self, frame: Frame, with_colours: bool = False, lane: int = 0) -> DepthResult:
+        """Frames that are under way at one time need a lane each."""
+        settings, completers = self.sync.settings, self.completers
+        completer = completers[lane % len(completers)]
+        picture = frame.image if with_colours or settings.depth.guided else None
+        camera = frame.camera if frame.camera.frame_id else replace(frame.camera, frame_id="camera")
+        end_stage("image")
+        start = time.perf_counter()
+        if isinstance(frame, SparseFrame):
+            image, obstacle_frame = completer.complete_sparse(frame.depth, camera, picture), ""
+        else:
+            image = completer.complete(frame.sweep.points, camera, frame.corrected, picture)
+            obstacle_frame = settings.obstacles.obstacle_frame or frame.sweep.frame_id or "lidar"
+        arrays = {name: getattr(image, name).view() for name in ("depth", "confidence")}
+        for array in arrays.values():
+            array.flags.writeable = False
+        return DepthResult(
+            **vars(image) | arrays,
+            stamp_ns=frame.stamp_ns,
+            check=frame.check,
+            backend=completer.backend,
+            pipeline_ms=1e3 * (time.perf_counter() - start),
+            problem="" if image.returns else f"no point inside the image: {_why_blank(frame)}",
+            _obstacles=partial(_obstacles, image, frame, settings),
+            obstacle_frame=obstacle_frame,
+        )
+
+    def _checked(self, frame: Frame | InputError) -> Frame | InputError:
+        """With its calibration check if one is due, and with the correction of earlier ones."""
+        if not isinstance(frame, SweepFrame):
+            return frame
+        (depth, config, *_), monitor = self.sync.settings, self.monitor
+        calibration, check = (depth, frame.camera, frame.lidar_to_camera), None
+        if not (monitor and monitor.is_of(*calibration)):
+            # This sweep is not checked, so that a camera which never rests costs nothing.
+            self.monitor = monitor = AlignmentMonitor(*calibration) if frame.load_image else None
+        elif frame.load_image and monitor.takes(frame.stamp_ns, config.alignment_period_s):
+            check = partial(_check, monitor, frame)
+        correction = monitor.correction_at(frame.stamp_ns) if monitor else None
+        if self.fixed_correction is not None:
+            correction = self.fixed_correction
+        return replace(
+            frame, check=check, correction=correction if config.correct_alignment else None
+        )
+
+
+def named(
+    names: list[str], frames: Iterable[Frame | InputError]
+) -> Iterator[tuple[str, Frame | InputError]]:
+    """A damaged bag may hold more sweeps than it lists."""
+    numbers = (f"{index:010d}" for index in itertools.count(len(names)))
+    return zip(itertools.chain(names, numbers), frames, strict=False)
+
+
+def _check(monitor: AlignmentMonitor, frame: SweepFrame) -> CheckedFrame | None:
+    # Not `frame.image`, whose lock would hold up the depth of other frames.
+    image = frame.load_image() if frame.load_image else None
+    return None if image is None else monitor.examine(frame.stamp_ns, frame.sweep.points, image)
+
+
+def _obstacles(image: DepthImage, frame: Frame, settings: DepthSettings) -> Obstacles:
+    if isinstance(frame, SparseFrame):
+        raise InputError("depth that is already projected does not say where the LiDAR is")
+    transform, pose = frame.corrected, np.linalg.inv(frame.corrected)
+    if settings.obstacles.obstacle_frame:
+        if isinstance(frame.lidar_to_level, str):
+            raise InputError(frame.lidar_to_level or "obstacle_frame has only just been set")
+        pose = frame.lidar_to_level @ pose
+    returns = returns_in_view(frame.sweep.points, transform, image.camera, settings.depth.min_depth)
+    return find_obstacles(image, returns, pose, settings.obstacles)
+
+
+def _why_blank(frame: Frame) -> str:
+    if isinstance(frame, SparseFrame):
+        return "the sparse image has no return within the crop and the depth limits"
+    if not (count := len(frame.sweep.points)):
+        return "the cloud is empty"
+    if not (returns := frame.sweep.count_returns()):
+        return f"all {count:,} points are NaN, infinite or zero: is the LiDAR blocked?"
+    return (
+        f"none of {returns:,} returns is in view between min_depth and max_depth: is the LiDAR "
+        f"covered, or {frame.camera.frame_id or 'the camera'!r} not an optical frame (z forward)?"
+    )
