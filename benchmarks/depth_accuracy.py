@@ -5,9 +5,18 @@ from pathlib import Path
 
 import numpy as np
 
-from neuro_perception import Camera, DepthCompleter, DepthConfig
-from neuro_perception.depth.accuracy import cloud_shares, errors, triangulated
+from neuro_perception import Camera, DepthCompleter, DepthConfig, DepthImage
+from neuro_perception.depth.accuracy import Image, errors, triangulated
 from neuro_perception.recordings.kitti.images import load_depth
+
+
+def cloud_shares(result: DepthImage, truth: Image) -> tuple[float, float]:
+    """The share of truth pixels that the cloud keeps, and of those, the share off by over 10%."""
+    points = result.cloud()[:, :3]
+    x, y = np.rint(np.reshape(result.camera.k, (3, 3))[:2] @ points.T / points[:, 2]).astype(int)
+    true, found = truth[y, x], points[:, 2]
+    wrong = (np.abs(found - true) > 0.1 * true)[true > 0]
+    return len(wrong) / np.count_nonzero(truth > 0), float(wrong.mean())
 
 
 def main() -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from neuro_perception.cli.options import check_output
+from neuro_perception.cli.options import add_out, check_output
 from neuro_perception.cli.pipeline_flags import add_config, add_event_reading
 from neuro_perception.cli.pipeline_setup import setup_for_input
 from neuro_perception.errors import InputError
@@ -20,7 +20,7 @@ def add_table_input(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "input", metavar="INPUT", type=Path, help="A bag, or an AEDAT, RAW, DAT or CSV file."
     )
-    parser.add_argument("--out", required=True, type=Path, metavar="FILE", help="The CSV to write.")
+    add_out(parser, "The CSV to write.")
     add_config(parser)
     add_event_reading(parser)
 
@@ -29,7 +29,7 @@ def reader_from(setup: Setup, notes: Notes) -> Any:
     """The `Reader` that the flags of `add_event_reading` ask for."""
     from neuro_perception.training.spiking.recorded import Reader
 
-    return Reader(notes, setup.ingest, setup.file_stream, setup.sensor_size)
+    return Reader(notes, setup.ingest, setup.file_stream, setup.sensor_size, setup.topics.events)
 
 
 def write_results(

@@ -40,6 +40,15 @@ def add_command(
     return parser
 
 
+def add_out(
+    parser: argparse.ArgumentParser, text: str, kind: str = "FILE", default: str = ""
+) -> None:
+    """Without a default, `--out` is required."""
+    text += f" Default: {default}." if default else ""
+    options: dict[str, Any] = {"default": Path(default)} if default else {"required": True}
+    parser.add_argument("--out", type=Path, metavar=kind, help=text, **options)
+
+
 def add_settings(
     parser: "argparse._ActionsContainer",
     settings_class: type[Settings],

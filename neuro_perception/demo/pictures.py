@@ -6,21 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
+from neuro_perception.replay.pictures import DEPTH_COLOURS, coloured
 from neuro_perception.sensors.camera import Camera
 from neuro_perception.sensors.events import EventBatch
 from neuro_perception.sensors.sweep import Sweep
 from neuro_perception.sensors.transforms import Matrix
 
-_BACKGROUND, _INVALID, _TEXT = (24, 26, 32), (8, 9, 12), (232, 234, 240)
-_DEPTH_COLOURS = (
-    (150, 20, 30),
-    (240, 90, 30),
-    (250, 200, 60),
-    (130, 230, 90),
-    (30, 200, 200),
-    (60, 120, 240),
-    (80, 50, 160),
-)
+_BACKGROUND, _TEXT = (44, 46, 54), (232, 234, 240)
 _CONFIDENCE_COLOURS = (230, 40, 90), (250, 170, 60), (70, 90, 110)
 _DEPTH_TICKS_M = 5, 10, 20, 40, 80  # Doubling, so evenly spaced on the logarithmic scale.
 _MARGIN, _TITLE_HEIGHT, _LEGEND_WIDTH = 20, 48, 320
@@ -38,17 +30,13 @@ def draw_comparison(
     dots, returns = _returns_as_dots(sweep, camera, lidar_to_camera)
     valid = np.isfinite(depth)
     error_cm = 100 * np.nanmedian(np.abs(depth - truth))
-    metres = _DEPTH_COLOURS, [f"{tick} m" for tick in _DEPTH_TICKS_M]
+    metres = DEPTH_COLOURS, [f"{tick} m" for tick in _DEPTH_TICKS_M]
+    shown = np.where(valid, confidence, np.nan)
     panels = [
         (f"In: one LiDAR sweep, {returns:,} returns in view", _on_depth_scale(dots), *metres),
         (f"Out: depth for {valid.sum():,} pixels (black: none)", _on_depth_scale(depth), *metres),
         (f"Truth: the median error is {error_cm:.1f} cm", _on_depth_scale(truth), *metres),
-        (
-            "Out: confidence",
-            np.where(valid, confidence, np.nan),
-            _CONFIDENCE_COLOURS,
-            ["0", "0.5", "1"],
-        ),
+        ("Out: confidence", shown, _CONFIDENCE_COLOURS, ["0", "0.5", "1"]),
     ]
     cell_width, cell_height = camera.width + _MARGIN, camera.height + _TITLE_HEIGHT
     picture = Image.new("RGB", (2 * cell_width + _MARGIN, 2 * cell_height + _MARGIN), _BACKGROUND)
@@ -80,10 +68,7 @@ def _on_depth_scale(depth: NDArray[np.float32]) -> Any:
 
 
 def _coloured(fractions: Any, colours: Any) -> Image.Image:
-    stops = np.linspace(0, 1, len(colours))
-    rgb = np.dstack([np.interp(fractions, stops, channel) for channel in np.transpose(colours)])
-    rgb[np.isnan(fractions)] = _INVALID
-    return Image.fromarray(rgb.astype(np.uint8))
+    return Image.fromarray(coloured(np.nan_to_num(fractions), ~np.isnan(fractions), colours))
 
 
 def _draw_legend(

@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 from scipy.interpolate import LinearNDInterpolator
 from scipy.ndimage import distance_transform_edt
 
-from neuro_perception.depth.completion.completer import DepthImage
 from neuro_perception.depth.completion.stages import Image
 
 
@@ -38,12 +37,3 @@ def triangulated(sparse: Image, wanted: NDArray[np.bool_]) -> NDArray[Any]:
     inverse = LinearNDInterpolator(np.transpose(pixels), 1 / sparse[pixels], fill_value=np.inf)
     depth[wanted] = 1 / inverse(*np.nonzero(wanted))
     return depth
-
-
-def cloud_shares(result: DepthImage, truth: Image) -> tuple[float, float]:
-    """The share of truth pixels that the cloud keeps, and of those, the share off by over 10%."""
-    points = result.cloud()[:, :3]
-    x, y = np.rint(np.reshape(result.camera.k, (3, 3))[:2] @ points.T / points[:, 2]).astype(int)
-    true, found = truth[y, x], points[:, 2]
-    wrong = (np.abs(found - true) > 0.1 * true)[true > 0]
-    return len(wrong) / np.count_nonzero(truth > 0), float(wrong.mean())

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuro_perception.errors import InputError
-from neuro_perception.events.decoding.timeline import TOLERANCE_US
+from neuro_perception.events.decoding.packets import TOLERANCE_US
 from neuro_perception.events.filter.config import IngestConfig
 from neuro_perception.events.filter.ingest import EventIngest
 from neuro_perception.events.gestures.health import HealthCheck, LayerHealth

@@ -43,18 +43,18 @@ def data_url(pixels: Rgb) -> str:
 
 def depth_picture(depth: Image) -> str:
     depth = _thinned(depth)
-    return data_url(_coloured(_log_depth(depth), depth > 0, DEPTH_COLOURS))
+    return data_url(coloured(_log_depth(depth), depth > 0, DEPTH_COLOURS))
 
 
 def confidence_picture(confidence: Image) -> str:
     confidence = _thinned(confidence)
-    return data_url(_coloured(confidence, confidence > 0, SCALE_COLOURS))
+    return data_url(coloured(confidence, confidence > 0, SCALE_COLOURS))
 
 
 def input_picture(sparse: Image, photo: NDArray[np.uint8] | None) -> str:
     """The returns, over the camera's image if there is one."""
     dots = _largest(sparse)
-    picture = _coloured(_log_depth(dots), dots > 0, DEPTH_COLOURS)
+    picture = coloured(_log_depth(dots), dots > 0, DEPTH_COLOURS)
     if photo is not None:
         grey = np.asarray(Pillow.fromarray(photo).convert("L").resize(dots.shape[::-1]))
         picture[dots == 0] = (grey[dots == 0] * 0.7)[:, None]
@@ -67,11 +67,11 @@ def error_picture(depth: Image, truth: Image) -> str:
     share = np.zeros_like(truth)
     share[known] = 1e-6 + np.nan_to_num(np.abs(depth[known] / truth[known] - 1), nan=1)
     share = _largest(share)
-    return data_url(_coloured(share / WORST_ERROR, share > 0, ERROR_COLOURS))
+    return data_url(coloured(share / WORST_ERROR, share > 0, ERROR_COLOURS))
 
 
 def saliency_picture(cells: NDArray[np.uint8]) -> str:
-    return data_url(_coloured(cells / 255, np.ones(cells.shape, bool), SCALE_COLOURS))
+    return data_url(coloured(cells / 255, np.ones(cells.shape, bool), SCALE_COLOURS))
 
 
 def _step(image: Image) -> int:
@@ -95,7 +95,7 @@ def _log_depth(depth: Image) -> NDArray[Any]:
     return share
 
 
-def _coloured(share: NDArray[Any], shown: NDArray[np.bool_], colours: tuple[Any, ...]) -> Rgb:
+def coloured(share: NDArray[Any], shown: NDArray[np.bool_], colours: tuple[Any, ...]) -> Rgb:
     stops = np.linspace(0, 254, len(colours))
     table = np.transpose([np.interp(range(256), stops, each) for each in np.transpose(colours)])
     table[255] = _BACKGROUND

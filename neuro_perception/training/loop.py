@@ -4,7 +4,7 @@ import copy
 import dataclasses
 import os
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -17,11 +17,29 @@ from tqdm import tqdm
 from neuro_perception.errors import InputError
 from neuro_perception.training.checkpoint import is_unfinished, resume_checkpoint, save_checkpoint
 from neuro_perception.training.config import RunConfig
-from neuro_perception.training.zeros import Zeros
 
 _CHECKPOINT_EVERY = 250
 # What a run can change when it resumes.
 _FREE_SETTINGS = "threads", "device", "precision", "quantised_steps"
+
+
+class Zeros:
+    """The weights that are exactly zero now. A tensor of nothing but zeros is only untrained."""
+
+    def __init__(self, parameters: Iterable[torch.Tensor]) -> None:
+        masks = ((each, each.detach() != 0) for each in parameters if each.dim() > 1)
+        self._masks = [(each, mask) for each, mask in masks if mask.any() and not mask.all()]
+
+    def drop_gradients(self) -> None:
+        """Call before the optimiser's step."""
+        for weights, mask in self._masks:
+            if weights.grad is not None:
+                weights.grad.mul_(mask)
+
+    def restore(self) -> None:
+        """Call after it: Muon moves weights that have no gradient."""
+        for weights, mask in self._masks:
+            weights.data.mul_(mask)
 
 
 class Run:

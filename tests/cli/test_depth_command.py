@@ -165,7 +165,7 @@ def test_depth_past_the_pngs_range_is_invalid_not_wrapped(workspace):
     ],
 )
 def test_failures_from_outside_give_one_line(monkeypatch, capsys, error, status, words):
-    def fail(_):
+    def fail(*_):
         raise error
 
     monkeypatch.setattr(depth_command, "run", fail)

@@ -8,7 +8,7 @@ from scipy.ndimage import distance_transform_edt
 
 from neuro_perception import Camera, DepthCompleter, DepthConfig, InputError
 from neuro_perception.cli.main import main
-from neuro_perception.depth.completion.depthnet.inputs import (
+from neuro_perception.depth.completion.depthnet.network import (
     INPUT,
     MAX_COLUMNS,
     MAX_ROWS,

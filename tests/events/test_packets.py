@@ -5,9 +5,8 @@ import pytest
 from event_examples import ARRAY, PACKET, SIZE, event_array, events_of, packet, scene, words
 
 from neuro_perception import InputError
-from neuro_perception.events.decoding.packets import PacketDecoder, SensorClock
+from neuro_perception.events.decoding.packets import PacketDecoder, SensorClock, Timeline
 from neuro_perception.events.decoding.records import encode_libcaer
-from neuro_perception.events.decoding.timeline import Timeline
 from neuro_perception.messages.events import parse_event_message
 from neuro_perception.notes import Notes
 from neuro_perception.recordings.bags.bag import Bag

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from neuro_perception.errors import InputError
-from neuro_perception.messages.point_times import point_times
+from neuro_perception.messages.point_cloud import point_times
 
 NOW_S = 1_700_000_000
 SWEEP = np.linspace(0, 0.1, 20_000)

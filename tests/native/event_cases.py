@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from neuro_perception.events.decoding.timeline import Timeline
+from neuro_perception.events.decoding.packets import Timeline
 from neuro_perception.events.decoding.words import WORD_BYTES, WordDecoder, decoder_state
 from neuro_perception.events.filter.config import IngestConfig
 from neuro_perception.events.filter.ingest import NoiseFilter, Orientation, noise_struct

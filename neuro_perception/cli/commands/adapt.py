@@ -6,6 +6,7 @@ from typing import Any
 
 from neuro_perception.cli.options import (
     add_command,
+    add_out,
     add_settings,
     add_settings_file,
     check_model_output,
@@ -32,13 +33,7 @@ def add_parser(commands: Any) -> None:
     parser.add_argument(
         "input", type=Path, metavar="INPUT", help="a bag, a KITTI folder, or a folder of sweeps"
     )
-    parser.add_argument(
-        "--out",
-        type=Path,
-        default=Path("adapted.safetensors"),
-        metavar="FILE",
-        help="the model to write (default: %(default)s)",
-    )
+    add_out(parser, "The model to write.", default="adapted.safetensors")
     add_topic(parser, "points", "The PointCloud2 or Livox topic, if there are several.")
     add_settings_file(parser, "Or the vehicle's config, for its topic and its model. ")
     add_settings(parser, AdaptationConfig)

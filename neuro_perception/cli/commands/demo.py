@@ -6,7 +6,7 @@ import io
 from pathlib import Path
 from typing import Any
 
-from neuro_perception.cli.options import add_command
+from neuro_perception.cli.options import add_command, add_out
 from neuro_perception.errors import InputError
 from neuro_perception.files import write_atomically
 from neuro_perception.notes import Notes
@@ -26,13 +26,7 @@ def add_parser(commands: Any) -> None:
         "drive over DDS on loopback, and draw what comes back. Needs ROS 2.",
         "",
     )
-    parser.add_argument(
-        "--out",
-        type=Path,
-        default=Path("out"),
-        metavar="DIR",
-        help="Gets events.png and demo.png. Default: out.",
-    )
+    add_out(parser, "Gets events.png and demo.png.", "DIR", default="out")
 
 
 def run(args: argparse.Namespace, notes: Notes) -> None:

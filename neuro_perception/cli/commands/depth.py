@@ -2,11 +2,10 @@
 
 import argparse
 import dataclasses
-from pathlib import Path
 from typing import Any
 
 from neuro_perception import __version__
-from neuro_perception.cli.options import add_command, warn
+from neuro_perception.cli.options import add_command, add_out, warn
 from neuro_perception.cli.pipeline_flags import add_depth, add_sweep_input
 from neuro_perception.cli.pipeline_setup import check_board, setup_for_input
 from neuro_perception.depth.pipeline import DepthPipeline
@@ -48,7 +47,7 @@ def add_parser(commands: Any) -> None:
         _EPILOG,
         "INPUT --out DIR [options]",
     )
-    parser.add_argument("--out", metavar="DIR", type=Path, required=True, help="Where to write.")
+    add_out(parser, "Where to write.", "DIR")
     parser.add_argument(
         "--overwrite", action="store_true", help="Remove PNGs of another input from DIR's folders."
     )

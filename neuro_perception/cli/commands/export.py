@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from neuro_perception.cli.options import SHIPPED_NAMES, add_command, model_path
+from neuro_perception.cli.options import SHIPPED_NAMES, add_command, add_out, model_path
 from neuro_perception.depth.completion.depthnet.network import has_depthnet_ports
 from neuro_perception.depth.completion.model import load_depth_graph
 from neuro_perception.depth.completion.stages import network_size
@@ -33,7 +33,7 @@ def add_parser(commands: Any) -> None:
         metavar="MODEL",
         help=f"A model file, or {SHIPPED_NAMES}. Default: gesture.",
     )
-    parser.add_argument("--out", required=True, type=Path, metavar="FILE", help="*.onnx or *.nir")
+    add_out(parser, "A *.onnx or *.nir file.")
     parser.add_argument(
         "--float",
         action="store_true",

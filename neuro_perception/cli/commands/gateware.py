@@ -2,10 +2,9 @@
 
 import argparse
 import dataclasses
-from pathlib import Path
 from typing import Any
 
-from neuro_perception.cli.options import add_command
+from neuro_perception.cli.options import add_command, add_out
 from neuro_perception.files import write_atomically
 from neuro_perception.fpga.builds import BUILDS
 from neuro_perception.notes import Notes
@@ -26,7 +25,7 @@ def add_parser(commands: Any) -> None:
         "Write DIR/accelerator.v, and DIR/vivado.tcl, which makes it a bitstream.",
         _EPILOG,
     )
-    parser.add_argument("--out", metavar="DIR", type=Path, required=True, help="Where to write.")
+    add_out(parser, "Where to write.", "DIR")
     builds = "; ".join(f"{name}: {build}" for name, build in BUILDS.items())
     parser.add_argument("--build", choices=BUILDS, default="full", help=f"{builds}. Default: full.")
     for name in "lanes", "bits", "mhz":

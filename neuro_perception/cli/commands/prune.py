@@ -9,6 +9,7 @@ from neuro_perception.cli.commands import train_depthnet, train_gesture
 from neuro_perception.cli.options import (
     SHIPPED_NAMES,
     add_command,
+    add_out,
     add_settings,
     add_settings_file,
     check_model_output,
@@ -49,7 +50,7 @@ def add_parser(commands: Any) -> None:
         metavar="INPUT",
         help="What to fine-tune on, as for `train`. Default: the simulator.",
     )
-    add("--out", required=True, type=Path, metavar="FILE", help="The model to write.")
+    add_out(parser, "The model to write.")
     add(
         "--ratio",
         action="append",

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from neuro_perception.cli import pipeline_flags
-from neuro_perception.cli.options import INCOMPLETE, add_command, add_settings, warn
+from neuro_perception.cli.options import INCOMPLETE, add_command, add_out, add_settings, warn
 from neuro_perception.errors import InputError
 from neuro_perception.files import check_writable
 from neuro_perception.notes import Notes
@@ -52,7 +52,7 @@ def add_parser(commands: Any) -> None:
     )
     add = parser.add_argument
     add("inputs", metavar="INPUT", nargs="+", type=Path, help="Bags, KITTI folders or event files.")
-    add("--out", metavar="DIR", type=Path, required=True, help="Where to write.")
+    add_out(parser, "Where to write.", "DIR")
     pipeline_flags.add_config(parser)
     add("--again", action="store_true", help="Also replay inputs that are already done.")
     add("--jobs", metavar="N", type=int, help="Inputs at a time. Default: one for two cores.")

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from neuro_perception.cli.event_input import reader_from
-from neuro_perception.cli.options import add_command, add_settings, check_model_output
+from neuro_perception.cli.options import add_command, add_out, add_settings, check_model_output
 from neuro_perception.cli.pipeline_flags import add_config, add_event_reading
 from neuro_perception.cli.pipeline_setup import setup_from
 from neuro_perception.errors import InputError
@@ -38,9 +38,7 @@ def add_parser(commands: Any) -> None:
     parser.add_argument(
         "recordings", nargs="+", type=Path, metavar="RECORDING", help="Event files or bags."
     )
-    parser.add_argument(
-        "--out", required=True, type=Path, metavar="FILE", help="The model to write."
-    )
+    add_out(parser, "The model to write.")
     parser.add_argument(
         "--also",
         type=Path,

@@ -7,6 +7,7 @@ from typing import Any
 
 from neuro_perception.cli.options import (
     add_command,
+    add_out,
     add_settings,
     add_settings_file,
     check_model_output,
@@ -44,7 +45,7 @@ def add_parser(networks: Any) -> None:
 def add_training(parser: argparse.ArgumentParser, settings_class: type[Settings]) -> None:
     """The flags of any training on sweeps."""
     add = parser.add_argument
-    add("--out", required=True, type=Path, metavar="FILE", help="the model to write")
+    add_out(parser, "The model to write.")
     add("--points-topic", metavar="TOPIC", help="the clouds, if a bag has several")
     add("--start-from", type=Path, metavar="FILE", help="a *.float.safetensors to go on from")
     add("--resume", action="store_true", help="go on with the interrupted run that had this --out")

@@ -8,6 +8,7 @@ from typing import Any
 from neuro_perception.cli.event_input import reader_from
 from neuro_perception.cli.options import (
     add_command,
+    add_out,
     add_settings,
     check_model_output,
     settings_from,
@@ -39,9 +40,7 @@ def add_parser(networks: Any) -> None:
         metavar="DIR",
         help="DVS128 Gesture, N-MNIST, or recordings in DIR/LABEL/. Default: the simulator.",
     )
-    parser.add_argument(
-        "--out", required=True, type=Path, metavar="FILE", help="The model to write."
-    )
+    add_out(parser, "The model to write.")
     parser.add_argument(
         "--start-from",
         metavar="FILE",

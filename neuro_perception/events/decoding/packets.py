@@ -1,17 +1,49 @@
-"""One camera's messages into events in ROS time."""
+"""One camera's messages into events in ROS time, which never falls."""
 
+import ctypes
 from dataclasses import dataclass
 
 from neuro_perception.errors import InputError
 from neuro_perception.events.decoding import records
-from neuro_perception.events.decoding.timeline import TOLERANCE_US, Timeline
 from neuro_perception.events.decoding.words import WORD_BYTES, WordDecoder
-from neuro_perception.sensors.events import MAX_TIME_US, EventBatch, Size, Tally, check_sensor_size
+from neuro_perception.runtime.native import address, library
+from neuro_perception.sensors.events import (
+    EVENT,
+    MAX_TIME_US,
+    EventBatch,
+    Events,
+    Size,
+    Tally,
+    check_sensor_size,
+)
 
+TOLERANCE_US = 100_000  # A smaller fall is an event out of order. A larger step is a leap.
 DRIFT = 200e-6  # The fastest that two crystals part.
 LEAP_US = 1_000_000
 LAG_US = 20_000
 PATIENCE_US = 1_000_000
+
+
+class Timeline:
+    """A stray takes its neighbour's time. After a restart, time goes on from where it was."""
+
+    def __init__(self, tally: Tally) -> None:
+        self.offset_us = 0
+        self.last_us = -MAX_TIME_US
+        self._tally = tally
+
+    def order(self, events: Events, is_last: bool = True) -> int:
+        """Add the offset and put the times right, in place, and return how many are done.
+
+        That is all of them, unless more are to come and are needed to judge a leap.
+        """
+        state = (ctypes.c_int64 * 5)(self.offset_us, self.last_us, TOLERANCE_US)
+        start = address(events, EVENT, (len(events),))
+        done: int = library().np_order_events(state, start, len(events), is_last)
+        self.offset_us, self.last_us, _, strays, jumps = state
+        self._tally["strays"] += strays
+        self._tally["time_resets"] += jumps
+        return done
 
 
 class SensorClock:

@@ -9,8 +9,7 @@ from typing import Any
 from rclpy.node import Node
 
 from neuro_perception.errors import InputError
-from neuro_perception.events.decoding.packets import PacketDecoder
-from neuro_perception.events.decoding.timeline import Timeline
+from neuro_perception.events.decoding.packets import PacketDecoder, Timeline
 from neuro_perception.messages.events import EVENT_TYPES, PACKET_TYPE, parse_event_message
 from neuro_perception.nodes.common.input_topic import InputTopic
 from neuro_perception.nodes.common.publishers import message_class

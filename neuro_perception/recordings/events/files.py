@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from neuro_perception.errors import InputError
-from neuro_perception.events.decoding.timeline import Timeline
+from neuro_perception.events.decoding.packets import Timeline
 from neuro_perception.notes import Notes
 from neuro_perception.recordings.events import aedat, nmnist, prophesee, table
 from neuro_perception.recordings.events.stream import EventStream, FileStream

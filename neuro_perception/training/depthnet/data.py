@@ -9,7 +9,7 @@ import torch
 from numpy.random import Generator
 
 from neuro_perception.depth.completion.cpu_stages import nearest_codes
-from neuro_perception.depth.completion.depthnet.inputs import INPUT
+from neuro_perception.depth.completion.depthnet.network import INPUT
 from neuro_perception.depth.completion.stages import Image
 from neuro_perception.errors import InputError
 from neuro_perception.recordings.folders import files_in

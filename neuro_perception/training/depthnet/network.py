@@ -7,7 +7,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from neuro_perception.depth.completion.depthnet.inputs import INPUT
+from neuro_perception.depth.completion.depthnet.network import INPUT
 
 LEAK = 0.2
 WIDTHS = 32, 64, 96, 144

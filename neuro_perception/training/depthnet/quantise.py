@@ -9,8 +9,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from neuro_perception.depth.completion.depthnet.inputs import INPUT
-from neuro_perception.depth.completion.depthnet.network import INPUTS, OUTPUTS
+from neuro_perception.depth.completion.depthnet.network import INPUT, INPUTS, OUTPUTS
 from neuro_perception.runtime.graph import (
     FRACTION_BITS,
     GAIN_LIMITS,

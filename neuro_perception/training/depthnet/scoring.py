@@ -6,8 +6,12 @@ import numpy as np
 import torch
 
 from neuro_perception.depth.completion.cpu_stages import nearest_codes
-from neuro_perception.depth.completion.depthnet.inputs import INPUT, make_inputs
-from neuro_perception.depth.completion.depthnet.network import depth_from, run_depthnet
+from neuro_perception.depth.completion.depthnet.network import (
+    INPUT,
+    depth_from,
+    make_inputs,
+    run_depthnet,
+)
 from neuro_perception.depth.completion.stages import Image
 from neuro_perception.errors import InputError
 from neuro_perception.runtime.cpu import CpuSession

@@ -6,10 +6,9 @@ import torch
 from torch import Tensor
 from tqdm import trange
 
-from neuro_perception.training.loop import torch_device
+from neuro_perception.training.loop import Zeros, torch_device
 from neuro_perception.training.spiking.config import SpikingConfig
 from neuro_perception.training.spiking.network import SpikingNetwork
-from neuro_perception.training.zeros import Zeros
 
 _MOMENTUM = 0.9
 _WARM_UP = 30

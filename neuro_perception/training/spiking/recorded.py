@@ -38,11 +38,13 @@ class Reader:
     ingest: IngestConfig = field(default_factory=IngestConfig)
     stream: str = ""
     size: Size | None = None
+    topic: str = ""  # For a bag, as `stream` is for a file.
 
     def batches(self, path: Path, max_seconds: int = MAX_SECONDS) -> Iterator[EventBatch]:
         """A recording's raw events, with any damage noted."""
         tally, first = Tally(), None
-        for batch in open_events(path, self.notes, self.stream, self.size).batches(tally):
+        name = self.topic if is_bag(path) else self.stream
+        for batch in open_events(path, self.notes, name, self.size).batches(tally):
             if len(batch.events):
                 first = int(batch.events["t"][0]) if first is None else first
                 if abs(int(batch.events["t"][-1]) - first) > max_seconds * 10**6:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from neuro_perception.depth.completion.depthnet.inputs import make_inputs
+from neuro_perception.depth.completion.depthnet.network import make_inputs
 from neuro_perception.depth.completion.reference import blend, features, fill, project, returns
 from neuro_perception.depth.completion.stages import Codes, FillReport, Image
 from neuro_perception.depth.completion.view import View
