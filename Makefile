@@ -57,14 +57,14 @@ $(VENV)/.ros-$(ROS): | build-tools
 	@touch $@
 
 $(VENV)/.base-installed: $(VENV)/.ros-$(ROS) pyproject.toml setup.py requirements/ros-wheels.txt
-	$(PIP_INSTALL) $(ROS_REQUIREMENTS) -e ".[bags]"
+	$(PIP_INSTALL) $(ROS_REQUIREMENTS) -e ".[bags,formats]"
 ifndef ROS_DISTRO
 	$(BIN)/python scripts/prepare_ros_wheels.py tf2_msgs event_camera_msgs
 endif
 	@touch $@
 
 $(VENV)/.test-installed: $(VENV)/.base-installed requirements/test.txt | $(LIBRARY)
-	$(PIP_INSTALL) $(ROS_REQUIREMENTS) -r requirements/test.txt -e ".[bags,board,cluster,gateware,cuda,train,export,bench,test]"
+	$(PIP_INSTALL) $(ROS_REQUIREMENTS) -r requirements/test.txt -e ".[bags,formats,board,cluster,gateware,cuda,train,export,bench,test]"
 ifndef ROS_DISTRO
 	$(BIN)/python scripts/prepare_ros_wheels.py dvs_msgs livox_ros_driver2
 endif

@@ -30,6 +30,7 @@
   <exec_depend>visualization_msgs</exec_depend>
 
   <!-- safetensors has no key, and comes from pip; so do the extras. See docs/install.md. -->
+  <exec_depend>python3-bs4</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-pil</exec_depend>
   <exec_depend>python3-tqdm</exec_depend>

@@ -19,6 +19,12 @@
     file_loop: false
     # Width and height, for a file that gives none.
     file_sensor_size: [0, 0]
+    # For a file whose header names none.
+    file_encoding: "auto"
+    # Of a text, NumPy or HDF5 file.
+    file_time_unit: "auto"
+    # Such a file's columns in their order, as in x,y,t,p.
+    file_columns: ""
     # Frame of the outputs; empty for the driver's, or event_camera.
     frame_id: ""
     # Rate of the preview image.

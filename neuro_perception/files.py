@@ -3,12 +3,13 @@
 import contextlib
 import csv
 import io
+import logging
 import os
 import tempfile
 import uuid
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, TextIO, cast
 
 import yaml
 
@@ -16,6 +17,7 @@ from neuro_perception.errors import InputError
 
 REPORT_VERSION = 1
 _MAX_YAML_BYTES = 1 << 20
+_SAMPLE_BYTES = 1 << 16
 
 
 def shared_folder(name: str) -> Path | None:
@@ -79,16 +81,39 @@ def read_text(path: Path, max_bytes: int) -> str:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     if len(data) > max_bytes:
         raise InputError(f"{path} is larger than the limit of {max_bytes:,} bytes")
-    return _decoded(data)
+    return _decoded(data)[0]
 
 
-def _decoded(data: bytes) -> str:
-    if data[:2] in (b"\xff\xfe", b"\xfe\xff"):
-        return data.decode("utf-16", errors="replace")
+def open_text(path: Path) -> TextIO:
+    """As `read_text`, for a file of any size. Its start decides the encoding."""
+    with path.open("rb") as file:
+        encoding = _decoded(file.read(_SAMPLE_BYTES))[1]
+    return path.open(encoding=encoding, errors="replace")
+
+
+def _decoded(data: bytes) -> tuple[str, str]:
+    """The text, and its encoding."""
+    from bs4.dammit import UnicodeDammit  # Slow to import, and most nodes read no text.
+
+    logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # Its reader names a bad value.
+    found = UnicodeDammit(data or b"\n", user_encodings=["utf-8", "cp1252"])
+    return found.unicode_markup or "", found.original_encoding or "utf-8"
+
+
+def delimiter_of(line: str) -> str:
+    """What parts a table's columns. Beside a tab or a semicolon, a comma is the decimal mark."""
+    return next((mark for mark in "\t;,|" if mark in line.strip()), " ")
+
+
+def split_row(line: str, delimiter: str) -> list[str]:
+    """The cells of one line of a table, without their quotes and the spaces around them."""
     try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("cp1252", errors="replace")
+        cells = next(
+            csv.reader([line.strip(" \r\n\x1a")], delimiter=delimiter, skipinitialspace=True)
+        )
+    except csv.Error as error:
+        raise InputError(str(error)) from error
+    return [cell.strip().strip("\ufeff") for cell in cells]
 
 
 class Text(str):
@@ -117,14 +142,27 @@ class _Loader(yaml.BaseLoader):
 
 
 def read_yaml(path: Path) -> Any:
-    """The first document, with every scalar as text. Errors do not name the file."""
+    """The file as one document, with every scalar as text. Errors do not name the file."""
+    first, *others = list(yaml_documents(path)) or [None]
+    for other in others:
+        if not isinstance(first, dict) or not isinstance(other, dict):
+            raise InputError("each of its documents must hold lines of `name: value`")
+        for key in other:
+            if key in first:
+                raise InputError(f"it has {key} twice (line {key.line})")
+        first |= other
+    return first
+
+
+def yaml_documents(path: Path) -> Iterator[Any]:
+    """The documents that are not empty, each parsed when it is asked for."""
     with path.open("rb") as file:
         data = file.read(_MAX_YAML_BYTES + 1)
     if len(data) > _MAX_YAML_BYTES:
         raise InputError(f"a YAML file has at most {_MAX_YAML_BYTES:,} bytes")
-    text = _decoded(data).replace("%YAML:", "#")  # OpenCV's first line is not YAML.
+    text = _decoded(data)[0].replace("%YAML:", "#")  # OpenCV's first line is not YAML.
     try:
-        return next(filter(None, yaml.load_all(text, _Loader)), None)
+        yield from filter(None, yaml.load_all(text, _Loader))
     except (yaml.YAMLError, RecursionError) as error:
         raise InputError(f"not valid YAML: {_yaml_problem(error, text)}") from error
 

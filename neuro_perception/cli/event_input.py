@@ -18,7 +18,10 @@ from neuro_perception.vehicle.setup import Setup
 def add_table_input(parser: argparse.ArgumentParser) -> None:
     """The input, the output and the settings of ingestion."""
     parser.add_argument(
-        "input", metavar="INPUT", type=Path, help="A bag, or an AEDAT, RAW, DAT or CSV file."
+        "input",
+        metavar="INPUT",
+        type=Path,
+        help="A bag, or an AEDAT, RAW, DAT, CSV, NumPy or HDF5 file.",
     )
     add_out(parser, "The CSV to write.")
     add_config(parser)
@@ -29,7 +32,8 @@ def reader_from(setup: Setup, notes: Notes) -> Any:
     """The `Reader` that the flags of `add_event_reading` ask for."""
     from neuro_perception.training.spiking.recorded import Reader
 
-    return Reader(notes, setup.ingest, setup.file_stream, setup.sensor_size, setup.topics.events)
+    stream, topic = setup.file_stream, setup.topics.events
+    return Reader(notes, setup.ingest, stream, setup.sensor_size, topic, setup.event_files)
 
 
 def write_results(

@@ -19,6 +19,7 @@ COMMANDS = (
 )
 _EXTRAS = {
     "bags": ("rosbags", "mcap", "lz4", "zstandard", "scipy"),
+    "formats": ("h5py", "hdf5plugin", "pypcd4"),
     "cluster": ("dask", "distributed"),
     "train": ("torch", "open3d", "matplotlib", "pymoo"),
     "board": ("grpc", "velodyne_decoder"),

@@ -13,6 +13,7 @@ from neuro_perception.events.gestures.recogniser import GestureConfig
 from neuro_perception.events.motion.detector import MotionConfig
 from neuro_perception.offload.completer import OffloadDepthConfig
 from neuro_perception.offload.link.config import LinkConfig, OfflineFallbackConfig
+from neuro_perception.recordings.config import EventFileConfig, SweepFileConfig
 from neuro_perception.recordings.frames import Choices
 
 Parser = argparse.ArgumentParser
@@ -35,7 +36,7 @@ def add_sweep_input(parser: Parser) -> None:
         metavar="INPUT",
         type=Path,
         help="A ROS 1 bag; a rosbag2 folder, .mcap or .db3; a KITTI raw, object or "
-        "depth-completion folder; or .bin, .npy or .npz sweeps.",
+        "depth-completion folder; or .pcd, .ply, .bin, .npy or .npz sweeps.",
     )
     add_config(parser)
     add_sweep_reading(parser)
@@ -61,13 +62,14 @@ def add_sweep_reading(parser: Parser) -> None:
         help="0 and 1 are left and right grey, 2 and 3 left and right colour. Default: 2.",
     )
     add_settings(group, SyncConfig, ("deskew", "livox_sweeps"))
+    add_settings(group, SweepFileConfig)
 
 
 def add_calibration(parser: Parser, group: "argparse._ArgumentGroup") -> None:
     """Add `--camera` and `--lidar-to-camera` to one of the parser's groups."""
     # Before Python 3.14, argparse takes a number such as -7.5e-03 for a flag.
     parser._negative_number_matcher = re.compile(r"-\.?\d")
-    group.add_argument("--camera", metavar="YAML", help="A ROS or OpenCV camera calibration.")
+    group.add_argument("--camera", metavar="YAML", help="A ROS, OpenCV or Kalibr calibration.")
     group.add_argument(
         "--lidar-to-camera",
         metavar="N",
@@ -92,11 +94,13 @@ def add_event_reading(parser: Parser) -> None:
     """Add the flags that say how to read and clean events."""
     group = parser.add_argument_group("reading and filtering events")
     add_topic(group, "events", "The event stream, if there are several.", ["--stream"])
-    add_sensor_size(group)
+    add_event_files(group)
     add_settings(group, IngestConfig)
 
 
-def add_sensor_size(parser: "argparse._ActionsContainer") -> None:
+def add_event_files(parser: "argparse._ActionsContainer") -> None:
+    """Add the flags for what an event file leaves unsaid."""
+    add_settings(parser, EventFileConfig)
     parser.add_argument(
         "--sensor-size",
         nargs=2,

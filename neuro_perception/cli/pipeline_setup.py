@@ -18,17 +18,23 @@ from neuro_perception.nodes.config import DepthNodeConfig, EventNodeConfig, Offl
 from neuro_perception.notes import Notes
 from neuro_perception.offload.completer import BACKEND, OffloadDepthConfig
 from neuro_perception.offload.link.config import OfflineFallbackConfig
+from neuro_perception.recordings.config import SweepFileConfig
 from neuro_perception.recordings.frames import Choices
 from neuro_perception.sensors.calibration_files import load_camera
 from neuro_perception.sensors.transforms import Matrix, checked_transform, transform_matrix
 from neuro_perception.settings import Settings
 from neuro_perception.vehicle.config import LISTS, NONE, VehicleConfig
-from neuro_perception.vehicle.description import Mount, Vehicle, depth_cameras, event_cameras
+from neuro_perception.vehicle.description import (
+    EVENT_NODES,
+    Mount,
+    Vehicle,
+    depth_cameras,
+    event_cameras,
+)
 from neuro_perception.vehicle.parameter_file import ParameterFile
 from neuro_perception.vehicle.setup import Setup
 
 S = TypeVar("S", bound=Settings)
-_EVENT_NODES = "event_ingest", "gesture", "motion"
 
 
 def setup_from(args: argparse.Namespace, senses: str = "all") -> Setup:
@@ -52,7 +58,7 @@ def setup_from(args: argparse.Namespace, senses: str = "all") -> Setup:
     topics = VehicleConfig(namespace=config.namespace, **named)
 
     def of(node: str, kind: type[S]) -> S:
-        mount = events if node in _EVENT_NODES else camera
+        mount = events if node in EVENT_NODES else camera
         namespace = mount.namespace if mount else config.resolved("")
         settings = vehicle.settings(node, kind, namespace)
         if node != "depth_completion" or not vehicle.values("fpga_offload", namespace).get("board"):
@@ -62,7 +68,7 @@ def setup_from(args: argparse.Namespace, senses: str = "all") -> Setup:
         return settings.changed(own)
 
     def flagged(node: str, kind: type[S]) -> S:
-        if senses == ("depth" if node in _EVENT_NODES else "events"):
+        if senses == ("depth" if node in EVENT_NODES else "events"):
             return of(node, kind)
         prefix, names = PREFIXES.get(kind, ("", ()))
         keys = {name: prefix + name if name in names else name for name in kind.describe()}
@@ -75,6 +81,7 @@ def setup_from(args: argparse.Namespace, senses: str = "all") -> Setup:
         image=depth.image,
         kitti_camera=flags.get("kitti_camera", Choices.kitti_camera),
         is_strict=flags.get("strict", False),
+        files=SweepFileConfig().changed(flags),
         **(_given(flags, topics, node) if senses != "events" else {}),
     )
     return Setup(
@@ -88,7 +95,8 @@ def setup_from(args: argparse.Namespace, senses: str = "all") -> Setup:
         link=flagged("fpga_offload", OffloadNodeConfig),
         fallback=OfflineFallbackConfig().changed(flags),
         encoding=node.encoding,
-        sensor_size=flags.get("sensor_size") and tuple(flags["sensor_size"]),
+        sensor_size=tuple(flags["sensor_size"]) if "sensor_size" in flags else ingest.sensor_size(),
+        event_files=ingest.event_files().changed(flags),
         file_stream=flags.get("events_topic") or ingest.file_stream,
         frame_id=ingest.frame_id,
         preview_hz=ingest.preview_hz,

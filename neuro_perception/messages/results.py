@@ -69,6 +69,11 @@ class Output(NamedTuple):
 
 
 def time_fields(stamp_ns: int) -> Values:
+    if stamp_ns >= 2**31 * 10**9:
+        raise InputError(
+            f"a time of {stamp_ns // 10**9:,} s is past the year 2038, where ROS's stamps end: "
+            "check the sensor's clock, or a file's --time-unit"
+        )
     return dict(zip(("sec", "nanosec"), divmod(max(stamp_ns, 0), 10**9), strict=True))
 
 

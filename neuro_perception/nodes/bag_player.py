@@ -59,7 +59,7 @@ class BagPlayer:
 
     def _advertise(self, topics: Mapping[str, Topic]) -> dict[str, Any]:
         publishers = {}
-        for name, (kind, _) in topics.items():
+        for name, (kind, *_) in topics.items():
             if name == "/clock":
                 continue
             is_tf, is_large = kind in TF_TYPES, kind in (*POINT_TYPES, *PICTURE_TYPES)

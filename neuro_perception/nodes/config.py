@@ -11,6 +11,7 @@ from neuro_perception.errors import InputError, about
 from neuro_perception.messages.image import ENCODINGS
 from neuro_perception.nodes.events.placement import chosen_cores
 from neuro_perception.offload.link.config import FallbackConfig, LinkConfig
+from neuro_perception.recordings.config import AUTO, EVENT_ENCODINGS, TIME_UNITS, EventFileConfig
 from neuro_perception.sensors.calibration_files import load_camera
 from neuro_perception.sensors.events import MAX_SENSOR_SIDE
 from neuro_perception.sensors.transforms import Matrix, transform_matrix
@@ -65,8 +66,20 @@ class EventNodeConfig(WorkerConfig):
     file_sensor_size: tuple[int, int] = setting(
         (0, 0), "Width and height, for a file that gives none.", limits=(0, MAX_SENSOR_SIDE)
     )
+    file_encoding: str = setting(
+        AUTO, "For a file whose header names none.", choices=EVENT_ENCODINGS
+    )
+    file_time_unit: str = setting(AUTO, "Of a text, NumPy or HDF5 file.", choices=TIME_UNITS)
+    file_columns: str = setting("", "Such a file's columns in their order, as in x,y,t,p.")
     frame_id: str = setting("", "Frame of the outputs; empty for the driver's, or event_camera.")
     preview_hz: float = setting(15.0, "Rate of the preview image.", limits=(0.1, 100.0))
+
+    def sensor_size(self) -> tuple[int, int] | None:
+        return self.file_sensor_size if any(self.file_sensor_size) else None
+
+    def event_files(self) -> EventFileConfig:
+        given = {name: getattr(self, f"file_{name}") for name in EventFileConfig.describe()}
+        return EventFileConfig(**given)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,11 +9,12 @@ from neuro_perception.errors import InputError
 from neuro_perception.messages.point_cloud import LIVOX_TYPES
 from neuro_perception.notes import Notes
 from neuro_perception.recordings.bags.files import is_bag
+from neuro_perception.recordings.config import EventFileConfig, SweepFileConfig
 from neuro_perception.recordings.events.aedat import VERSION_4, version_line
 from neuro_perception.recordings.events.files import file_streams, is_event_file
 from neuro_perception.recordings.events.stream import EventStream
 from neuro_perception.recordings.kitti.layout import Layout, find_sequences
-from neuro_perception.recordings.sweep_files import sweep_files
+from neuro_perception.recordings.sweep_files import load_sweep, sweep_files
 from neuro_perception.sensors.events import DAMAGE, Size, Tally, describe_damage
 
 Row = dict[str, Any]
@@ -26,20 +27,30 @@ _KINDS = {
 }
 
 
-def list_streams(path: Path, notes: Notes, size: Size | None = None) -> list[Row]:
+def list_streams(
+    path: Path,
+    notes: Notes,
+    size: Size | None = None,
+    events: EventFileConfig | None = None,
+    sweeps: SweepFileConfig | None = None,
+) -> list[Row]:
     """The `streams` of `info --json`. Event streams are read whole."""
     if not path.exists():
         raise InputError(f"{path} does not exist")
     if is_bag(path):
         return _of_bag(path, notes)
-    if is_event_file(path):
-        rows = [_of_events(stream, notes) for stream in file_streams(path, notes, size)]
+    events = events or EventFileConfig()
+    if is_event_file(path, events):
+        streams = file_streams(path, notes, size, events)
+        rows = [_of_events(stream, notes) for stream in streams]
         if version_line(path) == VERSION_4:
             from neuro_perception.recordings.events.aedat4 import Aedat4
 
             rows += [
                 _row(kind, kind, n) for kind, n in sorted(Aedat4(path).other_streams().items())
             ]
+        elif samples := sum(1 for each in streams if each.gyro for _ in each.gyro()):
+            rows.append(_row("imu", "imu", samples))
         return rows
     if sequences := find_sequences(path):
         kinds = dict.fromkeys((Layout.RAW, Layout.OBJECT), "points")
@@ -47,10 +58,19 @@ def list_streams(path: Path, notes: Notes, size: Size | None = None) -> list[Row
             _row(s.root.name, kinds.get(s.layout, "sparse_depth"), len(s.files)) for s in sequences
         ]
     if files := sweep_files(path):
-        if is_event_file(files[0]):
+        if is_event_file(files[0], events):
             raise InputError(f"{path} is a folder of event recordings: give one of them")
+        try:
+            load_sweep(files[0], sweeps or SweepFileConfig(), notes)
+        except InputError as error:
+            if len(files) == 1:
+                raise
+            notes.loss(str(error))
         return [_row(path.name, "points", len(files))]
-    raise InputError(f"{path} is not a bag, an event file, a KITTI folder or sweep files")
+    raise InputError(
+        f"{path} is not a bag, an event file, a KITTI folder or sweep files; "
+        "for events with no header, give --encoding and --sensor-size"
+    )
 
 
 def _row(name: str, kind: str, messages: int) -> Row:
@@ -64,8 +84,9 @@ def _of_bag(path: Path, notes: Notes) -> list[Row]:
 
     with Bag(path, notes) as bag:
         rows = {
-            name: _row(name, _KINDS.get(kind.rpartition("/")[2], "other"), count) | {"type": kind}
-            for name, (kind, count) in sorted(bag.topics.items())
+            name: _row(name, _KINDS.get(topic.type.rpartition("/")[2], "other"), topic.messages)
+            | {"type": topic.recorded_type or topic.type}
+            for name, topic in sorted(bag.topics.items())
         }
     for row in rows.values():
         if row["type"] in LIVOX_TYPES:

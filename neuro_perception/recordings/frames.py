@@ -11,6 +11,7 @@ from neuro_perception.depth.sync.frames import Frame
 from neuro_perception.depth.sync.synchroniser import DepthInput, GivenRig, Synchroniser
 from neuro_perception.errors import InputError
 from neuro_perception.notes import Notes
+from neuro_perception.recordings.config import SweepFileConfig
 from neuro_perception.sensors.camera import Camera
 from neuro_perception.sensors.transforms import Matrix
 
@@ -29,6 +30,7 @@ class Choices:
     image: str = "rectified"  # Or `raw`, as in `DepthConfig`.
     camera_frame: str | None = None
     kitti_camera: int = 2
+    files: SweepFileConfig = field(default_factory=SweepFileConfig)
     is_strict: bool = False  # Nothing is read ahead of its time.
 
     def given(self) -> GivenRig:

@@ -6,15 +6,18 @@ from pathlib import Path
 
 from numpy.typing import ArrayLike
 
-from neuro_perception.depth.sync.frames import SweepFrame
+from neuro_perception.depth.sync.frames import SweepFrame, image_loader
 from neuro_perception.errors import InputError
 from neuro_perception.notes import Notes
 from neuro_perception.recordings.bags.files import is_bag
+from neuro_perception.recordings.config import SweepFileConfig
 from neuro_perception.recordings.frames import Choices, Recording, recording_of
 from neuro_perception.recordings.kitti.frames import kitti_recording
 from neuro_perception.recordings.kitti.layout import find_sequences
-from neuro_perception.recordings.sweep_files import load_sweep, sweep_files
+from neuro_perception.recordings.points.images import images_of
+from neuro_perception.recordings.sweep_files import SUFFIXES, load_sweep, sweep_files
 from neuro_perception.sensors.camera import Camera
+from neuro_perception.sensors.picture import Picture, unpack_picture
 from neuro_perception.sensors.transforms import checked_transform
 
 
@@ -28,6 +31,9 @@ def read_lidar(
     camera_info_topic: str | None = None,
     image_topic: str | None = None,
     odom_topic: str | None = None,
+    values_per_point: int = 0,
+    value_type: str = "auto",
+    length_unit: str = "auto",
 ) -> Recording:
     """Open sweeps for `DepthPipeline.run`. The keywords mean what the commands' flags do."""
     choices = Choices(
@@ -38,6 +44,9 @@ def read_lidar(
         camera_info_topic=camera_info_topic,
         image_topic=image_topic,
         odom_topic=odom_topic,
+        files=SweepFileConfig(
+            values_per_point=values_per_point, value_type=value_type, length_unit=length_unit
+        ),
     )
     return open_recording(Path(path), choices, Notes())
 
@@ -61,21 +70,29 @@ def _opened(path: Path, choices: Choices, notes: Notes) -> Recording:
     if sequences := find_sequences(path, camera=choices.kitti_camera):
         return kitti_recording(sequences, choices, notes)
     if files := sweep_files(path):
-        return _plain_recording(path, files, choices)
+        return _plain_recording(path, files, choices, notes)
     raise InputError(
         f"{path} is not a bag (.bag, .db3, .mcap or a folder of them), a KITTI folder (with "
         "velodyne_points/data/*.bin, velodyne/*.bin or velodyne_raw PNGs) "
-        "or sweep files (.bin, .npy, .npz)"
+        f"or sweep files ({', '.join(SUFFIXES)})"
     )
 
 
-def _plain_recording(path: Path, files: list[Path], choices: Choices) -> Recording:
+def _plain_recording(path: Path, files: list[Path], choices: Choices, notes: Notes) -> Recording:
     camera, lidar_to_camera = choices.camera, choices.lidar_to_camera
     if camera is None or lidar_to_camera is None:
         raise InputError(f"{path} holds no calibration: give both --camera and --lidar-to-camera")
 
+    pictures = {} if choices.image_topic == "none" else images_of(files, notes)
+    if pictures and any(camera.d) and choices.image == "rectified":
+        notes.remark("the images are taken to be rectified; if they are not, give --image raw")
+
     def load(file: Path) -> SweepFrame:
-        return SweepFrame(load_sweep(file), camera, lidar_to_camera)
+        sweep, image = load_sweep(file, choices.files, notes), None
+        if file in pictures:
+            picture = Picture(partial(unpack_picture, pictures[file]))
+            image = image_loader(picture, str(pictures[file]), camera, choices.image, notes)
+        return SweepFrame(sweep, camera, lidar_to_camera, load_image=image)
 
     names = [file.stem for file in files]
     images = [f"{name}.png" for name in names]

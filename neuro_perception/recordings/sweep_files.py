@@ -1,61 +1,78 @@
 """Files that hold one sweep each."""
 
 import zipfile
-import zlib
 from pathlib import Path
-from tokenize import TokenError
 from typing import Any
 
 import numpy as np
 
 from neuro_perception.errors import InputError
+from neuro_perception.notes import Notes
+from neuro_perception.recordings.config import AUTO, SweepFileConfig
 from neuro_perception.recordings.folders import counting_order, files_in
-from neuro_perception.sensors.sweep import MAX_POINTS, Sweep, check_point_count
+from neuro_perception.recordings.numpy_files import damage_named
+from neuro_perception.recordings.points.clouds import MAX_BYTES, read_pcd, read_ply
+from neuro_perception.recordings.points.headerless import read_headerless, usual_layout
+from neuro_perception.sensors.sweep import Sweep, check_point_count
 
-_SUFFIXES = (".bin", ".npy", ".npz")
+SUFFIXES = (".bin", ".npy", ".npz", ".pcd", ".ply")
+_DEFAULTS = SweepFileConfig()
 _METRES_PER_STEP = 0.004
-_MAX_ARCHIVE_BYTES = 64 * MAX_POINTS
-_DAMAGE = (ValueError, TypeError, EOFError, RuntimeError, MemoryError, SyntaxError, TokenError)
+_METRES = {AUTO: 1.0, "m": 1.0, "cm": 0.01, "mm": 0.001}
+_MAX_TYPICAL_RANGE = 150.0  # Metres. Of any LiDAR on a vehicle, most returns are far nearer.
+_KITTI_FOLDERS = "velodyne", "velodyne_points/data"  # Whose layout is documented.
+_RING_NAMES = "ring", "channel"
 
 
 def sweep_files(path: Path) -> list[Path]:
     """The sweep files that `path` is or holds."""
     if path.is_dir():
-        return sorted(files_in(path, *_SUFFIXES), key=counting_order)
-    return [path] if path.suffix.lower() in _SUFFIXES else []
+        return sorted(files_in(path, *SUFFIXES), key=counting_order)
+    return [path] if path.suffix.lower() in SUFFIXES else []
 
 
-def load_sweep(path: Path) -> Sweep:
-    """Read a `.bin`, `.npy` or `.npz` sweep. Nothing is ever unpickled."""
+def load_sweep(
+    path: Path, config: SweepFileConfig = _DEFAULTS, notes: Notes | None = None
+) -> Sweep:
+    """Read a file with one of the `SUFFIXES`. Nothing is ever unpickled."""
     try:
-        if path.suffix.lower() == ".bin":
-            return _load_bin(path)
-        if path.suffix.lower() == ".npz":
-            return _load_archive(path)
-        return _sweep(np.lib.format.open_memmap(path, mode="r"))
+        with damage_named():
+            return _in_metres(_load(path, config, notes), config.length_unit)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from error
-    except (*_DAMAGE, zipfile.BadZipFile, zlib.error) as error:
+    except InputError as error:
         raise InputError(f"{path} is not a usable sweep: {error}") from error
 
 
-def _load_bin(path: Path) -> Sweep:
-    has_ring = path.name.endswith(".pcd.bin")  # nuScenes adds it to KITTI's four values.
-    columns = 5 if has_ring else 4
-    size = path.stat().st_size
-    if size % (4 * columns):
-        raise InputError(
-            f"its {size:,} bytes are not whole points of {columns} float32 values: is it truncated?"
+def _load(path: Path, config: SweepFileConfig, notes: Notes | None) -> Sweep:
+    match path.suffix.lower():
+        case ".bin":
+            return _load_bin(path, config, notes)
+        case ".npz":
+            return _load_archive(path)
+        case ".pcd":
+            return _sweep(read_pcd(path))
+        case ".ply":
+            return _sweep(read_ply(path))
+    return _sweep(np.lib.format.open_memmap(path, mode="r"))
+
+
+def _load_bin(path: Path, config: SweepFileConfig, notes: Notes | None) -> Sweep:
+    values, layout = read_headerless(path, config)
+    is_usual = layout == usual_layout(path)
+    is_kitti = is_usual and any(map(path.absolute().parent.match, _KITTI_FOLDERS))
+    if notes and not config.values_per_point and not is_kitti:
+        notes.remark(
+            f".bin sweeps have no header; they are read as {layout}, x y z first "
+            "(--values-per-point and --value-type set another layout)"
         )
-    check_point_count(size // (4 * columns))
-    values = np.fromfile(path, "<f4").reshape(-1, columns)
-    return _sweep(values, values[:, 4] if has_ring else None)
+    return _sweep(values, values[:, 4] if is_usual and layout.values == 5 else None)
 
 
 def _load_archive(path: Path) -> Sweep:
     with zipfile.ZipFile(path) as archive:
-        if sum(member.file_size for member in archive.infolist()) > _MAX_ARCHIVE_BYTES:
-            raise InputError(f"it unpacks to more than {_MAX_ARCHIVE_BYTES:,} bytes")
+        if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+            raise InputError(f"it unpacks to more than {MAX_BYTES:,} bytes")
     with np.load(path, allow_pickle=False) as arrays:
         if "points" in arrays:
             return _sweep(arrays["points"], arrays.get("ring"))
@@ -75,6 +92,8 @@ def _load_archive(path: Path) -> Sweep:
 
 
 def _sweep(points: Any, ring: Any = None) -> Sweep:
+    if points.dtype.names:
+        points, ring = _from_fields(points, ring)
     if points.ndim != 2 or not 3 <= points.shape[1] <= 16 or points.dtype.kind != "f":
         raise InputError(
             f"points must be floats, a row each, x y z first; not {points.shape} {points.dtype}"
@@ -85,3 +104,32 @@ def _sweep(points: Any, ring: Any = None) -> Sweep:
     with np.errstate(over="ignore", invalid="ignore"):
         xyz = np.array(points[:, :3], dtype=np.float32, order="C")
         return Sweep(xyz, ring=None if ring is None else ring.astype(np.int32))
+
+
+def _from_fields(records: Any, ring: Any) -> tuple[Any, Any]:
+    check_point_count(records.size)
+    fields = {name.lower().removeprefix("scalar_"): name for name in records.dtype.names}
+    if missing := [name for name in "xyz" if name not in fields]:
+        present = ", ".join(records.dtype.names[:20])
+        raise InputError(f"it has no field {', '.join(missing)}; its fields are: {present}")
+    rings = (records[fields[name]].reshape(-1) for name in _RING_NAMES if name in fields)
+    with np.errstate(over="ignore", invalid="ignore"):
+        columns = [records[fields[name]].astype(np.float32).reshape(-1) for name in "xyz"]
+    return np.stack(columns, axis=1), next(rings, ring)
+
+
+def _in_metres(sweep: Sweep, unit: str) -> Sweep:
+    points = sweep.points
+    if _METRES[unit] != 1:
+        points *= np.float32(_METRES[unit])
+    if unit != AUTO:
+        return sweep
+    with np.errstate(all="ignore"):
+        ranges = np.linalg.norm(points[:: max(len(points) // 1000, 1) | 1], axis=1)
+        ranges = ranges[np.isfinite(ranges) & (ranges > 0)]
+    if len(ranges) and (typical := float(np.median(ranges))) > _MAX_TYPICAL_RANGE:
+        raise InputError(
+            f"half of its points are over {typical:,.0f} m away. If they are in millimetres or "
+            "centimetres, give --length-unit mm or cm; they must be in the LiDAR's own frame"
+        )
+    return sweep

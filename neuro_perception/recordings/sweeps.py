@@ -7,13 +7,18 @@ from pathlib import Path
 from neuro_perception.errors import InputError
 from neuro_perception.notes import Notes
 from neuro_perception.recordings.bags.files import is_bag
+from neuro_perception.recordings.config import SweepFileConfig
 from neuro_perception.recordings.kitti.layout import Layout, find_sequences
-from neuro_perception.recordings.sweep_files import load_sweep, sweep_files
+from neuro_perception.recordings.sweep_files import SUFFIXES, load_sweep, sweep_files
 from neuro_perception.sensors.sweep import Sweep
 
 
 def read_sweeps(
-    path: str | os.PathLike[str], topic: str | None = None, notes: Notes | None = None
+    path: str | os.PathLike[str],
+    topic: str | None = None,
+    notes: Notes | None = None,
+    *,
+    config: SweepFileConfig | None = None,
 ) -> Iterator[Sweep]:
     """Read a bag, a KITTI folder, a folder of sweep files or one such file, in order.
 
@@ -23,8 +28,9 @@ def read_sweeps(
     source, notes = Path(path), notes or Notes()
     if not source.exists():
         raise InputError(f"{source} does not exist")
-    found, reason = False, "it is no bag, no KITTI folder, and has no .bin, .npy or .npz files"
-    for sweep in _from_bag(source, topic, notes) if is_bag(source) else _from_files(source):
+    found, reason = False, f"it is no bag, no KITTI folder, and has no {', '.join(SUFFIXES)} files"
+    from_files = _from_files(source, config or SweepFileConfig(), notes)
+    for sweep in _from_bag(source, topic, notes) if is_bag(source) else from_files:
         if isinstance(sweep, InputError):
             reason = str(sweep)
             notes.loss(f"skipped a sweep: {reason}")
@@ -49,7 +55,7 @@ def _from_bag(path: Path, topic: str | None, notes: Notes) -> Iterator[Sweep | I
             yield InputError(f"message {index} of {topic}: {sweep}") if is_error else sweep
 
 
-def _from_files(path: Path) -> Iterator[Sweep | InputError]:
+def _from_files(path: Path, config: SweepFileConfig, notes: Notes) -> Iterator[Sweep | InputError]:
     files = sweep_files(path) or [
         file
         for sequence in find_sequences(path, (Layout.RAW, Layout.OBJECT))
@@ -57,6 +63,6 @@ def _from_files(path: Path) -> Iterator[Sweep | InputError]:
     ]
     for file in files:
         try:
-            yield load_sweep(file)
+            yield load_sweep(file, config, notes)
         except InputError as error:
             yield error

@@ -133,7 +133,7 @@ def _topics_of(path: Path, notes: Notes) -> dict[str, Topic]:
 def _senses(job: Job, present: dict[str, Topic], notes: Notes) -> list[str]:
     """Those that the input has data for, and that are asked for."""
     path, wanted = job.input, job.setup.replay.senses
-    found = ["events"] if is_event_file(path) else ["depth"]
+    found = ["events"] if is_event_file(path, job.setup.event_files) else ["depth"]
     if types := {topic.type for topic in present.values()}:
         kinds = {"depth": POINT_TYPES, "events": EVENT_TYPES}
         found = [sense for sense, each in kinds.items() if types.intersection(each)] or ["depth"]

@@ -1,6 +1,5 @@
 """A table of the gestures that were really made."""
 
-import csv
 import math
 import re
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import NamedTuple
 
 from neuro_perception.errors import InputError
 from neuro_perception.events.gestures.model import checked_label
-from neuro_perception.files import read_text
+from neuro_perception.files import delimiter_of, read_text, split_row
 
 MAX_BYTES = 1 << 20
 _COLUMNS = (
@@ -36,19 +35,31 @@ def read_labels(path: Path) -> list[Label]:
     headers = [i for i, (_, line) in enumerate(lines) if _header(re.findall(r'[^\t;,|"]+', line))]
     if headers and not any(re.search(r"\d[\t;,|]+ *\d", line) for _, line in lines[: headers[0]]):
         del lines[: headers[0]]  # A title.
-    delimiter = next((each for each in "\t;,|" if each in lines[0][1]), " ")
-    labels, columns = [], None
+    delimiter = delimiter_of(lines[0][1])
+    labels = []
+    columns, width = None, 0
     for number, line in lines:
         try:
-            row = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-            cells = [cell.strip() for cell in row]
+            cells = split_row(line, delimiter)
             if header := _header(cells):
-                columns = header
-            else:
-                labels.append(_label(cells, columns))
-        except (InputError, csv.Error) as error:
+                columns, width = header, len(cells)
+                continue
+            if delimiter == "," and len(cells) > max(width, 3):
+                _check_decimal_commas(cells)
+            labels.append(_label(cells, columns))
+        except InputError as error:
             raise InputError(f"{path}: line {number}: {error}") from error
     return sorted(set(labels), key=lambda label: (label.start_s, label))
+
+
+def _check_decimal_commas(cells: list[str]) -> None:
+    """For a row that is too long. Of three numbers in a row, two may be the halves of one."""
+    for first, second, third in zip(cells, cells[1:], cells[2:], strict=False):
+        if _is_time(first) and second.isdigit() and _is_time(third):
+            raise InputError(
+                f"{first},{second},{third} has more numbers than a start and an end: write "
+                "decimal points, or part the columns with semicolons, or name every column"
+            )
 
 
 def _header(cells: list[str]) -> list[int] | None:

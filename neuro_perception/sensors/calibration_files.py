@@ -1,24 +1,63 @@
-"""Camera calibrations in YAML: those of ROS's calibrator, `ros2 topic echo` and OpenCV."""
+"""Camera calibrations in YAML: those of ROS's calibrator, `ros2 topic echo`, OpenCV, Kalibr."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
 from neuro_perception.errors import InputError
-from neuro_perception.files import read_yaml
+from neuro_perception.files import yaml_documents
 from neuro_perception.sensors.camera import Camera, read_out
 
 _MAX_VALUES = 16  # Of any matrix in a calibration.
+_CHAIN_NAME = r"cam\d+"
 
 
 def load_camera(path: str | os.PathLike[str]) -> Camera:
-    """Read a camera YAML file. Of several documents in it, the first counts."""
+    """Read a camera YAML file. Of several documents in it, the first counts.
+
+    `camchain.yaml:cam1` names one camera of a Kalibr chain.
+    """
+    file, name = split_camera_name(os.fspath(path))
     try:
-        return _camera(_mapping("the file", read_yaml(Path(path))))
+        fields = _mapping("the file", next(yaml_documents(Path(file)), None))
+        chain = [key for key in fields if re.fullmatch(_CHAIN_NAME, key)]
+        if name or (chain and not _find(fields, "camera_matrix", "k")[1]):
+            return _kalibr_camera(_chosen(fields, chain, name, file))
+        return _camera(fields)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from error
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
+
+
+def split_camera_name(path: str) -> tuple[str, str]:
+    """The file, and the name of a camera that follows it after a colon, if one does."""
+    file, _, name = path.rpartition(":")
+    is_named = file and re.fullmatch(_CHAIN_NAME, name) and not Path(path).exists()
+    return (file, name) if is_named else (path, "")
+
+
+def _chosen(fields: dict[str, Any], chain: list[str], name: str, file: str) -> dict[str, Any]:
+    if not name and len(chain) > 1:
+        raise InputError(f"it has {', '.join(chain)}: choose one, as in {file}:{chain[0]}")
+    if name and name not in chain:
+        raise InputError(f"it has no {name}; its cameras are: {', '.join(chain) or 'unnamed'}")
+    return _mapping(name or chain[0], fields[name or chain[0]])
+
+
+def _kalibr_camera(fields: dict[str, Any]) -> Camera:
+    if (model := _text(fields, "camera_model").lower() or "pinhole") != "pinhole":
+        raise InputError(f"its camera_model is {model}: calibrate it as pinhole-radtan or -equi")
+    intrinsics, size = _numbers(fields, "intrinsics"), _numbers(fields, "resolution")
+    if len(intrinsics) != 4:
+        raise InputError("intrinsics must be [fx, fy, cx, cy]")
+    if len(size) != 2 or not all(side.is_integer() for side in size):
+        raise InputError("resolution must be [width, height], in whole pixels")
+    fx, fy, cx, cy = intrinsics
+    d = _numbers(fields, "distortion_coeffs", "distortion_coefficients")
+    k = fx, 0.0, cx, 0.0, fy, cy, 0.0, 0.0, 1.0
+    return Camera(int(size[0]), int(size[1]), k, d, _distortion_model(fields, d))
 
 
 def _camera(fields: dict[str, Any]) -> Camera:

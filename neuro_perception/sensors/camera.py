@@ -10,6 +10,11 @@ from neuro_perception.errors import InputError, about
 MAX_SIDE = 16_384
 MAX_PIXELS = 1 << 25  # Four times a 4K image.
 DISTORTION_SIZES = {"plumb_bob": 5, "rational_polynomial": 8, "equidistant": 4}
+# Kalibr's and OpenCV's names for the same models.
+_OTHER_NAMES = {
+    **dict.fromkeys(("radtan", "radial_tangential"), "plumb_bob"),
+    **dict.fromkeys(("equi", "fisheye", "kannala_brandt"), "equidistant"),
+}
 _IDENTITY = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0)
 
 
@@ -118,6 +123,8 @@ def _numbers(name: str, values: Any, size: int | None = None) -> tuple[float, ..
 
 def _distortion(model: str, d: tuple[float, ...]) -> tuple[str, tuple[float, ...]]:
     """Pad the coefficients to the model's full count. With none, the model's name is moot."""
+    model = str(model).strip().lower().replace("-", "_")
+    model = _OTHER_NAMES.get(model, model)
     if model == "plumb_bob" and any(d[5:]):
         model = "rational_polynomial"
     if model not in DISTORTION_SIZES:

@@ -38,6 +38,7 @@ ARGUMENTS: dict[str, tuple[str, Setting]] = {
     )
     for name in names
 }
+EVENT_NODES = "event_ingest", "gesture", "motion"
 _PRESETS = "platform", "lidar", "event_camera"
 
 
@@ -49,16 +50,29 @@ class Vehicle:
 
     def __init__(self, path: Path | None, arguments: Mapping[str, str] | None = None) -> None:
         self._own, self._arguments = ParameterFile(path), _checked(arguments or {})
-        self._files, self.remarks = [self._own], self._own.near_misses(list(SECTIONS))
+        self._files = [self._own]
         if path and not {"*", "**", *SECTIONS} & set(self._own.node_names()):
+            remarks = self._own.unapplied({f"/{node}": SECTIONS[node] for node in SECTIONS})
             lacking = f"{path} has no section for any of {', '.join(SECTIONS)}"
-            raise InputError((*self.remarks, lacking)[0])
+            raise InputError(next((each for each in remarks if "did you mean" in each), lacking))
         chosen = self.values("vehicle", "/")
         presets = [chosen[name] for name in _PRESETS if chosen.get(name, NONE) != NONE]
         self._files[:0] = [ParameterFile(shared_file(f"config/presets/{n}.yaml")) for n in presets]
         self.config = self.settings("vehicle", VehicleConfig, "/")
         for node in list(SECTIONS)[1:]:
             self.checked_values(node, self.config.resolved(""))
+        self.remarks = self._own.unapplied(self._nodes())
+
+    def _nodes(self) -> dict[str, tuple[type[Settings], ...]]:
+        """The settings of each node that could start, by its full name."""
+        config = self.config
+        found = {"/vehicle": SECTIONS["vehicle"]}
+        for node, kinds in list(SECTIONS.items())[1:]:
+            cameras = event_cameras(config) if node in EVENT_NODES else depth_cameras(config)
+            mounted = [] if node == "bag_player" else [camera.namespace for camera in cameras]
+            for namespace in mounted or [config.resolved("")]:
+                found[f"{namespace.rstrip('/')}/{node}"] = kinds
+        return found
 
     def values(self, node: str, namespace: str) -> dict[str, Any]:
         """The parameters that are given for a node."""

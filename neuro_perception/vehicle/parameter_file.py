@@ -2,12 +2,13 @@
 
 import difflib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from neuro_perception.errors import InputError
-from neuro_perception.files import Text, read_yaml
+from neuro_perception.files import Text, yaml_documents
+from neuro_perception.sensors.calibration_files import split_camera_name
 from neuro_perception.settings import Setting, Settings, did_you_mean
 
 _PARAMETERS = "ros__parameters"
@@ -22,7 +23,8 @@ class ParameterFile:
     def __init__(self, path: Path | None) -> None:
         self.path = path
         try:
-            self._sections = list(_sections("", read_yaml(path) or {})) if path else []
+            documents = yaml_documents(path) if path else ()
+            self._sections = [each for document in documents for each in _sections("", document)]
         except OSError as error:
             raise InputError(f"cannot read {path}: {error.strerror}") from error
         except InputError as error:
@@ -56,27 +58,51 @@ class ParameterFile:
         }
         return next((lines[word] for word in re.findall(r"\w+", message) if word in lines), 0)
 
-    def near_misses(self, nodes: list[str]) -> list[str]:
-        """A remark on each section that is almost one of these. A file may serve other nodes."""
-        return [
-            f"{self.path}: line {min(key.line for key in section)}: {name} is no node of ours; "
-            f"did you mean {close[0]}?"
-            for name, (_, section) in zip(self.node_names(), self._sections, strict=True)
-            if section and name not in nodes
-            if (close := difflib.get_close_matches(name.lower(), nodes, n=1, cutoff=0.8))
-        ]
+    def unapplied(self, nodes: Mapping[str, Sequence[type[Settings]]]) -> list[str]:
+        """A remark on each section and parameter that reaches none of these nodes, by full name.
+
+        They are no errors, as a file may serve other nodes too.
+        """
+        remarks = []
+        for pattern, section in self._sections:
+            reached = [kind for node in nodes if _matches(pattern, node) for kind in nodes[node]]
+            names = [name for kind in reached for name in kind.describe()]
+            keys = [key for key in section if key.partition(".")[0] not in _OF_EVERY_NODE]
+            if section and not reached:
+                line = min(key.line for key in section)
+                remarks.append(f"line {line}: {_why_unreached(pattern, list(nodes))}")
+                continue
+            remarks += [
+                f"line {key.line}: no node of ours under {pattern} has the parameter {key}"
+                + did_you_mean(key, names)
+                for key in keys
+                if key not in names
+            ]
+        return [f"{self.path}: {remark}" for remark in remarks]
 
     def _value(self, key: Text, text: Any, described: Setting) -> Any:
         if isinstance(text, list) and isinstance(described.default, str):
             text = ",".join(text) if all(isinstance(each, str) for each in text) else text
         value = described.parsed(key, text, key.line)
-        if key in _FILES and value and self.path and (self.path.parent / value).exists():
+        is_file = key in _FILES and value
+        if is_file and self.path and (self.path.parent / split_camera_name(value)[0]).exists():
             return str((self.path.parent / value).absolute())  # So that a folder can be moved.
         return value
 
     def node_names(self) -> list[str]:
         """The last part of each section's name."""
         return [pattern.rpartition("/")[2] for pattern, _ in self._sections]
+
+
+def _why_unreached(pattern: str, nodes: list[str]) -> str:
+    name = pattern.rpartition("/")[2]
+    if name.endswith("*"):
+        return f"{pattern} reaches no node, so it is not applied"
+    if meant := [node for node in nodes if _matches(name, node)]:
+        return f"{pattern} reaches no node, so it is not applied; did you mean {meant[0]}?"
+    names = [node.rpartition("/")[2] for node in nodes]
+    close = difflib.get_close_matches(name.lower(), names, n=1, cutoff=0.8)
+    return f"{name} is no node of ours" + (f"; did you mean {close[0]}?" if close else "")
 
 
 def _sections(name: str, entry: Any, line: int = 1) -> Iterator[tuple[str, dict[Text, Any]]]:

@@ -21,6 +21,7 @@ from neuro_perception.notes import Notes
 from neuro_perception.offload.completer import open_completer
 from neuro_perception.offload.link.config import LinkConfig, OfflineFallbackConfig
 from neuro_perception.recordings.bags.files import is_bag
+from neuro_perception.recordings.config import EventFileConfig
 from neuro_perception.recordings.events.recording import EventRecording
 from neuro_perception.recordings.events.stream import MotionTopics
 from neuro_perception.recordings.frames import Choices
@@ -45,6 +46,7 @@ class Setup:
     fallback: OfflineFallbackConfig = field(default_factory=OfflineFallbackConfig)
     encoding: str = "32FC1"
     sensor_size: Size | None = None
+    event_files: EventFileConfig = field(default_factory=EventFileConfig)
     file_stream: str = ""
     frame_id: str = ""
     preview_hz: float = EventNodeConfig.preview_hz
@@ -96,6 +98,9 @@ class Setup:
         helpers = MotionTopics(topics.imu, topics.odom, topics.event_camera_info)
         return EventRecording(
             *(path, notes, name, self.sensor_size, helpers if motion else None),
+            config=self.event_files,
             frame_id=self.frame_id,
+            ingest=self.ingest,
+            camera_frame=self.motion.camera_frame,
             is_strict=self.choices.is_strict,
         )

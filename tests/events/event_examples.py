@@ -5,7 +5,9 @@ import functools
 import numpy as np
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
-from neuro_perception.sensors.events import EVENT
+from neuro_perception.notes import Notes
+from neuro_perception.recordings.events.opening import open_events
+from neuro_perception.sensors.events import EVENT, Tally, join_events
 from neuro_perception.simulation.events import in_order, moving_discs, sensor_noise
 
 SIZE = 346, 260
@@ -24,6 +26,13 @@ def scene(seconds=0.05, start_us=0, seed=0, size=SIZE):
     events = in_order(moving_discs(size, seconds, 1, rng), noise)
     events["t"] += start_us
     return events
+
+
+def read(path, **options):
+    """A recording's events as a list, its size, its notes and its tally."""
+    notes, tally = Notes(lambda _: None), Tally()
+    batches = list(open_events(path, notes, **options).batches(tally))
+    return join_events([b.events for b in batches]).tolist(), batches[0].size, notes, +tally
 
 
 def words(*values):

@@ -1,6 +1,7 @@
 """Every kind of event recording, and the `info` command."""
 
 import json
+import re
 import struct
 import tarfile
 
@@ -8,24 +9,25 @@ import dv_processing as dv
 import faery
 import numpy as np
 import pytest
-from event_examples import ARRAY, PACKET, SIZE, event_array, events_of, packet, scene, store
+from event_examples import ARRAY, PACKET, SIZE, event_array, events_of, packet, read, scene, store
 from rosbags import rosbag1, rosbag2
 
 from neuro_perception import InputError
 from neuro_perception.cli.main import main
 from neuro_perception.notes import Notes
+from neuro_perception.recordings.config import EventFileConfig
 from neuro_perception.recordings.events.opening import open_events
-from neuro_perception.sensors.events import Tally, join_events
 from neuro_perception.simulation.events import evt3_words
 
 EVENTS = scene(0.15, start_us=1000)
+DEGREES = 90.0, 0.0, -45.0
+TURN = -np.pi / 2, 0.0, np.pi / 4  # The same in the optical frame.
 ROWS = [(1_000_000, 3, 4, 1), (1_000_500, 9, 2, 0), (2_250_000, 7, 8, 1)]
 
 
-def read(path, **options):
-    notes, tally = Notes(lambda _: None), Tally()
-    batches = list(open_events(path, notes, **options).batches(tally))
-    return join_events([b.events for b in batches]).tolist(), batches[0].size, notes, +tally
+def gyro(path):
+    readings = open_events(path, Notes()).gyro()
+    return [(each.stamp_ns // 1000, pytest.approx(each.angular, abs=1e-3)) for each in readings]
 
 
 def info(capsys, path, *options):
@@ -143,9 +145,10 @@ def test_aedat4_from_its_makers_writer_and_with_a_damaged_packet(tmp_path, capsy
     writer.writeEvents(events)
     writer.writeFrame(dv.Frame(1000, np.zeros(SIZE[::-1], np.uint8)))
     for t in (1000, 2000, 3000):
-        writer.writeImu(dv.IMU(t, *[0.0] * 10))
+        writer.writeImu(dv.IMU(t, 20.0, 0.0, 1.0, 0.0, *DEGREES, 0.0, 0.0, 0.0))
     del writer
     assert read(path)[:2] == (EVENTS.tolist(), SIZE)
+    assert gyro(path) == [(t, TURN) for t in (1000, 2000, 3000)]
     status, streams, _ = info(capsys, path)
     assert (status, [(s["kind"], s["messages"]) for s in streams[1:]]) == (
         0,
@@ -171,6 +174,35 @@ def test_aedat_times_go_on_past_their_counters(tmp_path):
     assert read(tmp_path / "2.aedat")[:2] == (events, (128, 128))
 
 
+def test_the_gyro_of_aedat_2_and_3(tmp_path, capsys):
+    counts = [0, 4096, 0, 99, *(round(each * 32768 / 500) for each in DEGREES)]
+    records = [[1 << 31 | i << 28 | (n & 0xFFFF) << 12 | 3 << 10, 7] for i, n in enumerate(counts)]
+    data = aedat2(second := tmp_path / "2.aedat").read_bytes()
+    scale = b'#<entry key="ImuGyroScale" value="GyroFullScaleDegPerSec500"/>\r\n# AEChip'
+    second.write_bytes(data.replace(b"# AEChip", scale) + np.array(records, ">u4").tobytes())
+    block = struct.pack("<HHIIIIIIIi7f", 3, 1, 36, 4, 0, 1, 1, 1, 1, 7, 0, 1, 0, *DEGREES, 20)
+    third = aedat3(tmp_path / "3.aedat")
+    third.write_bytes(third.read_bytes() + block)
+    for path in (second, third):
+        assert gyro(path) == [(7, TURN)] and read(path)[0] == EVENTS.tolist()
+        assert info(capsys, path)[1][1] == {"name": "imu", "kind": "imu", "messages": 1}
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding", "wrong"),
+    [("evt2.raw", "evt2", "evt3"), ("evt3.raw", "evt3", "evt2"), ("2.aedat", "davis", "evt2")],
+)
+@pytest.mark.parametrize("suffix", [".bin", ".raw", ".aedat", ".dat", ""])
+def test_events_with_no_header_need_their_encoding(tmp_path, capsys, name, encoding, wrong, suffix):
+    data = WRITERS[name](tmp_path / name).read_bytes()
+    (path := tmp_path / f"bare{suffix}").write_bytes(re.sub(rb"\A([%#][ !].*\n)+", b"", data))
+    status, _, message = info(capsys, path)
+    assert status == 1 and "--encoding" in message and "--sensor-size" in message
+    assert read(path, size=SIZE, config=EventFileConfig(encoding=encoding))[0] == EVENTS.tolist()
+    with pytest.raises(InputError, match=f"makes no sense as {wrong}"):
+        read(path, size=SIZE, config=EventFileConfig(encoding=wrong))
+
+
 def test_nmnist_with_an_overflow_mark(tmp_path):
     (tmp_path / "a.bin").write_bytes(bytes([3, 4, 0x80, 1, 2, 0, 240, 0, 0, 0, 5, 6, 0, 0, 7]))
     assert read(tmp_path / "a.bin")[:2] == ([(258, 3, 4, 1), (8199, 5, 6, 0)], (34, 34))
@@ -192,7 +224,7 @@ def test_tables_as_people_save_them(tmp_path, text):
     (tmp_path / "a.csv").write_bytes(text.encode())
     events, size, notes, tally = read(tmp_path / "a.csv")
     assert (events, size, tally) == (ROWS, (10, 9), {})
-    assert "its events span 10x9" in notes.messages[0]
+    assert "its events span 10x9" in notes.messages[-1]
     assert read(tmp_path / "a.csv", size=(8, 9))[::3] == ([ROWS[0], ROWS[2]], {"outside": 1})
 
 
@@ -200,7 +232,7 @@ def test_tables_as_people_save_them(tmp_path, text):
     ("name", "data", "fault"),
     [
         ("a.csv", b"1,2,3,4\n5,6,7,8\n", "header like t_us,x,y,p"),
-        ("a.csv", "t,x,y,p".encode("utf-16"), "not UTF-8"),
+        ("a.csv", b"\x89PNG\0\0\0", "not text"),
         ("a.csv", b't,x,y,p\n"1,500",3,4,1\n', "1,500 may be a thousand"),
         ("a.csv", b"t;x;y;p\n1.500;3;4;1\n", "1.500 may be a thousand"),
         ("a.csv", b"t,x,x,y,p\n", "a column twice"),
@@ -265,6 +297,14 @@ def test_a_real_aedat4_that_was_cut_off_keeps_its_start(real_data, tmp_path):
     cut.write_bytes(source.read_bytes()[:1_000_000])
     events, _, notes, _ = read(cut)
     assert len(events) > 100_000 and events == read(source)[0][: len(events)] and notes.incomplete
+
+
+def test_the_gyro_of_a_real_camera_that_rolls(real_data):
+    readings = list(open_events(real_data / "events/camera-roll.aedat", Notes()).gyro())
+    # Sharpening the picture of its events gives a roll of -0.5 rad/s too.
+    assert np.mean([each.angular for each in readings], axis=0) == pytest.approx(
+        [0, 0, -0.5], abs=0.06
+    )
 
 
 def test_a_real_nmnist_recording(real_data, tmp_path):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import rclpy
 from diagnostic_msgs.msg import DiagnosticStatus
 from event_camera_msgs.msg import EventPacket
 from rclpy.qos import QoSProfile, ReliabilityPolicy
@@ -17,6 +18,8 @@ from neuro_perception.events.decoding.records import decode_libcaer
 from neuro_perception.events.filter.config import IngestConfig
 from neuro_perception.events.filter.ingest import EventIngest
 from neuro_perception.messages.fields import stamp_ns
+from neuro_perception.nodes.events import sources
+from neuro_perception.notes import Notes
 from neuro_perception.sensors.events import EventBatch, Tally, join_events
 from neuro_perception.simulation.events import evt3_words, in_order, moving_discs, sensor_noise
 
@@ -94,6 +97,31 @@ def test_an_event_array_driver(event_harness):
     ]
     camera.driver.publish(messages.EventArray(width=SIZE[0], height=SIZE[1], events=events))
     assert camera.wait_for_events(99).tolist() == EVENTS[:99].tolist()
+
+
+def test_a_message_of_an_unlisted_package_is_known_by_its_fields(
+    event_harness, monkeypatch, request
+):
+    messages = pytest.importorskip("dvs_msgs.msg")
+    monkeypatch.setattr(sources, "EVENT_TYPES", (sources.PACKET_TYPE,))
+    node, batches = event_harness.node, []
+    source = sources.TopicSource(node, Notes(), Tally())
+    context = rclpy.Context()  # One participant cannot have two types on a topic.
+    context.init(domain_id=node.context.get_domain_id())
+    request.addfinalizer(context.shutdown)
+    other = rclpy.create_node("driver", namespace=node.get_namespace(), context=context)
+    request.addfinalizer(other.destroy_node)
+    driver = other.create_publisher(messages.EventArray, "events", 1)
+    event = messages.Event(x=3, y=4, ts=time_message(5000), polarity=True)
+
+    def has_events():
+        source.input.follow_graph()
+        driver.publish(messages.EventArray(width=9, height=9, events=[event]))
+        batches.extend(source.batches())
+        return batches
+
+    event_harness.wait_for(has_events, "events")
+    assert batches[0].events.tolist() == [(5, 3, 4, 1)]
 
 
 def test_bad_input_is_named_and_the_node_goes_on(event_harness):

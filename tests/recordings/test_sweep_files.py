@@ -1,4 +1,5 @@
 import contextlib
+import re
 
 import numpy as np
 import pytest
@@ -27,7 +28,7 @@ def test_each_file_kind_in_counting_order(tmp_path):
         np.testing.assert_allclose(sweep.points, POINTS)
     rings = [None if sweep.ring is None else sweep.ring.tolist() for sweep in sweeps]
     assert rings == [[0, 0, 2], [5, 4, 3], [7, 8, 9], None, None]
-    assert not notes.messages
+    assert [re.search(r"read as (\d) float32", text)[1] for text in notes.messages] == ["5", "4"]
 
 
 @pytest.mark.parametrize(

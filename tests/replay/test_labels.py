@@ -35,6 +35,15 @@ def test_a_bad_row_is_named_by_its_line(tmp_path, row, cause):
         read_labels(path)
 
 
+@pytest.mark.parametrize(
+    "row", ["wave,1,5,3,0", "wave,1,5,3", "wave,1,3,5,good", "wave,0:01,5,0:03"]
+)
+def test_decimal_commas_between_commas_are_refused(tmp_path, row):
+    (path := tmp_path / "labels.csv").write_text(f"label,start,end\nwave,1,3,good,\n{row}\n")
+    with pytest.raises(InputError, match=r"line 3: .*decimal points"):
+        read_labels(path)
+
+
 def test_each_label_has_one_answer_and_the_rest_are_false_alarms():
     labels = [Label("Swipe left", 1, 2), Label("wave", 5, 6), Label("wave", 9, 10)]
     labels = spelt_as(on_event_clock(labels, 1000.0), ["swipe_left", "wave"])

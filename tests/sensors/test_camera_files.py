@@ -117,3 +117,30 @@ def test_a_bad_file_is_named_with_its_fault(load, text, words):
 def test_a_missing_file(tmp_path):
     with pytest.raises(InputError, match=r"cannot read .*No such file"):
         load_camera(tmp_path / "camera.yaml")
+
+
+def kalibr(name="cam0", model="radtan", kind="pinhole", focal=500):
+    return (
+        f"{name}:\n  camera_model: {kind}\n  distortion_coeffs: [-0.2, 0.1, 1e-3, 2e-3]\n"
+        f"  distortion_model: {model}\n  intrinsics: [{focal}, 501, 320, 240]\n"
+        "  resolution: [640, 480]\n  cam_overlaps: [1]\n"
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "model"),
+    [("radtan", "plumb_bob"), ("equi", "equidistant"), ("Fisheye", "equidistant")],
+)
+def test_a_kalibr_chain_and_its_names_for_distortion(tmp_path, name, model):
+    (path := tmp_path / "camchain.yaml").write_text(kalibr(model=name))
+    k, d = (500, 0, 320, 0, 501, 240, 0, 0, 1), (-0.2, 0.1, 1e-3, 2e-3)
+    assert load_camera(path) == Camera(640, 480, k, d, model) == Camera(640, 480, k, d, name)
+
+
+def test_one_camera_of_a_chain_is_chosen_by_name(tmp_path):
+    path = tmp_path / "camchain.yaml"
+    path.write_text(kalibr() + kalibr("cam1", focal=400) + kalibr("cam2", kind="omni"))
+    assert load_camera(f"{path}:cam1").k[0] == 400
+    for name, words in (("", "choose one, as in .*:cam0"), (":cam2", "omni"), (":cam3", "no cam3")):
+        with pytest.raises(InputError, match=words):
+            load_camera(f"{path}{name}")

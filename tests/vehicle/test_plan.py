@@ -153,6 +153,37 @@ def test_a_misspelt_section_is_named_and_files_are_found_beside_the_config(tmp_p
     assert vehicle.values("depth_completion", "/")["camera_file"] == str(tmp_path / "camera.yaml")
 
 
+def section(name, line):
+    return f"{name}:\n  ros__parameters:\n    {line}\n"
+
+
+def test_a_second_document_is_applied(tmp_path):
+    (path := tmp_path / "a.yaml").write_text(f"{CLEAN}---\n" + section("/**", "scale: 0.25"))
+    vehicle = Vehicle(path)
+    assert (vehicle.values("depth_completion", "/")["scale"], vehicle.remarks) == (0.25, [])
+
+
+@pytest.mark.parametrize(
+    ("name", "line", "words"),
+    [
+        ("/depth_completion", "scale: 0.5", "reaches no node.*mean /robot/front/depth_c"),
+        ("/robot/vehicle", "lidar: ouster", "reaches no node.*mean /vehicle"),
+        ("/rover/*", "scale: 0.5", r"/rover/\* reaches no node"),
+        ("/**", "scael: 0.5", "the parameter scael; did you mean scale"),
+        ("/robot/rear/*", "flip_x: true", "the parameter flip_x"),
+        ("/planner", "speed: 2", "planner is no node of ours$"),
+        ("/robot/rear/depth_completion", "scale: 0.5", ""),
+        ("/**", "use_sim_time: true", ""),
+    ],
+)
+def test_a_setting_that_reaches_no_node_is_named_by_its_line(tmp_path, name, line, words):
+    own = section("/**/vehicle", "namespace: robot\n    camera_info: /front/info, /rear/info")
+    (path := tmp_path / "a.yaml").write_text(own + section(name, line))
+    remarks = Vehicle(path).remarks
+    assert len(remarks) == bool(words)
+    assert all(re.search(f"line 7: .*{words}", remark) for remark in remarks)
+
+
 def test_the_shipped_parameter_files_are_configs_too():
     for name in ("depth_completion", "events", "offload"):
         assert len(plan(Vehicle(ROOT / f"config/{name}.yaml"))) == 2

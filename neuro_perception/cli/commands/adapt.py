@@ -17,6 +17,7 @@ from neuro_perception.cli.pipeline_setup import is_parameter_file, setup_from
 from neuro_perception.errors import InputError
 from neuro_perception.files import check_writable
 from neuro_perception.notes import Notes
+from neuro_perception.recordings.config import SweepFileConfig
 from neuro_perception.recordings.sweeps import read_sweeps
 from neuro_perception.training.config import AdaptationConfig
 
@@ -35,6 +36,7 @@ def add_parser(commands: Any) -> None:
     )
     add_out(parser, "The model to write.", default="adapted.safetensors")
     add_topic(parser, "points", "The PointCloud2 or Livox topic, if there are several.")
+    add_settings(parser, SweepFileConfig)
     add_settings_file(parser, "Or the vehicle's config, for its topic and its model. ")
     add_settings(parser, AdaptationConfig)
 
@@ -52,7 +54,10 @@ def run(args: argparse.Namespace, notes: Notes) -> None:
 
     from neuro_perception.training.adaptation import adapt
 
-    result = adapt(read_sweeps(args.input, args.points_topic, notes), args.out, config)
+    files = SweepFileConfig().changed(vars(args))
+    result = adapt(
+        read_sweeps(args.input, args.points_topic, notes, config=files), args.out, config
+    )
     print(f"{'held-out sweeps':20}{'RMSE mm':>9}{'MAE mm':>9}{'off >10%':>10}")
     for name, row in (("before", result.before), (f"after {result.steps} steps", result.after)):
         print(f"{name:20}{row.rmse:9.1f}{row.mae:9.1f}{row.off:9.2f}%")

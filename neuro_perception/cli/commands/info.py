@@ -5,10 +5,11 @@ import json
 from pathlib import Path
 from typing import Any
 
-from neuro_perception.cli.options import add_command
-from neuro_perception.cli.pipeline_flags import add_sensor_size
+from neuro_perception.cli.options import add_command, add_settings, settings_from
+from neuro_perception.cli.pipeline_flags import add_event_files
 from neuro_perception.files import versioned
 from neuro_perception.notes import Notes
+from neuro_perception.recordings.config import EventFileConfig, SweepFileConfig
 
 
 def add_parser(commands: Any) -> None:
@@ -23,17 +24,20 @@ def add_parser(commands: Any) -> None:
         "input",
         metavar="INPUT",
         type=Path,
-        help="A bag; an AEDAT, RAW, DAT, CSV or N-MNIST file; a KITTI folder; or sweep files.",
+        help="A bag, an event file, a KITTI folder, or sweep files.",
     )
     parser.add_argument("--json", action="store_true", help="Print JSON instead of a table.")
-    add_sensor_size(parser)
+    add_event_files(parser)
+    add_settings(parser, SweepFileConfig)
 
 
 def run(args: argparse.Namespace, notes: Notes) -> None:
 
     from neuro_perception.recordings.contents import list_streams
 
-    streams = list_streams(args.input, notes, args.sensor_size and tuple(args.sensor_size))
+    size = args.sensor_size and tuple(args.sensor_size)
+    configs = settings_from(args, EventFileConfig), settings_from(args, SweepFileConfig)
+    streams = list_streams(args.input, notes, size, *configs)
     if args.json:
         report = {"streams": streams, "warnings": notes.messages}
         print(json.dumps(versioned("info") | report, indent=2))

@@ -23,6 +23,7 @@ from neuro_perception.depth.completion.stages import PROCESSING
 from neuro_perception.errors import InputError
 from neuro_perception.files import check_writable
 from neuro_perception.notes import Notes
+from neuro_perception.recordings.config import SweepFileConfig
 from neuro_perception.runtime.graph import Graph
 from neuro_perception.runtime.model_file import Model, load_model
 from neuro_perception.training.pruning.config import PruningConfig
@@ -62,6 +63,7 @@ def add_parser(commands: Any) -> None:
     train_gesture.add_clips(parser, 10_000)
     add_settings_file(parser)
     add_settings(parser, PruningConfig)
+    add_settings(parser, SweepFileConfig)
     add_event_reading(parser)
 
 

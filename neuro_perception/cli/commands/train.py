@@ -27,8 +27,7 @@ def add_parser(commands: Any) -> None:
         nargs="*",
         type=Path,
         metavar="INPUT",
-        help="a bag, a KITTI folder, or a folder of .bin, .npy or .npz sweeps; "
-        "none for simulation alone",
+        help="a bag, a KITTI folder, or a folder of sweep files; none for simulation alone",
     )
     train_depthnet.add_training(depth, TrainingConfig)
     train_depthnet.add_parser(networks)

@@ -15,6 +15,7 @@ from neuro_perception.cli.options import (
 )
 from neuro_perception.errors import InputError
 from neuro_perception.notes import Notes
+from neuro_perception.recordings.config import SweepFileConfig
 from neuro_perception.recordings.sweeps import read_sweeps
 from neuro_perception.runtime.graph import Graph
 from neuro_perception.settings import Settings
@@ -49,13 +50,15 @@ def add_training(parser: argparse.ArgumentParser, settings_class: type[Settings]
     add("--points-topic", metavar="TOPIC", help="the clouds, if a bag has several")
     add("--start-from", type=Path, metavar="FILE", help="a *.float.safetensors to go on from")
     add("--resume", action="store_true", help="go on with the interrupted run that had this --out")
+    add_settings(parser, SweepFileConfig)
     add_settings_file(parser)
     add_settings(parser, settings_class)
 
 
 def sweeps_from(args: argparse.Namespace, notes: Notes) -> Any:
     """Those of all inputs, or None without an input."""
-    sweeps = (read_sweeps(path, args.points_topic, notes) for path in args.inputs)
+    files = SweepFileConfig().changed(vars(args))
+    sweeps = (read_sweeps(path, args.points_topic, notes, config=files) for path in args.inputs)
     return itertools.chain.from_iterable(sweeps) if args.inputs else None
 
 

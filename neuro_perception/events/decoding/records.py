@@ -9,7 +9,7 @@ from neuro_perception.sensors.events import Events, Size, Tally, make_events
 
 LIBCAER = np.dtype([("address", "<u4"), ("t", "<i4")])
 _MONO = np.dtype([("dt_ns", "<u4"), ("x", "<u2"), ("y_on", "<u2")])
-_ROS1_EVENT = np.dtype([("x", "<u2"), ("y", "<u2"), ("sec", "<u4"), ("ns", "<u4"), ("on", "u1")])
+ROS1_EVENT = np.dtype([("x", "<u2"), ("y", "<u2"), ("sec", "<u4"), ("ns", "<u4"), ("on", "u1")])
 _CDR_EVENT = np.dtype(
     {
         "names": ["x", "y", "sec", "ns", "on"],
@@ -65,7 +65,7 @@ def decode_mono(data: bytes, size: Size, tally: Tally) -> Events:
 
 def decode_ros1_array(data: bytes, size: Size, tally: Tally) -> Events:
     """The `Event[]` of a ROS 1 `EventArray`. Times are ROS's."""
-    return _array_events(whole_records(data, _ROS1_EVENT, tally), size, tally)
+    return _array_events(whole_records(data, ROS1_EVENT, tally), size, tally)
 
 
 def decode_cdr_array(data: bytes, size: Size, tally: Tally) -> Events:

@@ -2,6 +2,7 @@
 
 import ctypes
 import struct
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -83,6 +84,12 @@ class Orientation:
         self.size: Size = width, height
         self.map = np.array([across, down], np.int32).tobytes()
         self._is_idle = self.size == sensor and [*across, *down] == [1, 0, 0, 0, 1, 0]
+
+    def turned(self, angular: Sequence[float]) -> tuple[float, ...]:
+        """An angular velocity in the sensor's optical frame, as the image's camera has it."""
+        (a, b, _), (c, d, _) = np.frombuffer(self.map, np.int32).reshape(2, 3).tolist()
+        x, y, z = (each * (a * d - b * c) for each in angular)  # A mirror reverses each turn.
+        return a * x + b * y, c * x + d * y, z
 
     def apply(self, events: Events) -> Events:
         """Move the events in place, and return those inside the region."""

@@ -59,7 +59,7 @@ class InputTopic:
     With no `callback`, the executor never wakes for it, and `take` fetches its messages.
     The callback gets those of `raw_types` unparsed. `narrow` picks the topics that may stand in
     for the default, from those of the right types in any namespace. An input that is `none`
-    has no subscription.
+    has no subscription. `adopt` gives the class of another type on the topic, if that will do.
     """
 
     def __init__(
@@ -74,10 +74,12 @@ class InputTopic:
         searches: bool = True,
         raw_types: Sequence[Any] = (),
         narrow: Callable[[Mapping[str, str]], list[str]] | None = None,
+        adopt: Callable[[str], Any] | None = None,
     ) -> None:
         self._node, self._name, self._callback = node, name, callback
         self._depth, self._hears_latched = depth, hears_latched
         self._raw_types, self._narrow = raw_types, narrow
+        self._adopt = adopt
         self._types = {
             f"{each.__module__.partition('.')[0]}/msg/{each.__name__}": each
             for each in (*message_types, *raw_types)
@@ -127,6 +129,11 @@ class InputTopic:
         """Call this often: a driver may come late, or restart with another quality of service."""
         if self.is_off:
             return
+        if self._adopt:
+            offered = self._node.get_publishers_info_by_topic(self._choice.default)
+            for name in {each.topic_type for each in offered} - self._types.keys():
+                if found := self._adopt(name):
+                    self._types = self._types | {name: found}
         if self._publishers(self._choice.default):
             self._choice.take_default()
         elif self._choice.searching:

@@ -1,6 +1,7 @@
 """Where a node gets events: a topic, or a recording."""
 
 import math
+import re
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,7 +11,13 @@ from rclpy.node import Node
 
 from neuro_perception.errors import InputError
 from neuro_perception.events.decoding.packets import PacketDecoder, Timeline
-from neuro_perception.messages.events import EVENT_TYPES, PACKET_TYPE, parse_event_message
+from neuro_perception.messages.events import (
+    EVENT_TYPES,
+    PACKET_TYPE,
+    Definition,
+    parse_event_message,
+    twin_type,
+)
 from neuro_perception.nodes.common.input_topic import InputTopic
 from neuro_perception.nodes.common.publishers import message_class
 from neuro_perception.nodes.config import EventNodeConfig
@@ -72,7 +79,10 @@ class TopicSource:
 
     def __init__(self, node: Node, notes: Notes, tally: Tally, name: str = "events") -> None:
         types, is_raw = installed_types(), name == "events"
-        self.input = InputTopic(node, types, name, None, depth=QUEUE, searches=is_raw)
+        self._twins: dict[str, str] = {}
+        self.input = InputTopic(
+            node, types, name, None, depth=QUEUE, searches=is_raw, adopt=self._adopt
+        )
         self.frame_id, self.encoding = "", ""
         self._notes, self._tally, self._decoder = notes, tally, PacketDecoder(tally)
         self._last_arrival = -math.inf
@@ -82,7 +92,7 @@ class TopicSource:
             self._last_arrival = time.monotonic()
             self._tally["packets"] += 1
             try:
-                message = parse_event_message(taken.data, taken.type)
+                message = parse_event_message(taken.data, self._twins.get(taken.type, taken.type))
                 self.frame_id, self.encoding = message.frame_id, message.encoding[:40]
                 yield self._decoder.decode(message)
             except InputError as error:
@@ -93,13 +103,28 @@ class TopicSource:
     def is_silent(self) -> bool:
         return time.monotonic() - self._last_arrival >= SILENCE_S
 
+    def _adopt(self, type_name: str) -> Any:
+        """An event message of any installed package is known by its fields."""
+        if type_name not in self._twins:
+            self._twins[type_name] = twin_type(type_name, _definition)
+        return message_class(type_name) if self._twins[type_name] else None
+
+
+def _definition(type_name: str) -> Definition:
+    known = message_class(type_name)
+    fields = known.get_fields_and_field_types() if known else {}
+    spelt = (kind.replace("boolean", "bool").replace("/", "/msg/") for kind in fields.values())
+    kinds = (re.sub(r"sequence<(.*)>", r"\1[]", kind) for kind in spelt)
+    return list(zip(fields, kinds, strict=True))
+
 
 class FileSource:
     """The replay starts at the first call of `batches`, and is stamped from `now_us`."""
 
     def __init__(self, config: EventNodeConfig, notes: Notes, tally: Tally) -> None:
-        size = config.file_sensor_size if any(config.file_sensor_size) else None
-        self._stream = open_events(Path(config.file), notes, config.file_stream, size)
+        self._stream = open_events(
+            Path(config.file), notes, config.file_stream, config.sensor_size(), config.event_files()
+        )
         self._config, self._tally = config, tally
         self._replay: Pacer | None = None
         self._started = 0.0

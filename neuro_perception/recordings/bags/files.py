@@ -1,5 +1,6 @@
 """Which files make up a bag."""
 
+import os
 from pathlib import Path, PurePosixPath
 
 import yaml
@@ -7,6 +8,8 @@ import yaml
 from neuro_perception.errors import InputError
 from neuro_perception.notes import Notes
 from neuro_perception.recordings.folders import counting_order, files_in
+from neuro_perception.recordings.kitti.layout import find_sequences
+from neuro_perception.recordings.sweep_files import sweep_files
 
 _SUFFIXES = (".bag", ".bag.active", ".db3", ".mcap", ".db3.zstd", ".mcap.zstd")
 _METADATA = "metadata.yaml"
@@ -16,7 +19,7 @@ def is_bag(path: Path) -> bool:
     """Whether `path` is a bag's file, its folder or its `metadata.yaml`, going by names."""
     if not path.is_dir():
         return path.name == _METADATA or path.name.lower().endswith(_SUFFIXES)
-    return bool(files_in(path, *_SUFFIXES) or _listed_names(path))
+    return bool(files_in(path, *_SUFFIXES) or _listed_names(path) or _inner_bags(path))
 
 
 def storage_files(path: Path, notes: Notes) -> list[Path]:
@@ -24,6 +27,27 @@ def storage_files(path: Path, notes: Notes) -> list[Path]:
     if not path.is_dir() and path.name != _METADATA:
         return [path]
     folder = path if path.is_dir() else path.parent
+    inner = [] if (folder / _METADATA).exists() else _inner_bags(folder)
+    own = _own_files(folder, notes) if not inner or files_in(folder, *_SUFFIXES) else []
+    # A bag beside its converted copy is one recording.
+    stems = {file.name.partition(".")[0] for file in own}
+    return own + [file for bag in inner if bag.name not in stems for file in _own_files(bag, notes)]
+
+
+def _inner_bags(folder: Path) -> list[Path]:
+    """The rosbag2 folders in a folder that holds no sweeps."""
+    usable = (each for each in folder.glob("[!.]*") if os.access(each, os.R_OK | os.X_OK))
+    bags = [
+        each
+        for each in usable
+        if any(file.name.startswith(f"{each.name}_") for file in files_in(each, *_SUFFIXES))
+        or (each.is_dir() and _listed_names(each))
+    ]
+    is_other = bags and (sweep_files(folder) or find_sequences(folder))
+    return [] if is_other else sorted(bags, key=counting_order)
+
+
+def _own_files(folder: Path, notes: Notes) -> list[Path]:
     present: dict[str, Path] = {}
     for file in sorted(files_in(folder, *_SUFFIXES), key=counting_order):
         # Playing a compressed bag leaves an unpacked copy beside it, which sorts first.

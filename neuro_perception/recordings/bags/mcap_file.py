@@ -42,10 +42,22 @@ def list_topics(path: Path) -> list[tuple[str, Topic]]:
     if not (summary and summary.statistics and summary.chunk_indexes and summary.channels):
         raise NoIndexError
     counts = summary.statistics.channel_message_counts
-    return [
-        (channel.topic, Topic(_type(summary.schemas.get(channel.schema_id)), counts.get(key, 0)))
-        for key, channel in summary.channels.items()
-    ]
+    topics = []
+    for key, channel in summary.channels.items():
+        schema = summary.schemas.get(channel.schema_id)
+        text = schema.data if schema and schema.encoding in ("ros1msg", "ros2msg") else b""
+        topic = Topic(_type(schema), counts.get(key, 0), text.decode(errors="replace"))
+        topics.append((channel.topic, topic))
+    return topics
+
+
+def time_span(path: Path) -> tuple[int, int]:
+    """See `Storage`."""
+    with path.open("rb") as file:
+        summary = SeekingReader(file, record_size_limit=MAX_RECORD_BYTES).get_summary()
+    if not (summary and summary.statistics):
+        raise NoIndexError
+    return summary.statistics.message_start_time, summary.statistics.message_end_time
 
 
 def read(path: Path, topics: Collection[str]) -> Iterator[Record]:

@@ -26,7 +26,17 @@ _Connections = dict[bytes, tuple[str, str]]  # Topic and type, by id.
 
 def list_topics(path: Path) -> list[tuple[str, Topic]]:
     with Reader(path) as reader:
-        return [(each.topic, Topic(each.msgtype, each.msgcount)) for each in reader.connections]
+        return [
+            # The definition is plain text in older releases of rosbags.
+            (c.topic, Topic(c.msgtype, c.msgcount, str(getattr(c.msgdef, "data", c.msgdef))))
+            for c in reader.connections
+        ]
+
+
+def time_span(path: Path) -> tuple[int, int]:
+    """See `Storage`."""
+    with Reader(path) as reader:
+        return reader.start_time, reader.end_time
 
 
 def read(path: Path, topics: Collection[str]) -> Iterator[Record]:

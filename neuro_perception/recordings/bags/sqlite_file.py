@@ -14,8 +14,32 @@ MAGIC = b"SQLite format 3\0"
 def list_topics(path: Path) -> list[tuple[str, Topic]]:
     with _connect(path) as database:
         counts = dict(database.execute("SELECT topic_id, count(*) FROM messages GROUP BY topic_id"))
-        topics = database.execute("SELECT id, name, type FROM topics")
-        return [(name, Topic(kind, counts.get(key, 0))) for key, name, kind in topics]
+        topics = database.execute(
+            "SELECT id, name, type, serialization_format FROM topics"
+        ).fetchall()
+        texts = {}
+        with contextlib.suppress(sqlite3.Error):  # Humble keeps none.
+            query = "SELECT topic_type, encoded_message_definition FROM message_definitions"
+            texts = dict(database.execute(f"{query} WHERE encoding = 'ros2msg'"))
+    is_text = all(
+        isinstance(each, str) and each.isprintable() for row in topics for each in row[1:]
+    )
+    if not is_text or counts.keys() - {row[0] for row in topics}:
+        raise ValueError("its table of topics is garbled")
+    return [
+        (name, Topic(kind, counts.get(key, 0), str(texts.get(kind) or "")))
+        for key, name, kind, _ in topics
+    ]
+
+
+def time_span(path: Path) -> tuple[int, int]:
+    """See `Storage`."""
+    with _connect(path) as database:
+        start, end = (
+            database.execute(f"SELECT {end}(timestamp) FROM messages").fetchone()[0]
+            for end in ("min", "max")
+        )
+        return int(start), int(end)
 
 
 def read(path: Path, topics: Collection[str]) -> Iterator[Record]:

@@ -20,6 +20,8 @@ class Topic(NamedTuple):
 
     type: str
     messages: int
+    definition: str = ""  # As in a `.msg` file, where the bag has it.
+    recorded_type: str = ""  # Where that is not the type that it is given out as.
 
 
 class Record(NamedTuple):
@@ -39,6 +41,9 @@ class Storage(Protocol):
 
     def list_topics(self, path: Path) -> list[tuple[str, Topic]]:
         """The topics, by the file's index. A name may come more than once."""
+
+    def time_span(self, path: Path) -> tuple[int, int]:
+        """When the first and the last message were recorded, by the file's index."""
 
     def read(self, path: Path, topics: Collection[str]) -> Iterator[Record]:
         """The messages of some topics in order of time, by the file's index."""

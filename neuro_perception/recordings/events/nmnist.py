@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from neuro_perception.events.decoding.records import whole_records
-from neuro_perception.recordings.events.stream import CHUNK_BYTES, FileStream, chunks
+from neuro_perception.recordings.config import EventFileConfig
+from neuro_perception.recordings.events.stream import CHUNK_BYTES, FileStream, Say, chunks
 from neuro_perception.sensors.events import Events, Size, Tally, make_events
 
 _SIDE = 34
@@ -21,8 +22,8 @@ def is_nmnist(path: Path) -> bool:
     return bool(records["x"].any() and fits.mean() > 0.99)
 
 
-def open_nmnist(path: Path) -> list[FileStream]:
-    """One recording."""
+def open_nmnist(path: Path, config: EventFileConfig, say: Say) -> list[FileStream]:
+    """One recording. N-Caltech101's have the same records, from a larger sensor."""
 
     def read(size: Size, tally: Tally) -> Iterator[Events]:
         overflows = 0
@@ -35,4 +36,4 @@ def open_nmnist(path: Path) -> list[FileStream]:
             x, y, on = records["x"][~marks], records["y"][~marks], word[~marks] >> 23
             yield make_events(t[~marks], x, y, on, size, tally)
 
-    return [FileStream((_SIDE, _SIDE), read)]
+    return [FileStream((_SIDE, _SIDE) if is_nmnist(path) else None, read)]

@@ -8,19 +8,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from neuro_perception.events.filter.config import IngestConfig
+from neuro_perception.events.filter.ingest import Orientation
 from neuro_perception.events.motion.stage import MotionInput
 from neuro_perception.notes import Notes
 from neuro_perception.recordings.bags.files import is_bag
+from neuro_perception.recordings.config import EventFileConfig
 from neuro_perception.recordings.events.opening import open_events
-from neuro_perception.recordings.events.stream import MotionTopics
+from neuro_perception.recordings.events.stream import MotionTopics, in_step
 from neuro_perception.sensors.events import EventBatch, Size, Tally, describe_damage
+from neuro_perception.sensors.odometry import Velocities
 
 DEFAULT_FRAME = "event_camera"
 _PUBLIC_EVENT = np.dtype([("t", "<i8"), ("x", "<u2"), ("y", "<u2"), ("p", "<u4")])
 
 
 class EventRecording:
-    """Each pass reads it from the start. With no `motion`, a bag's other topics are not read."""
+    """Each pass reads it from the start. With no `motion`, only the events are read."""
 
     def __init__(
         self,
@@ -30,10 +34,14 @@ class EventRecording:
         size: Size | None = None,
         motion: MotionTopics | None = None,
         *,
+        config: EventFileConfig | None = None,
         frame_id: str = "",
         is_strict: bool = False,
+        ingest: IngestConfig | None = None,
+        camera_frame: str = "",
     ) -> None:
-        self.stream = open_events(path, notes, name, size)
+        """A file's gyro is turned as `ingest` turns the image, and given in `camera_frame`."""
+        self.stream = open_events(path, notes, name, size, config or EventFileConfig())
         self._notes, self._is_strict, self._motion = notes, is_strict, None
         if is_bag(path):
             # Bags need an optional extra, which files must work without.
@@ -42,6 +50,9 @@ class EventRecording:
             frame_id = frame_id or events_frame(path, self.stream.name, notes)
             self._motion = BagMotion(path, self.stream.name, motion, notes) if motion else None
         self.frame_id = frame_id or DEFAULT_FRAME
+        self._gyro = self.stream.gyro if motion and motion.imu != "none" else None
+        self._ingest = ingest or IngestConfig()
+        self._camera_frame = camera_frame or self.frame_id
 
     @property
     def size(self) -> Size:
@@ -57,15 +68,29 @@ class EventRecording:
 
     def messages(self, tally: Tally) -> Iterator[EventBatch | MotionInput]:
         batches = self.stream.batches(tally)
-        return (
-            self._motion.merged(batches, self.frame_id, self._is_strict)
-            if self._motion
-            else batches
+        if self._motion:
+            return self._motion.merged(batches, self.frame_id, self._is_strict)
+        if not self._gyro:
+            return batches
+        turned = Orientation(self.size, self._ingest).turned
+        readings = (
+            Velocities(each.stamp_ns, self._camera_frame, turned(each.angular))
+            for each in self._gyro()
         )
+        return in_step(batches, readings)
 
 
 def read_events(
-    path: str | os.PathLike[str], *, events_topic: str = "", sensor_size: Size | None = None
+    path: str | os.PathLike[str],
+    *,
+    events_topic: str = "",
+    sensor_size: Size | None = None,
+    encoding: str = "auto",
+    time_unit: str = "auto",
+    columns: str = "",
 ) -> EventRecording:
     """Open an event file or a bag. The keywords mean what the commands' flags do."""
-    return EventRecording(Path(path), Notes(), events_topic, sensor_size, MotionTopics())
+    config = EventFileConfig(encoding=encoding, time_unit=time_unit, columns=columns)
+    return EventRecording(
+        Path(path), Notes(), events_topic, sensor_size, MotionTopics(), config=config
+    )

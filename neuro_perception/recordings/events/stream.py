@@ -1,6 +1,7 @@
 """What every kind of event recording turns into."""
 
-from collections.abc import Callable, Iterable, Iterator
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +15,9 @@ CHUNK_BYTES = 1 << 16
 _LEAP_US = 1_000_000
 _MAX_HEADER_BYTES = 8 << 20  # jAER writes all of its preferences there.
 
+Say = Callable[[str], None]  # Takes a remark on a file, to follow its name.
+Gyro = Callable[[], Iterator[Velocities]]  # In the camera's optical frame, on the events' clock.
+
 
 @dataclass(frozen=True)
 class EventStream:
@@ -21,6 +25,7 @@ class EventStream:
 
     name: str
     batches: Callable[[Tally], Iterator[EventBatch]]
+    gyro: Gyro | None = None  # Of a file, which may have no reading.
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,15 @@ class FileStream:
 
     size: Size | None  # None where the file does not say.
     read: Callable[[Size, Tally], Iterator[Events]]
+    name: str = ""
+    gyro: Gyro | None = None
+    needs_size: bool = False  # The span of its events will not do.
+
+
+def gyro_reading(time_us: int, degrees: Sequence[float]) -> Velocities:
+    """From the rates of iniVation's IMU, whose x and z are opposite to the optical frame's."""
+    x, y, z = map(math.radians, degrees)
+    return Velocities(1000 * time_us, "", (-x, y, -z))
 
 
 class MotionTopics(NamedTuple):

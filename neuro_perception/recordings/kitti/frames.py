@@ -48,7 +48,8 @@ def _raw_frame(drive: Sequence, choices: Choices, notes: Notes, file: Path) -> F
         _raw_transform(drive) if choices.lidar_to_camera is None else choices.lidar_to_camera
     )
     image = _image(drive.root / f"image_0{drive.camera}/data", file.stem, camera, choices, notes)
-    return SweepFrame(load_sweep(file), camera, transform, load_image=image)
+    sweep = load_sweep(file, choices.files, notes)
+    return SweepFrame(sweep, camera, transform, load_image=image)
 
 
 def _raw_camera(drive: Sequence, notes: Notes, file: Path) -> Camera:
@@ -79,7 +80,8 @@ def _object_frame(split: Sequence, choices: Choices, notes: Notes, file: Path) -
             to_camera_0 = calibration.matrix("Tr_velo_to_cam", 3, 4)
             transform = calibration.lidar_to_camera(projection, "R0_rect", to_camera_0)
     image = _image(split.root / f"image_{split.camera}", file.stem, camera, choices, notes)
-    return SweepFrame(load_sweep(file), camera, transform, load_image=image)
+    sweep = load_sweep(file, choices.files, notes)
+    return SweepFrame(sweep, camera, transform, load_image=image)
 
 
 def _sparse_frame(sequence: Sequence, choices: Choices, notes: Notes, file: Path) -> Frame:

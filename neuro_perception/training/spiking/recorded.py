@@ -11,9 +11,10 @@ from neuro_perception.errors import InputError
 from neuro_perception.events.filter.config import IngestConfig
 from neuro_perception.events.gestures.model import NONE, checked_label
 from neuro_perception.events.voxels import WINDOW_US
-from neuro_perception.files import read_text
+from neuro_perception.files import delimiter_of, read_text, split_row
 from neuro_perception.notes import Notes
 from neuro_perception.recordings.bags.files import is_bag
+from neuro_perception.recordings.config import EventFileConfig
 from neuro_perception.recordings.events.files import is_event_file
 from neuro_perception.recordings.events.opening import open_events
 from neuro_perception.recordings.folders import counting_order
@@ -39,12 +40,13 @@ class Reader:
     stream: str = ""
     size: Size | None = None
     topic: str = ""  # For a bag, as `stream` is for a file.
+    files: EventFileConfig = field(default_factory=EventFileConfig)
 
     def batches(self, path: Path, max_seconds: int = MAX_SECONDS) -> Iterator[EventBatch]:
         """A recording's raw events, with any damage noted."""
         tally, first = Tally(), None
         name = self.topic if is_bag(path) else self.stream
-        for batch in open_events(path, self.notes, name, self.size).batches(tally):
+        for batch in open_events(path, self.notes, name, self.size, self.files).batches(tally):
             if len(batch.events):
                 first = int(batch.events["t"][0]) if first is None else first
                 if abs(int(batch.events["t"][-1]) - first) > max_seconds * 10**6:
@@ -134,7 +136,7 @@ def _trial_examples(trial: Path, reader: Reader) -> Iterator[Example]:
         raise InputError(f"{table} lists no gesture")
     steps = cropped_steps(reader.batches(trial), reader.ingest)
     for line in rows:
-        cells = re.split(r'[\s,;"]+', line.strip(' ,;"'))
+        cells = list(filter(None, split_row(line, delimiter_of(line))))
         is_whole = len(cells) == 3 and all(re.fullmatch(r"\d{1,15}", cell) for cell in cells)
         kind, start_us, end_us = map(int, cells) if is_whole else (0, 0, 0)
         if not (1 <= kind <= len(DVS128_LABELS) and 0 < end_us - start_us <= MAX_SECONDS * 10**6):

@@ -1,0 +1,1 @@
+"""The formats of files that hold one sweep each."""
