@@ -64,6 +64,12 @@
     deskew: true
     # Sweeps of a Livox that odometry joins into one.
     livox_sweeps: 5
+    # Added to the images' stamps, to bring them to the LiDAR's clock.
+    image_offset_s: 0.0
+    # The LiDAR's own frame, if the cloud is in another; empty to look for it in TF.
+    lidar_frame: ""
+    # Without TF: the LiDAR's x, y and z in the cloud's frame (m).
+    lidar_position: [0.0, 0.0, 0.0]
     # Between the calibration check's frames; 0 for no check.
     alignment_period_s: 10.0
     # Turn the projection by the calibration check's estimate when it is misaligned.

@@ -94,6 +94,31 @@ NP_API void np_blend(const np_isa *isa, np_pool *pool, np_frame *frame, const in
 NP_API void np_nearest(const np_isa *isa, const float *sparse, int32_t width, int32_t height,
                        int32_t *scratch, int16_t *codes);
 
+// The calibration check. depth/alignment/kernels.py defines each result.
+
+typedef struct {
+  int32_t rows, columns;  // rows follow each other along the axis that is searched
+  float cell, reach;
+} np_angle_grid;
+
+// The returns are in order of cell, and `starts` has each cell's first. `neighbours` is 2 x count.
+NP_API void np_angular_neighbours(const np_angle_grid *grid, const int32_t *starts,
+                                  const float *along, const float *across, int32_t count,
+                                  int32_t *neighbours);
+// `places` are x, y, level and radius, in order of x. Adds to `moments`, which is count x 6.
+NP_API void np_local_moments(const float *places, int32_t count, float tolerance, float *moments);
+
+// The edges are in order of tile. Each has its own map, of `scale` times the image's size.
+typedef struct {
+  const float *x, *y, *z, *scale, *pitch;
+  const int32_t *first, *weight, *tile_ends;
+  int32_t count, tiles;
+} np_edge_columns;
+
+// `poses` are 3x4, and maps[0] is 0. Adds to `scores`, which is tiles x count.
+NP_API void np_score_edges(const np_projection *camera, const np_edge_columns *edges,
+                           const int8_t *maps, const float *poses, int64_t count, float *scores);
+
 typedef struct {
   int32_t width, height, step;
   float min_confidence, max_jump, matrix[12];

@@ -4,9 +4,11 @@ The names in `__all__` are the public Python interface. The sub-packages are int
 """
 
 import importlib
-from typing import TYPE_CHECKING, Any
 
+TYPE_CHECKING = False  # Importing `typing` would delay the command's handling of Ctrl-C.
 if TYPE_CHECKING:
+    from typing import Any
+
     from neuro_perception.depth.completion.completer import DepthCompleter, DepthImage
     from neuro_perception.depth.completion.config import DepthConfig
     from neuro_perception.depth.pipeline import DepthPipeline, DepthResult
@@ -50,7 +52,7 @@ _MODULES = {
 }
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> "Any":
     for module, names in _MODULES.items():
         if name in names:
             return getattr(importlib.import_module(f"{__name__}.{module}"), name)

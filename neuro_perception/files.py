@@ -5,6 +5,7 @@ import csv
 import io
 import logging
 import os
+import re
 import tempfile
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
@@ -37,14 +38,15 @@ def shared_file(name: str) -> Path:
 
 def write_atomically(path: Path, data: bytes | Iterable[bytes]) -> None:
     """Write `data` so that `path` holds either all of it or what it held before."""
-    partial = path.parent / f".{uuid.uuid4().hex}.partial"
+    target = Path(os.path.realpath(path))  # A link stays a link.
+    partial = target.parent / f".{uuid.uuid4().hex}.partial"
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        target.parent.mkdir(parents=True, exist_ok=True)
         with partial.open("wb") as file:
             file.writelines([data] if isinstance(data, bytes) else data)
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        partial.replace(target)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror or error}") from error
     finally:
@@ -55,6 +57,11 @@ def write_atomically(path: Path, data: bytes | Iterable[bytes]) -> None:
 def versioned(kind: str) -> dict[str, Any]:
     """The head of a JSON report. Within a version, keys are only ever added."""
     return {"format": f"neuro_perception.{kind}", "version": REPORT_VERSION}
+
+
+def as_text(cell: str) -> str:
+    """A spreadsheet runs what starts like a formula, also after a mark that it splits at."""
+    return re.sub(r"""(^|[;,\t\r\n])(?=[ "]*[=+@-])|^(?=[\t\r])""", r"\1'", cell)
 
 
 def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

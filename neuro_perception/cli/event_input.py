@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from neuro_perception.cli.options import add_out, check_output
+from neuro_perception.cli.options import add_out
 from neuro_perception.cli.pipeline_flags import add_config, add_event_reading
 from neuro_perception.cli.pipeline_setup import setup_for_input
 from neuro_perception.errors import InputError
 from neuro_perception.events.pipeline import EventResult
-from neuro_perception.files import write_table
+from neuro_perception.files import check_writable, write_table
 from neuro_perception.notes import Notes
+from neuro_perception.outputs import claim, table_kind
 from neuro_perception.vehicle.setup import Setup
 
 
@@ -47,7 +48,9 @@ def write_results(
     """Run the motion stage, or else the gestures'. Returns the table's rows."""
     setup = setup_for_input(args, "events", notes)
     pipeline = setup.event_pipeline(notes, gestures=not motion, motion=motion)
-    check_output(args.out, args.input, args.config, setup.gesture.model)
+    kind = table_kind(f"a table of {'objects' if motion else 'gestures'}", columns)
+    claim(args.out, kind, [args.input, args.config, setup.gesture.model])
+    check_writable(args.out)
     recording = setup.event_recording(args.input, notes, motion=motion)
     rows = [row for result in pipeline.run(recording) for row in rows_of(result)]
     if notes.incomplete and not pipeline.stages.tally["events_in"]:
@@ -58,8 +61,3 @@ def write_results(
 
 def seconds(time_us: int) -> str:
     return f"{time_us / 1e6:.3f}"
-
-
-def as_text(label: str) -> str:
-    """A spreadsheet would run a label that starts like a formula."""
-    return "'" + label if label.startswith(("=", "+", "-", "@", "\t", "\r")) else label

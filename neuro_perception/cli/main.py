@@ -1,15 +1,18 @@
 """The entry point: picks the sub-command, and turns failures into one line each."""
 
-import argparse
+# Little is imported here: until `main` has begun, Ctrl-C would end in a traceback.
 import importlib
+import io
 import os
 import signal
 import sys
 from collections.abc import Sequence
 
 from neuro_perception import __version__
-from neuro_perception.errors import InputError
-from neuro_perception.notes import Notes
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import argparse
 
 PROGRAM = "neuro-perception"
 # Each is a module of `cli.commands`, with `add_parser(commands)`.
@@ -30,9 +33,46 @@ _EXTRAS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run `neuro-perception` and return its exit status."""
+    """Run `neuro-perception` and return its exit status. Without `argv`, it owns the process."""
+    heard: list[int] = []
+
+    def interrupt(number: int, _: object) -> None:
+        heard.append(number)
+        raise KeyboardInterrupt
+
+    def report(unraisable: "sys.UnraisableHookArgs") -> None:
+        if unraisable.exc_type is KeyboardInterrupt:  # It came in a callback, which cannot raise.
+            signal.setitimer(signal.ITIMER_REAL, 0.01)
+        elif not heard:
+            sys.__unraisablehook__(unraisable)
+
+    listens = argv is None and signal.getsignal(signal.SIGINT) is signal.default_int_handler
     try:
-        from neuro_perception.cli.options import INCOMPLETE, warn  # Loading can be interrupted too.
+        if listens:
+            sys.unraisablehook = report
+            for number in (signal.SIGINT, signal.SIGALRM):
+                signal.signal(number, interrupt)
+        try:
+            return _run(argv)
+        finally:
+            if listens:
+                signal.signal(signal.SIGINT, signal.SIG_DFL)
+                signal.signal(signal.SIGALRM, signal.SIG_IGN)
+    except BaseException as error:
+        # A library that is loading turns the interrupt into an error of its own.
+        if not (heard or isinstance(error, KeyboardInterrupt)):
+            raise
+        return _fail("interrupted", 128 + signal.SIGINT)
+
+
+def _run(argv: Sequence[str] | None) -> int:
+    from neuro_perception.errors import InputError
+
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="backslashreplace")  # A file's name may be any bytes.
+    try:
+        from neuro_perception.cli.options import INCOMPLETE, warn
+        from neuro_perception.notes import Notes
 
         args, notes = _parser().parse_args(argv), Notes(warn)
         if (status := args.run(args, notes)) is None:
@@ -50,12 +90,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except MemoryError:
         return _fail("out of memory")
-    except KeyboardInterrupt:
-        return _fail("interrupted", 128 + signal.SIGINT)
     return int(status)
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser() -> "argparse.ArgumentParser":
+    import argparse
+
     parser = argparse.ArgumentParser(
         prog=PROGRAM,
         description="LiDAR depth and event cameras, with or without ROS 2.",

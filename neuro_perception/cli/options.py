@@ -12,7 +12,6 @@ from neuro_perception.errors import InputError, about
 from neuro_perception.events.gestures.model import NAMED_MODELS as GESTURE_MODELS
 from neuro_perception.files import read_yaml
 from neuro_perception.notes import Notes
-from neuro_perception.runtime.model_file import load_model
 from neuro_perception.settings import Settings
 
 INCOMPLETE = 3  # The exit status of a run that finished, though part of its input was unusable.
@@ -102,26 +101,6 @@ def settings_from(args: argparse.Namespace, settings_class: type[S]) -> S:
     path = getattr(args, "settings_file", None)
     given = (read_settings(path, settings_class) if path else {}) | vars(args)
     return settings_class(**{key: given[key] for key in settings_class.describe() if key in given})
-
-
-def check_output(out: Path, *inputs: Path | str | None) -> None:
-    """Refuse an `--out` that is a folder, an input, or one of a bag's files."""
-    if out.is_dir():
-        raise InputError(f"--out names a file, but {out} is a folder")
-    for given in (Path(each) for each in inputs if each and out.exists()):
-        is_part = given.is_dir() and out.suffix != ".csv" and out.parent.samefile(given)
-        if is_part or (given.exists() and out.samefile(given)):
-            raise InputError(f"--out would overwrite the input, {given}")
-
-
-def check_model_output(out: Path) -> None:
-    """Only a model may be replaced: a shell's wildcard easily puts a recording after `--out`."""
-    check_output(out)
-    if out.is_file() and out.stat().st_size and out.suffix != ".safetensors":
-        try:
-            load_model(out)
-        except InputError:
-            raise InputError(f"--out would overwrite {out}, which is not a model") from None
 
 
 VERSION = "1"

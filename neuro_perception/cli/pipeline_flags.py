@@ -61,7 +61,11 @@ def add_sweep_reading(parser: Parser) -> None:
         default=Choices.kitti_camera,
         help="0 and 1 are left and right grey, 2 and 3 left and right colour. Default: 2.",
     )
-    add_settings(group, SyncConfig, ("deskew", "livox_sweeps"))
+    add_settings(
+        group,
+        SyncConfig,
+        ("deskew", "livox_sweeps", "image_offset_s", "lidar_frame", "lidar_position"),
+    )
     add_settings(group, SweepFileConfig)
 
 

@@ -45,6 +45,17 @@ class SyncConfig(Settings):
     livox_sweeps: int = setting(
         5, "Sweeps of a Livox that odometry joins into one.", limits=(1, 20)
     )
+    image_offset_s: float = setting(
+        0.0, "Added to the images' stamps, to bring them to the LiDAR's clock.", limits=(-1e5, 1e5)
+    )
+    lidar_frame: str = setting(
+        "", "The LiDAR's own frame, if the cloud is in another; empty to look for it in TF."
+    )
+    lidar_position: tuple[float, float, float] = setting(
+        (0.0, 0.0, 0.0),
+        "Without TF: the LiDAR's x, y and z in the cloud's frame (m).",
+        limits=(-100.0, 100.0),
+    )
     alignment_period_s: float = setting(
         10.0, "Between the calibration check's frames; 0 for no check.", limits=(0.0, 3600.0)
     )

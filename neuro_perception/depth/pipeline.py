@@ -9,7 +9,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from neuro_perception.depth.alignment.advice import warning_of
 from neuro_perception.depth.alignment.monitor import AlignmentMonitor, Check, CheckedFrame
+from neuro_perception.depth.alignment.plausibility import find_oddity
+from neuro_perception.depth.alignment.verdict import Alignment, verdict_on
 from neuro_perception.depth.completion.completer import DepthCompleter, DepthImage
 from neuro_perception.depth.completion.config import DepthConfig
 from neuro_perception.depth.config import DepthSettings, ObstacleConfig, SyncConfig
@@ -19,8 +22,11 @@ from neuro_perception.depth.sync.synchroniser import DepthInput, Synchroniser
 from neuro_perception.errors import InputError
 from neuro_perception.notes import Notes
 from neuro_perception.runtime.timing import end_stage
+from neuro_perception.sensors.camera import Camera
 from neuro_perception.sensors.transforms import Matrix
 from neuro_perception.settings import configured
+
+_SENSE_PERIOD_NS = 1_000_000_000
 
 
 class Recorded(Protocol):
@@ -73,6 +79,23 @@ class DepthPipeline:
         self.completers = [DepthCompleter(settings.depth)] if completers is None else completers
         self.monitor: AlignmentMonitor | None = None
         self.fixed_correction: Matrix | None = None  # Found beforehand, in place of the checks'.
+        self._sense: tuple[Camera, int, Alignment | None] | None = None  # With its frame's stamp.
+
+    @property
+    def verdict(self) -> Alignment | None:
+        """That of the images. Where they cannot tell, the calibration's numbers may."""
+        return self.sensible(self.monitor.verdict if self.monitor else None)
+
+    def sensible(self, verdict: Alignment | None) -> Alignment | None:
+        """A verdict on the images, unless TF or the calibration's numbers have more to say."""
+        if words := self.sync.doubled_baseline:
+            if verdict and verdict.is_gross:
+                return verdict
+            return Alignment(
+                "misaligned", words, frames=verdict.frames if verdict else 0, cause="baseline"
+            )
+        by_numbers = self._sense[2] if self._sense else None
+        return verdict if verdict and verdict.frames else by_numbers or verdict
 
     def run(self, recording: Recorded) -> Iterator[DepthResult]:
         """The result of each usable sweep. Raises `InputError` if there is none."""
@@ -83,8 +106,8 @@ class DepthPipeline:
                 reason = reason and str(frame)
                 continue
             reason, result = None, self.complete(frame)
-            if result.problem:
-                self.notes.remark_once(result.problem)
+            for problem in filter(None, (result.problem, warning_of(self.verdict))):
+                self.notes.remark_once(problem)
             yield result
         if reason:
             raise InputError(f"nothing in the recording could be used: {reason}")
@@ -128,6 +151,7 @@ class DepthPipeline:
         """With its calibration check if one is due, and with the correction of earlier ones."""
         if not isinstance(frame, SweepFrame):
             return frame
+        self._check_sense(frame)
         (depth, config, *_), monitor = self.sync.settings, self.monitor
         calibration, check = (depth, frame.camera, frame.lidar_to_camera), None
         if not (monitor and monitor.is_of(*calibration)):
@@ -142,6 +166,13 @@ class DepthPipeline:
             frame, check=check, correction=correction if config.correct_alignment else None
         )
 
+    def _check_sense(self, frame: SweepFrame) -> None:
+        camera, stamp_ns, _ = self._sense or (None, 0, None)
+        if camera != frame.camera or abs(frame.stamp_ns - stamp_ns) >= _SENSE_PERIOD_NS:
+            pose, geometry = frame.lidar_to_camera, self.sync.settings.depth.image
+            oddity = find_oddity(frame.camera, geometry, pose, frame.sweep.points)
+            self._sense = frame.camera, frame.stamp_ns, oddity and verdict_on(oddity, pose)
+
 
 def named(
     names: list[str], frames: Iterable[Frame | InputError]
@@ -154,7 +185,11 @@ def named(
 def _check(monitor: AlignmentMonitor, frame: SweepFrame) -> CheckedFrame | None:
     # Not `frame.image`, whose lock would hold up the depth of other frames.
     image = frame.load_image() if frame.load_image else None
-    return None if image is None else monitor.examine(frame.stamp_ns, frame.sweep.points, image)
+    return (
+        None
+        if image is None
+        else monitor.examine(frame.stamp_ns, frame.sweep.with_intensity(), image)
+    )
 
 
 def _obstacles(image: DepthImage, frame: Frame, settings: DepthSettings) -> Obstacles:
@@ -165,6 +200,8 @@ def _obstacles(image: DepthImage, frame: Frame, settings: DepthSettings) -> Obst
         if isinstance(frame.lidar_to_level, str):
             raise InputError(frame.lidar_to_level or "obstacle_frame has only just been set")
         pose = frame.lidar_to_level @ pose
+    elif frame.lidar_to_cloud is not None:
+        pose = frame.lidar_to_cloud @ pose
     returns = returns_in_view(frame.sweep.points, transform, image.camera, settings.depth.min_depth)
     return find_obstacles(image, returns, pose, settings.obstacles)
 

@@ -7,8 +7,10 @@ from collections import defaultdict
 from typing import Any, NamedTuple
 
 from neuro_perception.nodes.config import CONFIG_VERSION
+from neuro_perception.outputs import marked
 
 OK, WARN, FAIL = "ok", "warn", "FAIL"
+CONFIG_KIND = marked("a config from `doctor`", b"# From `neuro-perception doctor`")
 
 
 class Finding(NamedTuple):
@@ -26,7 +28,8 @@ class Chart:
         self.config: dict[str, dict[str, Any]] = defaultdict(dict)  # By section.
 
     def add(self, level: str, subject: str, text: str, remedy: str = "") -> None:
-        if (finding := Finding(level, subject, _plain(text), _plain(remedy))) not in self.findings:
+        remedy = "\n".join(map(_plain, remedy.split("\n")))
+        if (finding := Finding(level, subject, _plain(text), remedy)) not in self.findings:
             self.findings.append(finding)
 
     def config_text(self) -> str:

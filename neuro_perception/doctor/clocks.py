@@ -6,6 +6,7 @@ import statistics
 from neuro_perception.depth.sync.clocks import MAX_SKEW_NS, offset_in_words
 from neuro_perception.doctor.chart import FAIL, OK, WARN, Chart
 from neuro_perception.messages.camera_info import CAMERA_INFO_TYPE
+from neuro_perception.messages.picture import PICTURE_TYPES
 from neuro_perception.recordings.survey import Survey
 
 _ONE_CLOCK = (
@@ -14,14 +15,22 @@ _ONE_CLOCK = (
 )
 
 
-def examine(survey: Survey, chart: Chart, topics: list[str], points: str) -> None:
+def examine(
+    survey: Survey, chart: Chart, topics: list[str], points: str, image_offset_s: float
+) -> None:
     """A topic's lead is its stamps less their arrival, so topics need not come together."""
     leads, found = {}, len(chart.findings)
     for topic in topics:
         stream = survey.streams[topic]
         if stream.type == CAMERA_INFO_TYPE or not stream.times:  # Its stamp is never used.
             continue
-        stamps = [stamp for _, stamp in stream.times]
+        times = [(time, stamp) for time, stamp in stream.times if stamp]
+        if 0 < (zeros := len(stream.times) - len(times)) <= len(times):
+            text = f"on {topic}, the stamp is 0 in {zeros} of {len(stream.times)} messages"
+            chart.add(WARN, "clocks", text, "drivers do that until they have the sensor's time")
+        else:
+            times = stream.times
+        stamps = [stamp for _, stamp in times]
         if len(stamps) > 2 and len(set(stamps)) == 1:
             level = FAIL if topic == points else WARN
             chart.add(level, "clocks", f"the stamps on {topic} stand still", _ONE_CLOCK)
@@ -29,7 +38,8 @@ def examine(survey: Survey, chart: Chart, topics: list[str], points: str) -> Non
             remedy = "check that only one driver publishes it, and that its clock does not step"
             chart.add(WARN, "clocks", f"the stamps on {topic} go back and forth", remedy)
         else:
-            leads[topic] = int(statistics.median(stamp - time for time, stamp in stream.times))
+            leads[topic] = int(statistics.median(stamp - time for time, stamp in times))
+            leads[topic] += round(1e9 * image_offset_s) * (stream.type in PICTURE_TYPES)
     if not leads:
         return
     first, *others = leads

@@ -7,12 +7,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from neuro_perception.depth.alignment.advice import corrected_values
 from neuro_perception.depth.alignment.check import AlignmentCheck
+from neuro_perception.depth.alignment.verdict import Alignment
 from neuro_perception.depth.completion.config import DepthConfig
 from neuro_perception.depth.config import DepthSettings, SyncConfig
 from neuro_perception.depth.pipeline import DepthPipeline
 from neuro_perception.depth.sync.frames import SweepFrame
 from neuro_perception.depth.sync.synchroniser import DepthInput, GivenRig
+from neuro_perception.depth.sync.turns import come_in_parts
 from neuro_perception.doctor.chart import FAIL, OK, WARN, Chart, mounting
 from neuro_perception.errors import InputError
 from neuro_perception.messages.camera_info import CAMERA_INFO_TYPE, camera_from_info
@@ -22,6 +25,7 @@ from neuro_perception.messages.picture import picture_topics
 from neuro_perception.messages.point_cloud import POINT_TYPES
 from neuro_perception.nodes.config import DepthNodeConfig
 from neuro_perception.notes import Notes
+from neuro_perception.recordings.frames import Recording
 from neuro_perception.recordings.survey import Survey
 from neuro_perception.sensors.calibration_files import load_camera
 from neuro_perception.sensors.camera import Camera
@@ -30,6 +34,7 @@ from neuro_perception.vehicle.config import MAX_CAMERAS, NONE
 from neuro_perception.vehicle.description import Vehicle, depth_cameras, short_names
 
 _PIXELS = 600_000  # More add time, and nothing that a LiDAR has seen.
+_CHECKED_FRAMES = 4
 _CALIBRATE = "calibrate it with camera_calibration, or give a camera YAML as camera_file"
 
 
@@ -85,7 +90,7 @@ def _camera(survey: Survey, chart: Chart, topic: str, config: DepthNodeConfig) -
         if config.camera_file:
             camera, topic = load_camera(config.camera_file), config.camera_file
         elif topic in survey.streams and survey.streams[topic].kept:
-            camera = camera_from_info(survey.streams[topic].kept[-1].decode())
+            camera = survey.streams[topic].last_usable(lambda each: camera_from_info(each.decode()))
         else:
             remedy = "publish one, or give a camera YAML as camera_file, and a camera_frame"
             chart.add(FAIL, "calibration", "there is no CameraInfo to draw depth for", remedy)
@@ -104,12 +109,15 @@ def _camera(survey: Survey, chart: Chart, topic: str, config: DepthNodeConfig) -
 def _gives_depth(
     survey: Survey, chart: Chart, rig: GivenRig, sync: SyncConfig, shared: list[str], images: str
 ) -> bool:
-    """Feed the pipeline, and judge its first depth image and its calibration."""
+    """Feed the pipeline, and judge its depth and its calibration."""
     assert rig.camera is not None
     frame_id, notes = rig.camera.frame_id, Notes(lambda _: None)  # Other checks say it better.
     small = DepthConfig(backend="cpu", scale=min(1.0, max(640 / rig.camera.width, 0.01)))
     pipeline = DepthPipeline(DepthSettings(small, sync), notes)
-    found = list(pipeline.sync.frames([(0, rig), *_inputs(survey, [*shared, images])]))
+    inputs = list(_inputs(survey, [*shared, images]))
+    parts = come_in_parts(each for _, each in inputs if isinstance(each, Sweep))
+    rig = dataclasses.replace(rig, has_parts=bool(parts))
+    found = [each for _, each in pipeline.frames(Recording([], iter([(0, rig), *inputs])))]
     frames = [each for each in found if isinstance(each, SweepFrame)]
     if not frames:
         lidars = [
@@ -121,8 +129,14 @@ def _gives_depth(
             )
             chart.add(FAIL, "TF", str(found[-1]), remedy)
         return False
-    result, pose = pipeline.complete(frames[0]), frames[0].lidar_to_camera
-    covered = float(np.isfinite(result.depth).mean())
+    result = max(map(pipeline.complete, frames), key=lambda each: each.returns)
+    covered, last = float(np.isfinite(result.depth).mean()), frames[-1]
+    pose, seen = last.lidar_to_camera, _verdict(chart, frames, notes)
+    verdict = pipeline.sensible(seen)
+    if lidar := pipeline.sync.lidar_frame:
+        chart.add(OK, "TF", f"the cloud is in {last.sweep.frame_id!r}, as seen from {lidar!r}")
+    if pipeline.sync.origin_doubt:
+        chart.add(WARN, "TF", *pipeline.sync.origin_doubt.rsplit(": ", 1))
     if pose[2, 2] > 0.9 and pose[0, 0] > 0.9 and covered < 0.05:
         text = (
             f"{frame_id!r} has the LiDAR's axes, so it is not an optical frame (z forward, y down)"
@@ -130,16 +144,24 @@ def _gives_depth(
         remedy = "name the optical frame as camera_frame; it is turned by x y z w -0.5 0.5 -0.5 0.5"
         chart.add(FAIL, "TF", text, remedy)
         return False
+    if verdict and verdict.is_gross:
+        chart.add(FAIL, "calibration", verdict.reason, _mending(verdict, last))
+        return False
     if not result.returns:
         remedy = "check the transform's direction, and that the LiDAR looks where the camera does"
         chart.add(FAIL, "TF", f"no return falls inside the image of {frame_id!r}", remedy)
         return False
     chart.add(OK, "TF", f"depth covers {covered:.0%} of the image of {frame_id!r}")
-    if images in survey.streams:
-        _alignment(chart, images, frames, notes)
-    else:
+    if verdict and (verdict.frames or verdict.is_suspect):
+        level = OK if verdict.status == "aligned" else WARN
+        where = images if verdict.frames else repr(frame_id)
+        chart.add(level, "calibration", f"{where}: {verdict.reason}", _mending(verdict, last))
+    if images not in survey.streams:
         text = f"{frame_id!r} has no images, so its calibration cannot be checked"
         chart.add(WARN, "calibration", text, "publish them beside its CameraInfo")
+    elif seen and not seen.frames:
+        remedy = "check the clocks, and set image_offset_s if they differ"
+        chart.add(WARN, "calibration", f"{images}: no image is of the time of a sweep", remedy)
     return True
 
 
@@ -159,16 +181,21 @@ def _inputs(survey: Survey, topics: list[str]) -> Iterator[tuple[int, DepthInput
                 yield key[0], found
 
 
-def _alignment(chart: Chart, topic: str, frames: list[SweepFrame], notes: Notes) -> None:
-    check = AlignmentCheck()
-    for frame in (each for each in frames if each.load_image):
-        if frame.image is None:
-            remedy = "name another topic as image, or none"
-            chart.add(WARN, "calibration", notes.messages[-1], remedy)
-            return
-        check.add(frame.sweep.points, frame.camera, frame.lidar_to_camera, frame.image)
-    verdict = check.estimate()
-    text = f"{topic}: {verdict.reason if verdict.frames else 'no image is of the time of a sweep'}"
-    remedy = "`neuro-perception calibration BAG` uses more frames, and gives the mending"
-    is_good = verdict.status == "aligned"
-    chart.add(OK if is_good else WARN, "calibration", text, "" if is_good else remedy)
+def _verdict(chart: Chart, frames: list[SweepFrame], notes: Notes) -> Alignment | None:
+    """On the last few frames that have an image. None if no image can be decoded."""
+    check, pictured = AlignmentCheck(), [each for each in frames if each.load_image]
+    usable = [each for each in pictured[::-1] if each.image is not None]
+    if pictured and not usable:
+        chart.add(WARN, "calibration", notes.messages[-1], "name another topic as image, or none")
+        return None
+    for frame in usable[:_CHECKED_FRAMES][::-1]:
+        assert frame.image is not None
+        check.add(frame.sweep.with_intensity(), frame.camera, frame.lidar_to_camera, frame.image)
+    return check.estimate()
+
+
+def _mending(verdict: Alignment, frame: SweepFrame) -> str:
+    if verdict.cause in ("rotation", "weak edges", "vague axis"):
+        return "`neuro-perception calibration BAG` uses more frames, and gives the mending"
+    names = frame.sweep.frame_id, frame.camera.frame_id
+    return "\n".join(corrected_values(verdict, frame.cloud_to_camera, *names)) or verdict.remedy

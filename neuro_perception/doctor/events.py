@@ -36,13 +36,19 @@ def examine(
 def _packets(survey: Survey, chart: Chart, topic: str) -> Size | None:
     stream, tally = survey.streams[topic], Tally()
     decoder, count, message = PacketDecoder(tally), 0, None
-    try:
-        for heard in stream.kept:
-            message = parse_event_message(heard.data, stream.type, ros1=heard.ros1)
-            count += len(decoder.decode(message).events)
-    except InputError as error:
-        chart.add(FAIL, "events", f"on {topic}, {error}", "check the driver's settings")
+    faults = []
+    for heard in stream.kept:
+        try:
+            parsed = parse_event_message(heard.data, stream.type, ros1=heard.ros1)
+            count, message = count + len(decoder.decode(parsed).events), parsed
+        except InputError as error:
+            faults.append(f"on {topic}, {error}")
+    if faults and 2 * len(faults) >= len(stream.kept):
+        chart.add(FAIL, "events", faults[0], "check the driver's settings")
         return None
+    if faults:
+        text = f"{faults[0]} ({len(faults)} of {len(stream.kept)} packets)"
+        chart.add(WARN, "events", text, "check the driver's settings")
     if not message:
         return None
     rate = count / max((stream.kept[-1].time_ns - stream.kept[0].time_ns) / 1e9, 0.01)
@@ -61,8 +67,8 @@ def _calibration(survey: Survey, chart: Chart, events: str, size: Size | None) -
     cause = "it has no CameraInfo"
     for topic in _beside(survey, events, CAMERA_INFO_TYPE):
         try:
-            for heard in survey.streams[topic].kept[-1:]:
-                camera = camera_from_info(heard.decode(), as_pinhole=True)
+            if (stream := survey.streams[topic]).kept:
+                camera = stream.last_usable(lambda each: camera_from_info(each.decode(), True))
                 if (camera.width, camera.height) == size:
                     return topic
                 cause = f"{topic} is of another size"

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Callable
 
+from neuro_perception.depth.config import SyncConfig
 from neuro_perception.doctor import clocks, delivery, depth, events, lidar
 from neuro_perception.doctor.chart import FAIL, OK, WARN, Chart
 from neuro_perception.errors import InputError
@@ -65,7 +66,10 @@ def examine(survey: Survey, given: Vehicle | None = None) -> Chart:
     if cameras:
         statics = _filled(Mountings().tree, survey, chart, list(filter(is_static, tf)))
         used += events.examine(survey, chart, statics, cameras, depth_frame)
-    clocks.examine(survey, chart, used, points)
+    sync = (given or Vehicle(None)).settings(
+        "depth_completion", SyncConfig, given.config.resolved("") if given else "/"
+    )
+    clocks.examine(survey, chart, used, points, sync.image_offset_s)
     delivery.examine(survey, chart, used, tf)
     return chart
 

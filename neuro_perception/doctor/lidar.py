@@ -1,8 +1,11 @@
 """Checks of the LiDAR and its odometry."""
 
 import contextlib
+import statistics
 
 from neuro_perception.depth.config import ObstacleConfig
+from neuro_perception.depth.sync.tf_poses import TfPoses
+from neuro_perception.depth.sync.turns import come_in_parts
 from neuro_perception.doctor.chart import FAIL, OK, WARN, Chart
 from neuro_perception.errors import InputError
 from neuro_perception.messages.inputs import parse_velocities, read_sweep
@@ -15,8 +18,8 @@ _LEVEL = 0.97  # The cosine of the tilt that ground removal takes for a slope.
 
 def examine(survey: Survey, chart: Chart, tree: TransformTree, topic: str, odom: str) -> None:
     if sweeps := _sweeps(survey, chart, topic):
-        body = _deskewing(survey, chart, tree, sweeps[0], odom)
-        _tilt(chart, tree, sweeps[0], body or "base_link")
+        body = _deskewing(survey, chart, tree, sweeps, odom)
+        _tilt(chart, tree, sweeps[len(sweeps) // 2], body or "base_link")
 
 
 def _tilt(chart: Chart, tree: TransformTree, sweep: Sweep, body: str) -> None:
@@ -29,15 +32,19 @@ def _tilt(chart: Chart, tree: TransformTree, sweep: Sweep, body: str) -> None:
 
 
 def _sweeps(survey: Survey, chart: Chart, topic: str) -> list[Sweep]:
-    stream, sweeps = survey.streams[topic], []
-    for heard in stream.kept:
-        if isinstance(sweep := read_sweep(heard), InputError):
-            chart.add(FAIL, "LiDAR", f"on {topic}, {sweep}", "check the driver's point format")
-        else:
-            sweeps.append(sweep)
-    if sweeps := [sweep for sweep in sweeps if sweep.count_returns()]:
-        first = sweeps[0]
-        chart.add(OK, "LiDAR", f"{topic}: {first.count_returns():,} returns in {first.frame_id!r}")
+    """Those that have returns. A fault fails the stream only if most of its messages have it."""
+    stream = survey.streams[topic]
+    found = list(map(read_sweep, stream.kept))
+    faults = [each for each in found if isinstance(each, InputError)]
+    for fault in faults:
+        level = FAIL if 2 * len(faults) >= len(found) else WARN
+        share = f" ({len(faults)} of {len(found)} looked at)" * (level == WARN)
+        chart.add(level, "LiDAR", f"on {topic}, {fault}{share}", "check the driver's point format")
+    if sweeps := [each for each in found if isinstance(each, Sweep) and each.count_returns()]:
+        returns = statistics.median_high(each.count_returns() for each in sweeps)
+        chart.add(OK, "LiDAR", f"{topic}: {returns:,} returns in {stream.frame_id!r}")
+        if parts := come_in_parts(sweeps):
+            chart.add(OK, "LiDAR", f"a turn comes in about {parts} clouds, which are joined")
     elif stream.kept:
         chart.add(
             FAIL, "LiDAR", f"{topic} has no returns", "is the LiDAR covered, or not spinning?"
@@ -45,20 +52,34 @@ def _sweeps(survey: Survey, chart: Chart, topic: str) -> list[Sweep]:
     return sweeps
 
 
-def _deskewing(survey: Survey, chart: Chart, tree: TransformTree, sweep: Sweep, odom: str) -> str:
-    """Returns the frame that the odometry is of, if there is any."""
-    cost, body, has_times = "so the motion within a sweep is not undone", "", False
-    if not odom or not (kept := survey.streams[odom].kept):
-        chart.add(WARN, "LiDAR", f"there is no odometry, {cost}", "publish nav_msgs/Odometry")
+def _deskewing(
+    survey: Survey, chart: Chart, tree: TransformTree, sweeps: list[Sweep], odom: str
+) -> str:
+    """Returns the frame that the poses are of, if there are any."""
+    cost, body = "so the motion within a sweep is not undone", ""
+    sweep = sorted(sweeps, key=lambda each: each.stamp_ns)[len(sweeps) // 2]
+    if odom and (kept := survey.streams[odom].kept):
+        try:
+            usual = kept[len(kept) // 2]
+            body = parse_velocities(usual.data, usual.type, ros1=usual.ros1).frame_id
+            tree.lookup(body, sweep.frame_id, sweep.stamp_ns)
+        except InputError as error:
+            chart.add(WARN, "TF", f"{error}, {cost}", f"link {odom}'s child_frame_id to the LiDAR")
+    elif link := TfPoses(tree).choose(sweep.frame_id, ""):
+        chart.add(OK, "TF", f"taking the poses of {link[1]!r} in {link[0]!r} from TF")
+        body = link[1]
+    else:
+        remedy = "publish nav_msgs/Odometry, or the vehicle's pose on TF"
+        chart.add(WARN, "LiDAR", f"there is no odometry, {cost}", remedy)
         return body
-    try:
-        body = parse_velocities(kept[0].data, survey.streams[odom].type, ros1=kept[0].ros1).frame_id
-        tree.lookup(body, sweep.frame_id, sweep.stamp_ns)
-    except InputError as error:
-        chart.add(WARN, "TF", f"{error}, {cost}", f"link {odom}'s child_frame_id to the LiDAR")
-    with contextlib.suppress(InputError):
-        has_times = sweep.times is not None
-    if not has_times:
+    if 2 * sum(map(_has_times, sweeps)) < len(sweeps) and not come_in_parts(sweeps):
         remedy = "have the driver send a time for each point"
         chart.add(WARN, "LiDAR", f"the points have no usable times, {cost}", remedy)
     return body
+
+
+def _has_times(sweep: Sweep) -> bool:
+    try:
+        return sweep.times is not None
+    except InputError:
+        return False

@@ -1,5 +1,6 @@
 """`sensor_msgs/PointCloud2` and Livox's `CustomMsg`, to and from `Sweep`, with point times."""
 
+import contextlib
 from functools import partial
 from typing import Any
 
@@ -25,6 +26,7 @@ POINT_TYPES = CLOUD_TYPE, *LIVOX_TYPES
 _FLOAT32, _FLOAT64 = 7, 8
 _DATATYPES = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", _FLOAT32: "f4", _FLOAT64: "f8"}
 _RING_NAMES = ("ring", "channel")
+_INTENSITY_NAMES = ("intensity", "reflectivity", "i")
 
 
 def point_times(
@@ -100,7 +102,7 @@ def sweep_from_cloud(msg: Any) -> Sweep:
     # A Livox numbers its few lasers in `line`, but each of them wanders over the whole view.
     is_livox = "line" in grid.fields and not grid.fields.keys() & _RING_NAMES
     ring, times = None if is_livox else _rings(grid), partial(_times, grid, points, stamp)
-    return Sweep(points, stamp, frame_id, ring, times, is_repeating=not is_livox)
+    return Sweep(points, stamp, frame_id, ring, times, not is_livox, _intensity(grid))
 
 
 class _PointGrid:
@@ -170,6 +172,15 @@ def _times(grid: _PointGrid, points: NDArray[np.float32], stamp: int) -> PointTi
     return None
 
 
+def _intensity(grid: _PointGrid) -> NDArray[Any] | None:
+    """Depth needs none, so a field that cannot be read is no fault."""
+    for name in _INTENSITY_NAMES:
+        if name in grid.fields and grid.fields[name].datatype in _DATATYPES:
+            with contextlib.suppress(InputError):
+                return grid.values(name).reshape(-1)
+    return None
+
+
 def _rings(grid: _PointGrid) -> NDArray[np.int32] | None:
     for name in _RING_NAMES:
         if name in grid.fields and grid.fields[name].datatype in _DATATYPES:
@@ -205,4 +216,7 @@ def sweep_from_livox(data: bytes, *, ros1: bool = False) -> Sweep:
     points = np.ndarray((count, 3), "<f4", records, 4, (step, 4)).copy()
     offsets = np.ndarray(count, "<u4", records, 0, (step,))
     times = partial(point_times, "offset_time", offsets, points, stamp_ns)
-    return Sweep(points, stamp_ns, frame_id, read_times=times, is_repeating=False)
+    reflectivity = np.ndarray(count, "u1", records, 16, (step,))
+    return Sweep(
+        points, stamp_ns, frame_id, read_times=times, is_repeating=False, intensity=reflectivity
+    )

@@ -9,6 +9,7 @@ from typing import Any
 
 from rclpy.node import Node
 
+from neuro_perception.depth.alignment.advice import warning_of
 from neuro_perception.depth.alignment.verdict import AXES
 from neuro_perception.depth.completion.completer import DepthCompleter
 from neuro_perception.depth.completion.config import DepthConfig
@@ -163,16 +164,17 @@ class DepthCompletion:
 
     def _alignment(self) -> dict[str, str]:
         """Warn of a misalignment, and return the values for the diagnostics."""
-        monitor = self._pipeline.monitor
-        verdict = monitor.verdict if monitor else None
+        monitor, verdict = self._pipeline.monitor, self._pipeline.verdict
         status = verdict.status if verdict else "unknown"
-        if monitor and verdict and status == "misaligned":
+        if monitor and verdict and verdict.cause == "rotation":
             is_correcting = self._pipeline.sync.settings.sync.correct_alignment
             is_corrected = is_correcting and monitor.latest_correction is verdict.correction
             advice = "the projection is corrected" if is_corrected else "calibrate them again"
             text = f"the LiDAR and the camera are misaligned, {verdict.reason}: {advice}"
             self._diagnostics.remark(text)
-        errors = verdict.error_deg if verdict and status != "unknown" else (float("nan"),) * 3
+        elif warning := warning_of(verdict):
+            self._diagnostics.remark(warning)
+        errors = (verdict and verdict.known_error_deg) or [float("nan")] * 3
         return {
             "alignment": status,
             "alignment_reason": verdict.reason if verdict else "cannot tell: no frame checked yet",

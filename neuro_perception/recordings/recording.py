@@ -16,6 +16,7 @@ from neuro_perception.recordings.kitti.frames import kitti_recording
 from neuro_perception.recordings.kitti.layout import find_sequences
 from neuro_perception.recordings.points.images import images_of
 from neuro_perception.recordings.sweep_files import SUFFIXES, load_sweep, sweep_files
+from neuro_perception.sensors.calibration_files import RIG_NAME, load_rig
 from neuro_perception.sensors.camera import Camera
 from neuro_perception.sensors.picture import Picture, unpack_picture
 from neuro_perception.sensors.transforms import checked_transform
@@ -80,6 +81,12 @@ def _opened(path: Path, choices: Choices, notes: Notes) -> Recording:
 
 def _plain_recording(path: Path, files: list[Path], choices: Choices, notes: Notes) -> Recording:
     camera, lidar_to_camera = choices.camera, choices.lidar_to_camera
+    if (about := files[0].with_name(RIG_NAME)).is_file():
+        own = load_rig(about)
+        camera, lidar_to_camera = (
+            camera or own[0],
+            own[1] if lidar_to_camera is None else lidar_to_camera,
+        )
     if camera is None or lidar_to_camera is None:
         raise InputError(f"{path} holds no calibration: give both --camera and --lidar-to-camera")
 

@@ -2,9 +2,10 @@
 
 import contextlib
 import itertools
-from collections import deque
+from collections import Counter, deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from neuro_perception.errors import InputError
 from neuro_perception.messages.camera_info import CAMERA_INFO_TYPE
@@ -17,7 +18,9 @@ SURVEYED_TYPES = (
     *(*POINT_TYPES, CAMERA_INFO_TYPE, *PICTURE_TYPES, *EVENT_TYPES),
     *(*TF_TYPES, IMU_TYPE, ODOMETRY_TYPE),
 )
+T = TypeVar("T")
 _SWEEPS, _SWEEP_GAP_NS = 4, 900_000_000
+_FIRST_SWEEPS, _TURN_NS = 3, 90_000_000
 _MAX_KEPT, _MAX_KEPT_BYTES = 20_000, 32 << 20  # Of each topic.
 
 
@@ -37,12 +40,25 @@ class Stream:
     publishers: list[Endpoint] = field(default_factory=list)
     subscribers: list[Endpoint] = field(default_factory=list)
     hindrance: str = ""  # Why it could not be listened to.
-    frame_id: str = ""
+    frame_ids: Counter[str] = field(default_factory=Counter)
     times: list[tuple[int, int]] = field(default_factory=list)  # Of arrival, and the stamp.
     kept: list[Message] = field(default_factory=list)
     kept_bytes: int = 0
     recent: deque[tuple[int, Message]] = field(default_factory=lambda: deque(maxlen=12))
     nearest: dict[int, tuple[int, Message]] = field(default_factory=dict)  # To each kept sweep.
+    bursts_ns: list[int] = field(default_factory=list)
+
+    @property
+    def frame_id(self) -> str:
+        """That of most messages."""
+        return max(self.frame_ids, key=self.frame_ids.__getitem__, default="")
+
+    def last_usable(self, read: Callable[[Message], T]) -> T:
+        """As the nodes hold it. If no kept message is usable, the first one's error is raised."""
+        for message in self.kept[:0:-1]:
+            with contextlib.suppress(InputError):
+                return read(message)
+        return read(self.kept[0])
 
 
 @dataclass
@@ -60,12 +76,13 @@ class Survey:
         stream, stamp_ns = self.streams[heard.topic], 0
         if stream.type not in TF_TYPES and len(stream.times) < _MAX_KEPT:
             with contextlib.suppress(InputError):  # Whatever reads the message names the fault.
-                stamp_ns, stream.frame_id = heard.header()
+                stamp_ns, frame_id = heard.header()
+                stream.frame_ids[frame_id] += 1
                 stream.times.append((heard.time_ns, stamp_ns))
         if stream.type in POINT_TYPES:
-            is_due = not stream.kept or heard.time_ns - stream.kept[-1].time_ns >= _SWEEP_GAP_NS
-            if is_due and len(stream.kept) < _SWEEPS:
+            if self._keeps_sweep(stream, heard):
                 stream.kept.append(heard)
+                stream.kept_bytes += len(heard.data)
                 self._sweep_stamps.append(stamp_ns)
                 self._pair()
         elif stream.type in PICTURE_TYPES:
@@ -75,6 +92,16 @@ class Survey:
         elif len(stream.kept) < _MAX_KEPT and stream.kept_bytes < _MAX_KEPT_BYTES:
             stream.kept.append(heard)
             stream.kept_bytes += len(heard.data)
+
+    @staticmethod
+    def _keeps_sweep(stream: Stream, heard: Message) -> bool:
+        """The first few, and some far apart, each with the clouds that may complete its turn."""
+        bursts = stream.bursts_ns
+        if not bursts or (heard.time_ns - bursts[-1] >= _SWEEP_GAP_NS and len(bursts) < _SWEEPS):
+            bursts.append(heard.time_ns)
+            return True
+        is_wanted = len(stream.kept) < _FIRST_SWEEPS or heard.time_ns - bursts[-1] < _TURN_NS
+        return is_wanted and stream.kept_bytes < 2 * _MAX_KEPT_BYTES
 
     def _pair(self) -> None:
         for stream, sweep_ns in itertools.product(self.streams.values(), self._sweep_stamps):

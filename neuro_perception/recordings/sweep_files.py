@@ -74,11 +74,12 @@ def _load_archive(path: Path) -> Sweep:
         if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
             raise InputError(f"it unpacks to more than {MAX_BYTES:,} bytes")
     with np.load(path, allow_pickle=False) as arrays:
-        if "points" in arrays:
-            return _sweep(arrays["points"], arrays.get("ring"))
+        for name in ("points", "xyz"):
+            if name in arrays:
+                return _sweep(arrays[name], arrays.get("ring"), arrays.get("intensity"))
         if "steps" not in arrays or "ring_sizes" not in arrays:
             raise InputError(
-                f"it needs `points`, or `steps` and `ring_sizes`, but holds {list(arrays)}"
+                f"it needs `points`, `xyz`, or `steps` and `ring_sizes`, but holds {list(arrays)}"
             )
         steps, sizes = arrays["steps"], arrays["ring_sizes"]
     if steps.ndim != 2 or len(steps) != 3 or steps.dtype.kind != "i":
@@ -91,7 +92,7 @@ def _load_archive(path: Path) -> Sweep:
     return _sweep(points, np.repeat(np.arange(len(sizes)), sizes.astype(np.intp)))
 
 
-def _sweep(points: Any, ring: Any = None) -> Sweep:
+def _sweep(points: Any, ring: Any = None, intensity: Any = None) -> Sweep:
     if points.dtype.names:
         points, ring = _from_fields(points, ring)
     if points.ndim != 2 or not 3 <= points.shape[1] <= 16 or points.dtype.kind != "f":
@@ -99,11 +100,18 @@ def _sweep(points: Any, ring: Any = None) -> Sweep:
             f"points must be floats, a row each, x y z first; not {points.shape} {points.dtype}"
         )
     check_point_count(len(points))
-    if ring is not None and ring.shape != (len(points),):
-        raise InputError(f"ring has shape {ring.shape}, but there are {len(points):,} points")
+    for name, values in (("ring", ring), ("intensity", intensity)):
+        if values is not None and values.shape != (len(points),):
+            raise InputError(
+                f"{name} has shape {values.shape}, but there are {len(points):,} points"
+            )
+    intensity = points[:, 3] if intensity is None and points.shape[1] > 3 else intensity
     with np.errstate(over="ignore", invalid="ignore"):
-        xyz = np.array(points[:, :3], dtype=np.float32, order="C")
-        return Sweep(xyz, ring=None if ring is None else ring.astype(np.int32))
+        return Sweep(
+            np.array(points[:, :3], dtype=np.float32, order="C"),
+            ring=None if ring is None else ring.astype(np.int32),
+            intensity=None if intensity is None else np.array(intensity, np.float32),
+        )
 
 
 def _from_fields(records: Any, ring: Any) -> tuple[Any, Any]:
@@ -113,8 +121,9 @@ def _from_fields(records: Any, ring: Any) -> tuple[Any, Any]:
         present = ", ".join(records.dtype.names[:20])
         raise InputError(f"it has no field {', '.join(missing)}; its fields are: {present}")
     rings = (records[fields[name]].reshape(-1) for name in _RING_NAMES if name in fields)
+    names = [*"xyz", *[name for name in ("intensity", "reflectivity") if name in fields][:1]]
     with np.errstate(over="ignore", invalid="ignore"):
-        columns = [records[fields[name]].astype(np.float32).reshape(-1) for name in "xyz"]
+        columns = [records[fields[name]].astype(np.float32).reshape(-1) for name in names]
     return np.stack(columns, axis=1), next(rings, ring)
 
 

@@ -83,6 +83,7 @@ class Job:
     setup: ReplaySetup
     truth: str = ""
     labels: Path | None = None
+    locks: bool = False  # Whether `out` is not the folder that the command itself has locked.
 
     def fingerprint(self) -> str:
         """Changes with the settings, the models, and the size or date of any file that is read."""

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from neuro_perception.depth.alignment.advice import warning_of
 from neuro_perception.depth.alignment.check import FRAMES, AlignmentCheck
 from neuro_perception.depth.pipeline import DepthResult
 from neuro_perception.depth.sync.frames import Frame, SweepFrame
@@ -79,6 +80,9 @@ class DepthPass:
         verdict = self._check.estimate()
         if verdict.frames:
             self.overlay = pictures.data_url(self._check.overlay())
+        verdict = self._first.sensible(verdict) or verdict
+        if warning := warning_of(verdict):
+            self._context.notes.remark(warning)
         return {
             "sweeps": len(self._recording.names),
             "completed": self.completed,
@@ -87,7 +91,9 @@ class DepthPass:
             "calibration": {
                 "status": verdict.status,
                 "reason": verdict.reason,
-                "error_deg": [round(angle, 3) for angle in verdict.error_deg],
+                "error_deg": verdict.known_error_deg,
+                "cause": verdict.cause,
+                "remedy": verdict.remedy,
             },
             "baseline": self._scores.baseline(),
             "variants": variants,
@@ -111,7 +117,7 @@ class DepthPass:
                 recorder.write([overlay_output(frame, checked)])
             if index in self._checked and isinstance(frame, SweepFrame) and frame.image is not None:
                 self._check.add(
-                    frame.sweep.points, frame.camera, frame.lidar_to_camera, frame.image
+                    frame.sweep.with_intensity(), frame.camera, frame.lidar_to_camera, frame.image
                 )
             if index in self._sampled:
                 self._examine(name, frame, results)

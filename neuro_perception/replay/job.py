@@ -5,7 +5,7 @@ import dataclasses
 import heapq
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from neuro_perception.files import REPORT_VERSION, check_writable, versioned, wr
 from neuro_perception.messages.events import EVENT_TYPES
 from neuro_perception.messages.point_cloud import POINT_TYPES
 from neuro_perception.notes import Notes
+from neuro_perception.outputs import claim, locked, marked, report_kind
 from neuro_perception.recordings.bags.bag import Bag
 from neuro_perception.recordings.bags.files import is_bag
 from neuro_perception.recordings.bags.storage import Topic
@@ -30,12 +31,28 @@ from neuro_perception.replay.report import write_report
 METRICS, REPORT, BAG = "metrics.json", "report.html", "outputs.mcap"
 Result = dict[str, Any]  # An entry of `inputs` in `metrics.json`.
 _PASSES: dict[str, type[DepthPass] | type[EventPass]] = {"depth": DepthPass, "events": EventPass}
+_KINDS = {
+    METRICS: report_kind("metrics", "from `replay`"),
+    REPORT: marked(
+        "from `replay`", rb'<!DOCTYPE html>.{0,999}<title>Replay</title>.*?class="facts"'
+    ),
+    BAG: marked("from `replay`", rb"\x89MCAP0\r\n.{13}ros2\x10\0\0\0neuro_perception"),
+}
+
+
+def claim_outputs(out: Path, jobs: Sequence[Job], overwrite: bool) -> None:
+    """Raise `InputError` if the jobs, or their index in `out`, would replace another's file."""
+    inputs = [each for job in jobs for each in (job.input, job.labels)]
+    paths = [job.out / name for job in jobs for name in _KINDS]
+    for path in (out / METRICS, out / REPORT, *paths):
+        claim(path, _KINDS[path.name], inputs, overwrite)
 
 
 def run_job(job: Job, on_step: Callable[[], object] = lambda: None) -> Result:
     """Never raises for a bad input: its result says `failed`, and why."""
     try:
-        return _replay(job, on_step)
+        with locked(job.out) if job.locks else contextlib.nullcontext():
+            return _replay(job, on_step)
     except InputError as error:
         return failure(job, str(error))
     except OSError as error:

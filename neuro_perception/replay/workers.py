@@ -1,10 +1,12 @@
 """Runs many jobs: in processes here, or on a Dask cluster. One that dies takes no other with it."""
 
+import contextlib
 import multiprocessing
 import signal
 import sys
 from collections import deque
 from collections.abc import Iterator, Sequence
+from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection, wait
 from typing import Any
 
@@ -25,9 +27,10 @@ def in_processes(jobs: Sequence[Job], width: int) -> Iterator[tuple[Job, Result]
             while waiting and len(running) < width:
                 (reader, writer), job = context.Pipe(duplex=False), waiting.popleft()
                 process = context.Process(target=_work, args=(job, writer))
-                process.start()
-                writer.close()
-                running[reader] = job, process
+                with _interrupts_held():
+                    process.start()
+                    writer.close()
+                    running[reader] = job, process
             for ready in wait(list(running)):
                 job, process = running.pop(ready)
                 yield job, _outcome(job, ready, process)
@@ -37,8 +40,23 @@ def in_processes(jobs: Sequence[Job], width: int) -> Iterator[tuple[Job, Result]
             process.join()
 
 
+@contextlib.contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """A process that starts here never hears Ctrl-C. Its parent does, afterwards, and ends it."""
+    resource_tracker.ensure_running()  # Its start would unblock the signal.
+    heard = []
+    handler = signal.signal(signal.SIGINT, lambda *_: heard.append(True))
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        signal.signal(signal.SIGINT, handler)
+    if heard:
+        signal.raise_signal(signal.SIGINT)
+
+
 def _work(job: Job, writer: Connection) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent hears it too, and ends us.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # So that partial files are removed.
     end_with_parent()
     writer.send(run_job(job))

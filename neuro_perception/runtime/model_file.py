@@ -70,6 +70,11 @@ def save_model(model: Model, path: Path) -> None:
     write_atomically(path, safetensors.numpy.save(arrays, metadata))
 
 
+def checkpoint_path(model: Path) -> Path:
+    """Where the float weights of a model are kept."""
+    return model.with_suffix(".float.safetensors")
+
+
 def load_model(path: Path) -> Model:
     """Read and check a model, or raise `InputError`."""
     metadata, arrays = read_safetensors(path, FORMAT, VERSION)

@@ -3,7 +3,7 @@
 import ctypes
 import functools
 import weakref
-from ctypes import c_char_p, c_double, c_int32, c_int64, c_void_p
+from ctypes import c_char_p, c_double, c_float, c_int32, c_int64, c_void_p
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +32,9 @@ _PROTOTYPES: dict[str, tuple[Any, list[Any]]] = {
     "np_blend": (None, [c_void_p] * 6),
     "np_cloud": (c_int64, [c_void_p] * 5),
     "np_guide": (None, [c_void_p] * 5),
+    "np_angular_neighbours": (None, [*[c_void_p] * 4, c_int32, c_void_p]),
+    "np_local_moments": (None, [c_void_p, c_int32, c_float, c_void_p]),
+    "np_score_edges": (None, [*[c_void_p] * 4, c_int64, c_void_p]),
     "np_decode_room": (c_int64, [c_void_p, c_char_p, c_int64]),
     "np_decode": (c_int64, [c_void_p, c_char_p, c_int64, c_void_p]),
     "np_order_events": (c_int64, [c_void_p, c_void_p, c_int64, c_int32]),

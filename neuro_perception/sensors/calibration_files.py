@@ -1,14 +1,17 @@
 """Camera calibrations in YAML: those of ROS's calibrator, `ros2 topic echo`, OpenCV, Kalibr."""
 
+import json
 import os
 import re
 from pathlib import Path
 from typing import Any
 
-from neuro_perception.errors import InputError
-from neuro_perception.files import yaml_documents
+from neuro_perception.errors import InputError, about
+from neuro_perception.files import read_text, yaml_documents
 from neuro_perception.sensors.camera import Camera, read_out
+from neuro_perception.sensors.transforms import Matrix, checked_transform
 
+RIG_NAME = "rig.json"
 _MAX_VALUES = 16  # Of any matrix in a calibration.
 _CHAIN_NAME = r"cam\d+"
 
@@ -155,3 +158,17 @@ def _numbers(fields: dict[str, Any], *names: str) -> tuple[float, ...]:
         expected = declared or f"at most {_MAX_VALUES}"
         raise InputError(f"{name} has {count} values, but should have {expected}")
     return tuple(_number(name, item) for row in rows for item in row)
+
+
+def load_rig(path: Path) -> tuple[Camera, Matrix]:
+    """The pinhole `camera` of a rig.json, and the first of its `lidar_to_camera` matrices."""
+    text = read_text(path, 1 << 20)
+    with about(path):
+        try:
+            rig = json.loads(text)
+            return Camera.pinhole(**rig["camera"]), checked_transform(rig["lidar_to_camera"][0])
+        except (json.JSONDecodeError, LookupError, RecursionError, TypeError) as error:
+            raise InputError(
+                "it needs a camera with width, height, fx, fy, cx and cy, "
+                f"and a list of lidar_to_camera matrices ({error})"
+            ) from error

@@ -1,6 +1,6 @@
 """A camera's calibration, with the meaning that `sensor_msgs/CameraInfo` gives it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -45,6 +45,8 @@ class Camera:
     r: tuple[float, ...] = ()
     p: tuple[float, ...] = ()
     frame_id: str = ""
+    # Cut from a larger image, so that its principal point may lie anywhere.
+    is_window: bool = field(default=False, compare=False, repr=False)
 
     @classmethod
     def pinhole(
@@ -85,7 +87,9 @@ class Camera:
                 f"the crop {width}x{height} at ({x}, {y}) "
                 f"does not fit the {self.width}x{self.height} image"
             )
-        return self._remapped(width, height, [[1, 0, -x], [0, 1, -y], [0, 0, 1]])
+        window = self._remapped(width, height, [[1, 0, -x], [0, 1, -y], [0, 0, 1]])
+        is_cut = width * height < 0.9 * self.width * self.height
+        return replace(window, is_window=True) if is_cut else window
 
     def resized(self, width: int, height: int) -> "Camera":
         """The camera of this image resampled to another size."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -62,11 +63,18 @@ class Sweep:
     ring: NDArray[np.int32] | None = None  # (N,), the beam of each point, numbered in any order
     read_times: Callable[[], PointTimes | None] | None = field(default=None, repr=False)
     is_repeating: bool = True  # A Livox's beams never retrace an earlier sweep's.
+    intensity: NDArray[Any] | None = None  # (N,), in the sensor's own unit and type
 
     @cached_property
     def times(self) -> PointTimes | None:
         """Read on first use. Raises `InputError` if they make no sense."""
         return self.read_times() if self.read_times else None
+
+    def with_intensity(self) -> NDArray[np.float32]:
+        """The points, with their intensity as a fourth column if it is known."""
+        if self.intensity is None:
+            return self.points
+        return np.column_stack([self.points, checked_floats(self.intensity, "the intensity")])
 
     def count_returns(self) -> int:
         """How many points are real returns."""

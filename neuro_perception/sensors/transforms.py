@@ -45,6 +45,10 @@ def transform_matrix(translation: Any, quaternion_xyzw: Any) -> Matrix:
     )
 
 
+def inverse(transform: Matrix) -> Matrix:
+    return np.asarray(np.linalg.inv(transform), np.float64)
+
+
 def turn_matrix(degrees: Any, translation: Any = (0.0, 0.0, 0.0)) -> Matrix:
     """The 4x4 matrix that turns about an axis by its length in degrees, then translates."""
     half = np.radians(degrees) / 2
@@ -100,8 +104,10 @@ class _Link:
     static: bool
     stamps: list[int] = field(default_factory=list)
     poses: list[Matrix] = field(default_factory=list)
+    has_moved: bool = False  # Some publish a fixed joint on /tf.
 
     def insert(self, stamp_ns: int, pose: Matrix) -> None:
+        self.has_moved = self.has_moved or bool(self.poses and (pose != self.poses[-1]).any())
         start = bisect.bisect_left(self.stamps, stamp_ns)
         same = slice(start, bisect.bisect_right(self.stamps, stamp_ns, start))
         self.stamps[same], self.poses[same] = [stamp_ns], [pose]
@@ -192,6 +198,29 @@ class TransformTree:
         except InputError:
             return False
         return True
+
+    def frames(self) -> list[str]:
+        with self._lock:
+            return sorted({*self._links, *(link.parent for link in self._links.values())})
+
+    @property
+    def static_count(self) -> int:
+        with self._lock:
+            return sum(link.static for link in self._links.values())
+
+    def moving_links(self, frame: str) -> list[tuple[str, str]]:
+        """The parent and the child of each link above a frame that has moved, the nearest first."""
+        with self._lock:
+            pairs = itertools.pairwise(self._ancestry(frame.lstrip("/")))
+            return [(parent, child) for child, parent in pairs if self._links[child].has_moved]
+
+    def samples(self, child: str, after_ns: int, history_ns: int) -> list[tuple[int, Matrix]]:
+        """A frame's stamps and poses in its parent, after a stamp and within its last history."""
+        with self._lock:
+            if not (link := self._links.get(child)):
+                return []
+            first = bisect.bisect_right(link.stamps, max(after_ns, link.stamps[-1] - history_ns))
+            return list(zip(link.stamps[first:], link.poses[first:], strict=True))
 
     def clear_dynamic(self) -> None:
         """Forget what moves, when time jumps back. Static transforms are not sent again."""

@@ -12,10 +12,9 @@ from neuro_perception.depth.completion.model import depth_model_path, load_depth
 from neuro_perception.depth.completion.stages import PROCESSING
 from neuro_perception.errors import InputError
 from neuro_perception.runtime.graph import Graph
-from neuro_perception.runtime.model_file import load_model, save_model
+from neuro_perception.runtime.model_file import checkpoint_path, load_model, save_model
 from neuro_perception.sensors.sweep import Sweep
 from neuro_perception.training.checkpoint import (
-    checkpoint_path,
     load_checkpoint,
     save_checkpoint,
     stored_widths,
@@ -69,10 +68,13 @@ def adapt(sweeps: Iterable[Sweep], out: Path, config: AdaptationConfig) -> Adapt
         settings = dataclasses.replace(settings, quantised_steps=int(_QUANTISED_SHARE * steps))
         graph = DepthTrainer(run, settings, training).quantise(new)
     result = Adapted(before, _score(graph, images), steps)
+    history = list(model.notes.get("adapted", []))
     if result.is_better:
-        record = {"steps": steps, "before": before._asdict(), "after": result.after._asdict()}
-        history = [*model.notes.get("adapted", []), record]
-        model = dataclasses.replace(model, graph=graph, notes={**model.notes, "adapted": history})
+        history.append(
+            {"steps": steps, "before": before._asdict(), "after": result.after._asdict()}
+        )
+        model = dataclasses.replace(model, graph=graph)
+    model = dataclasses.replace(model, notes={**model.notes, "adapted": history})
     save_checkpoint(new if result.is_better else old, checkpoint_path(out))
     save_model(model, out)
     return result

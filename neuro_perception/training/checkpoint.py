@@ -21,11 +21,6 @@ _OPTIMISER = "optimiser/"
 N = TypeVar("N", bound=nn.Module)  # With a `name`, which the file records.
 
 
-def checkpoint_path(model: Path) -> Path:
-    """Where the float weights of a model are kept."""
-    return model.with_suffix(".float.safetensors")
-
-
 def save_checkpoint(
     network: nn.Module,
     path: Path,

@@ -9,10 +9,10 @@ import torch
 from neuro_perception.depth.completion.stages import PROCESSING, PROCESSING_VERSION
 from neuro_perception.depth.rings import RingSweep, sort_into_rings
 from neuro_perception.runtime.graph import Graph
-from neuro_perception.runtime.model_file import Model, save_model
+from neuro_perception.runtime.model_file import Model, checkpoint_path, save_model
 from neuro_perception.sensors.sweep import Sweep
 from neuro_perception.training import objective
-from neuro_perception.training.checkpoint import checkpoint_path, load_checkpoint, stored_widths
+from neuro_perception.training.checkpoint import load_checkpoint, stored_widths
 from neuro_perception.training.config import TrainingConfig
 from neuro_perception.training.crops import Jitter
 from neuro_perception.training.evaluation import compare, held_out_images

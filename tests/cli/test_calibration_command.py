@@ -1,9 +1,11 @@
 import json
+import re
 import shutil
 
 import numpy as np
 import pytest
 from PIL import Image
+from scipy.spatial.transform import Rotation
 
 from neuro_perception.cli.main import main
 from neuro_perception.recordings import alignment
@@ -63,7 +65,7 @@ def test_frames_with_their_own_calibrations_are_judged_together(tmp_path, shots,
 def test_the_printed_flag_mends_a_single_frame(tmp_path, shots, capsys):
     folder = object_folder(tmp_path, shots[:1], (0, 2, 0))
     assert main(["calibration", str(folder)]) == 0
-    verdict, advice = capsys.readouterr().out.splitlines()
+    verdict, advice, *_ = capsys.readouterr().out.splitlines()
     assert verdict.startswith("misaligned (1 frame): off by")
     assert report(capsys, folder, *advice.split()[1:])["status"] == "aligned"
 
@@ -109,3 +111,20 @@ def test_a_real_drive(real_data, capsys):
     found = report(capsys, real_data / "kitti-raw", "--lidar-to-camera", *wrong.flat)
     assert found["status"] == "misaligned"
     assert found["error_deg"] == pytest.approx({"pitch": 0.5, "yaw": 0, "roll": -1.5}, abs=0.25)
+
+
+def test_solve_prints_one_transform_in_four_forms(tmp_path, shots, capsys):
+    folder = object_folder(tmp_path, shots[:1], error=(4, -6, 3))
+    assert main(["calibration", str(folder), "--solve", "--overlay", str(tmp_path / "a.png")]) == 0
+    out = capsys.readouterr().out
+    flag, config, tf, urdf = (
+        np.array(re.findall(r"-?\d+\.\d{6}", line), float) for line in out.splitlines()[-4:]
+    )
+    found, truth = transform_matrix(flag[:3], flag[3:]), shots[0].lidar_to_camera
+    np.testing.assert_allclose(found[:3, :3], truth[:3, :3], atol=0.006)
+    np.testing.assert_allclose(found[:3, 3], truth[:3, 3], atol=0.1)
+    np.testing.assert_array_equal(config, flag)
+    np.testing.assert_allclose(transform_matrix(tf[:3], tf[3:]) @ found, np.eye(4), atol=1e-5)
+    joint = transform_matrix(urdf[:3], Rotation.from_euler("xyz", urdf[3:]).as_quat())
+    np.testing.assert_allclose(joint @ found, np.eye(4), atol=1e-5)
+    assert out.count("+/-") == 6 and Image.open(tmp_path / "a.png").height == 2 * 280

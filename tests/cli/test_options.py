@@ -34,8 +34,9 @@ def test_the_config_reaches_depth_and_flags_win(robot, config, tmp_path):
 
 def test_the_config_reaches_the_event_commands_also_for_a_file(robot, config, tmp_path):
     def rows(command, source, *flags):
-        assert main([command, str(source), "--config", str(config), "--out", "a.csv", *flags]) == 0
-        return list(csv.DictReader((tmp_path / "a.csv").read_text().splitlines()))
+        out = tmp_path / f"{command}.csv"
+        assert main([command, str(source), "--config", str(config), "--out", str(out), *flags]) == 0
+        return list(csv.DictReader(out.read_text().splitlines()))
 
     file = write_raw(tmp_path / "a.raw", filmed("swipe_right")[1])
     for source in (robot[0], file):

@@ -24,7 +24,8 @@ def bits(result):
 
 
 def test_the_public_names():
-    names = "Camera DepthCompleter DepthConfig DepthImage InputError __version__"
+    names = "Camera DepthCompleter DepthConfig DepthImage DepthPipeline DepthResult EventPipeline "
+    names += "EventResult Gesture InputError MovingObject __version__ read_events read_lidar"
     assert neuro_perception.__all__ == names.split()
 
 

@@ -13,9 +13,10 @@ from neuro_perception.depth.completion.view import View
 from neuro_perception.depth.completion.workspace import make_workspace
 from neuro_perception.export.onnx_graph import Form
 from neuro_perception.export.real_layers import real_layers
+from neuro_perception.runtime.model_file import checkpoint_path
 from neuro_perception.runtime.native import Processor
 from neuro_perception.simulation.street import LIDAR_TO_CAMERA, Street
-from neuro_perception.training.checkpoint import checkpoint_path, load_checkpoint
+from neuro_perception.training.checkpoint import load_checkpoint
 from neuro_perception.training.depthnet.network import DepthNet
 from neuro_perception.training.torch_peer import torch_network
 

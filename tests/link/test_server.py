@@ -20,7 +20,7 @@ from boards import (
 )
 
 from neuro_perception.errors import InputError
-from neuro_perception.offload.link import frames
+from neuro_perception.offload.link import frames, strangers
 from neuro_perception.offload.link.client import BoardClient
 from neuro_perception.offload.link.config import LinkConfig, ServerConfig
 from neuro_perception.offload.link.credentials import read_tls, read_token
@@ -222,3 +222,29 @@ def test_unusable_tls_files_are_named(tls):
     for folder, cause in (("board", "and its key"), ("client", "no PEM"), ("x", "cannot read")):
         with pytest.raises(InputError, match=cause):
             read_tls(str(tls / folder))
+
+
+def test_strangers_are_thinned_out_and_expire_while_a_client_stays(tmp_path, monkeypatch):
+    monkeypatch.setattr(strangers, "MAX_STRANGERS", 8)
+    access = {"secret_file": saved(tmp_path / "secret", SECRET.encode())}
+
+    def is_open(raw):
+        try:
+            while raw.recv(4096, socket.MSG_DONTWAIT):
+                pass
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+        return False
+
+    with serving(**access) as address, contextlib.ExitStack() as cleanup:
+        client = BoardClient(cleanup.enter_context(channel_to(address, **access)))
+        client.greet(PATIENCE_S)
+        host, port = address.split(":")
+        raws = [cleanup.enter_context(socket.create_connection((host, port))) for _ in range(40)]
+        for raw in raws:
+            raw.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\4\0\0\0\0\0")
+        until(lambda: sum(map(is_open, raws)) == 8)
+        monkeypatch.setattr(strangers, "GRACE_S", 0.0)
+        until(lambda: not any(map(is_open, raws)))
+        task = random_task()
+        assert is_right(task, client.run(task, PATIENCE_S))

@@ -64,6 +64,9 @@ def test_every_drivers_layout(driver, layout):
     np.testing.assert_array_equal(sweep.points, xyz(values))
     for name in {"ring", "channel"} & set(values.dtype.names):
         np.testing.assert_array_equal(sweep.ring, values[name].astype(int))
+    names = [name for name in values.dtype.names if name in ("x", "y", "z", "intensity")]
+    columns = np.column_stack([values[name] for name in (*"xyz", *names[3:])])
+    np.testing.assert_array_equal(sweep.with_intensity(), columns.astype(np.float32))
     assert sweep.is_repeating == (driver != "livox")
     assert sweep.is_repeating or sweep.ring is None
 

@@ -18,6 +18,7 @@ from neuro_perception.events.decoding.records import decode_libcaer
 from neuro_perception.events.filter.config import IngestConfig
 from neuro_perception.events.filter.ingest import EventIngest
 from neuro_perception.messages.fields import stamp_ns
+from neuro_perception.nodes.common.input_topic import InputTopic
 from neuro_perception.nodes.events import sources
 from neuro_perception.notes import Notes
 from neuro_perception.sensors.events import EventBatch, Tally, join_events
@@ -63,6 +64,27 @@ class Camera:
     def wait_for_events(self, count):
         self.rig.wait_for(lambda: len(self.heard()) >= count, f"{count} events")
         return self.heard()
+
+
+def test_large_packets_shorten_the_queue_and_none_is_lost_or_doubled_by_that(event_harness):
+    node, qos = event_harness.node, QoSProfile(depth=100)
+    driver = node.create_publisher(EventPacket, "large", qos)
+    topic = InputTopic(node, [EventPacket], "large", None, depth=64, most_bytes=100_000)
+    event_harness.wait_for(driver.get_subscription_count, "the subscription")
+    heard = []
+
+    def take():
+        heard.extend(each.decode().seq for each in topic.take())
+
+    for seq in range(40):
+        driver.publish(EventPacket(seq=seq, events=array.array("B", bytes(20_000 * (seq > 5)))))
+        event_harness.wait_for(lambda seq=seq: take() or seq in heard, "the packet")
+    assert heard == list(range(40))
+    for seq in range(40, 60):
+        driver.publish(EventPacket(seq=seq, events=array.array("B", bytes(20_000))))
+    event_harness.spin_for(0.3)
+    take()
+    assert heard[40:] == [56, 57, 58, 59]
 
 
 def test_the_output_equals_the_pipelines_in_ros_time(event_harness):

@@ -13,11 +13,11 @@ from neuro_perception.cli.main import main
 from neuro_perception.depth.completion.model import NAMED_MODELS, load_depth_graph
 from neuro_perception.events.gestures.model import SHIPPED_MODEL, load_gesture_graph
 from neuro_perception.runtime.graph import Pointwise
-from neuro_perception.runtime.model_file import load_model
+from neuro_perception.runtime.model_file import checkpoint_path, load_model
 from neuro_perception.runtime.packing import weight_groups
 from neuro_perception.runtime.passes import weight_count
 from neuro_perception.simulation.street import CAMERA, LIDAR_TO_CAMERA, Street
-from neuro_perception.training.checkpoint import checkpoint_path, load_checkpoint, stored_widths
+from neuro_perception.training.checkpoint import load_checkpoint, stored_widths
 from neuro_perception.training.depthnet.data import SweepSource
 from neuro_perception.training.network import DepthNetwork
 from neuro_perception.training.pruning import magnitude, sensitivity, trials

@@ -143,6 +143,7 @@ def test_livox_messages_are_read_and_joined(frames, notes, tmp_path, package, ki
 
     found = frames(builder.odometry(-1, 5), rig=SyncConfig(livox_sweeps=2))
     assert [len(frame.sweep.points) for frame in found] == [2000, 4000, 4000]
+    np.testing.assert_array_equal(found[2].sweep.intensity, np.tile(sweep.intensity, 2))
     assert all(map(is_flat, found))
 
 

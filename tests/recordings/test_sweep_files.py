@@ -28,6 +28,8 @@ def test_each_file_kind_in_counting_order(tmp_path):
         np.testing.assert_allclose(sweep.points, POINTS)
     rings = [None if sweep.ring is None else sweep.ring.tolist() for sweep in sweeps]
     assert rings == [[0, 0, 2], [5, 4, 3], [7, 8, 9], None, None]
+    assert [sweep.intensity is not None for sweep in sweeps] == [False, False, True, True, False]
+    np.testing.assert_array_equal(sweeps[3].intensity, POINTS[:, 0])
     assert [re.search(r"read as (\d) float32", text)[1] for text in notes.messages] == ["5", "4"]
 
 
@@ -38,7 +40,7 @@ def test_each_file_kind_in_counting_order(tmp_path):
         ("a.npy", lambda path: np.save(path, np.array([{}])), "Python objects"),
         ("a.npz", lambda path: np.savez(path, points=np.array([{}])), "allow_pickle"),
         ("a.npy", lambda path: np.save(path, np.zeros((3, 50))), "a row each"),
-        ("a.npz", lambda path: np.savez(path, xyz=POINTS), "holds .'xyz'"),
+        ("a.npz", lambda path: np.savez(path, cloud=POINTS), "holds .'cloud'"),
         ("a.npz", lambda path: np.savez(path, steps=STEPS, ring_sizes=[9]), "do not add up"),
         ("a.npz", lambda path: np.savez(path, points=POINTS, ring=[1]), "ring has shape"),
         ("a.npz", lambda path: path.write_bytes(b""), "not a zip"),

@@ -8,10 +8,10 @@ from neuro_perception import Camera, DepthCompleter, DepthConfig
 from neuro_perception.cli.main import main
 from neuro_perception.depth.completion.model import NAMED_MODELS
 from neuro_perception.recordings.kitti.images import encode_png
-from neuro_perception.runtime.model_file import load_model
+from neuro_perception.runtime.model_file import checkpoint_path, load_model
 from neuro_perception.runtime.native import Processor
 from neuro_perception.simulation.street import LIDAR_TO_CAMERA, Street
-from neuro_perception.training.checkpoint import checkpoint_path, load_checkpoint
+from neuro_perception.training.checkpoint import load_checkpoint
 from neuro_perception.training.crops import Rig
 from neuro_perception.training.depthnet import scoring
 from neuro_perception.training.depthnet.data import KittiSource

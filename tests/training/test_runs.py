@@ -15,10 +15,10 @@ from neuro_perception.cli.main import main
 from neuro_perception.cli.options import read_settings
 from neuro_perception.depth.completion.model import SHIPPED_MODEL
 from neuro_perception.errors import InputError
-from neuro_perception.runtime.model_file import load_model
+from neuro_perception.runtime.model_file import checkpoint_path, load_model
 from neuro_perception.simulation.street import Street
 from neuro_perception.training import depth, loop
-from neuro_perception.training.checkpoint import checkpoint_path, save_checkpoint
+from neuro_perception.training.checkpoint import save_checkpoint
 from neuro_perception.training.config import TrainingConfig
 from neuro_perception.training.network import DepthNetwork
 

@@ -12,12 +12,12 @@ from neuro_perception.depth.completion.model import SHIPPED_MODEL, load_depth_gr
 from neuro_perception.depth.completion.stages import HEAD_CHANNELS, network_size
 from neuro_perception.depth.rings import sort_into_rings
 from neuro_perception.runtime.graph import Pointwise
-from neuro_perception.runtime.model_file import load_model
+from neuro_perception.runtime.model_file import checkpoint_path, load_model
 from neuro_perception.runtime.packing import MAX_SHORT_SUM, short_sum_load
 from neuro_perception.runtime.reference import evaluate
 from neuro_perception.sensors.sweep import Sweep
 from neuro_perception.simulation.street import CAMERA, LIDAR_TO_CAMERA, Street
-from neuro_perception.training.checkpoint import checkpoint_path, load_checkpoint, save_checkpoint
+from neuro_perception.training.checkpoint import load_checkpoint, save_checkpoint
 from neuro_perception.training.crops import Jitter
 from neuro_perception.training.evaluation import compare, held_out_images
 from neuro_perception.training.examples import make_example, stages_for

@@ -4,18 +4,18 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from neuro_perception.cli.model_output import claim_model
 from neuro_perception.cli.options import (
     add_command,
     add_out,
     add_settings,
     add_settings_file,
-    check_model_output,
     settings_from,
 )
 from neuro_perception.cli.pipeline_flags import add_topic
 from neuro_perception.cli.pipeline_setup import is_parameter_file, setup_from
+from neuro_perception.depth.completion.stages import PROCESSING
 from neuro_perception.errors import InputError
-from neuro_perception.files import check_writable
 from neuro_perception.notes import Notes
 from neuro_perception.recordings.config import SweepFileConfig
 from neuro_perception.recordings.sweeps import read_sweeps
@@ -47,10 +47,9 @@ def run(args: argparse.Namespace, notes: Notes) -> None:
         setup = setup_from(args, "depth")
         args.points_topic, args.model = setup.choices.points_topic, setup.depth.model
     config = settings_from(args, AdaptationConfig)
-    check_model_output(args.out)
+    claim_model(args, "adapt", PROCESSING, args.input, floats=True)
     if args.out.exists() and args.out.resolve() != Path(config.model).expanduser().resolve():
         raise InputError(f"{args.out} exists: go on from it with --model, or give another --out")
-    check_writable(args.out)
 
     from neuro_perception.training.adaptation import adapt
 

@@ -18,6 +18,7 @@ from neuro_perception.offload.link.config import OfflineFallbackConfig, ServerCo
 from neuro_perception.offload.link.shared_device import SharedDevice
 from neuro_perception.offload.link.supervisor import BoardState, Supervisor
 from neuro_perception.offload.standalone.config import VELODYNES, StandaloneConfig
+from neuro_perception.outputs import locked
 
 if TYPE_CHECKING:
     from neuro_perception.offload.standalone.station import Station
@@ -57,9 +58,9 @@ def open_station(args: argparse.Namespace) -> Iterator[tuple["Station", SharedDe
     depth = setup.depth.changed({"backend": "cpu"})
     View(camera, depth)  # Refuses a crop that does not fit.
     decoder, network = SweepDecoder(config, transform), load_network(depth.model)
-    folder = RollingFolder(args.out, config.keep)
     host = getattr(args, "listen", ServerConfig.listen)
-    with contextlib.closing(Receiver(host, config.udp_port)) as receiver:
+    with locked(args.out), contextlib.closing(Receiver(host, config.udp_port)) as receiver:
+        folder = RollingFolder(args.out, config.keep)
         device = SharedDevice(open_device(settings_from(args, DeviceConfig)))
         supervisor = Supervisor(
             device,

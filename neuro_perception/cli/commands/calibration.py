@@ -1,8 +1,8 @@
-"""`neuro-perception calibration`: is the rotation from the LiDAR to the camera right?"""
+"""`neuro-perception calibration`: checks or finds the transform from the LiDAR to the camera."""
 
 import argparse
-import io
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,23 +13,25 @@ from neuro_perception.cli.pipeline_flags import add_sweep_input
 from neuro_perception.cli.pipeline_setup import setup_for_input
 from neuro_perception.depth.completion.config import DepthConfig
 from neuro_perception.errors import InputError
-from neuro_perception.files import versioned, write_atomically
+from neuro_perception.files import versioned
 from neuro_perception.notes import Notes
+from neuro_perception.outputs import claim, picture_kind, write_picture
 from neuro_perception.recordings.alignment import FRAMES, MAX_SWEEPS, sample_frames
-from neuro_perception.sensors.transforms import Matrix, quaternion_of
 
 if TYPE_CHECKING:
-    from neuro_perception.depth.alignment.evidence import Evidence
-    from neuro_perception.depth.alignment.verdict import Alignment
+    from neuro_perception.depth.alignment.verdict import Sample
+    from neuro_perception.depth.sync.frames import SweepFrame
 
+Outcome = tuple[dict[str, Any], list[str], list[Any]]  # The JSON, the words, and the pictures.
 _DESCRIPTION = f"""\
-Check the rotation from the LiDAR to the camera, by how depth edges and image edges line up.
+Check the calibration of a LiDAR and a camera, by how their edges line up, or find it.
 It judges up to {FRAMES} frames together, spread over the first {MAX_SWEEPS} sweeps.
 """
 _EPILOG = f"""\
 examples:
   neuro-perception calibration drive.mcap --overlay edges.png
   neuro-perception calibration kitti/2011_09_26 --json
+  neuro-perception calibration drive.mcap --solve --overlay before-after.png
 
 {EXIT_STATUSES}
 The verdict does not change the exit status.
@@ -41,79 +43,114 @@ def add_parser(commands: Any) -> None:
         commands,
         "calibration",
         run,
-        "check a recording's LiDAR-to-camera rotation against its images",
+        "check or find a recording's LiDAR-to-camera transform",
         _DESCRIPTION,
         _EPILOG,
         "INPUT [options]",
     )
     add_sweep_input(parser)
+    parser.add_argument(
+        "--solve",
+        action="store_true",
+        help="Find the rotation and the translation, from a guess within 10 degrees and 0.3 m.",
+    )
     parser.add_argument("--json", action="store_true", help="Print JSON instead of words.")
     parser.add_argument(
         "--overlay",
         metavar="PNG",
         type=Path,
-        help="Draw the last frame's depth edges on its image; if misaligned, corrected below it.",
+        help="Draw the last frame's edges on its image, and below it any correction.",
     )
     add_settings(parser, DepthConfig, ["image"])
 
 
 def run(args: argparse.Namespace, notes: Notes) -> None:
-    from neuro_perception.depth.alignment.verdict import AXES, judge
+    from PIL import Image
+
     from neuro_perception.recordings.recording import open_recording
 
     if args.overlay:
-        _check_overlay(args.overlay, args.input)
+        if args.overlay.suffix.lower() != ".png":
+            raise InputError(f"--overlay names a .png file, not {args.overlay}")
+        claim(args.overlay, picture_kind("calibration"), [args.input])
     setup = setup_for_input(args, "depth", notes)
     recording = open_recording(args.input, setup.choices, notes)
-    frames = sample_frames(recording, args.input, setup.depth, notes)
-    found, given = judge(frames), frames[-1].lidar_to_camera
-    if not all(np.allclose(frame.lidar_to_camera, given, atol=2e-3) for frame in frames):
+    frames, last = sample_frames(recording, args.input, setup.depth, notes)
+    if not all(
+        np.allclose(each.lidar_to_camera, last.lidar_to_camera, atol=2e-3) for each in frames
+    ):
         notes.remark(
             "the frames' calibrations differ: the error is the one they share, "
             "and the transform is the last frame's"
         )
+    report, lines, panels = (_solved if args.solve else _checked)(frames, last)
     if args.overlay:
-        _write_overlay(args.overlay, frames[-1], found)
-    transform = _numbers(found.correction @ given)
-    if args.json:
-        error = {axis: round(angle, 3) for axis, angle in zip(AXES, found.error_deg, strict=True)}
-        report = {
-            "status": found.status,
-            "reason": found.reason,
-            "error_deg": None if found.status == "unknown" else error,
-            "frames": found.frames,
-            "lidar_to_camera": transform,
-            "correction": found.correction.round(7).tolist(),
-            "warnings": notes.messages,
-        }
-        print(json.dumps(versioned("calibration") | report, indent=2))
-    else:
-        print(f"{found.status} ({found.frames} frame{'s' * (found.frames > 1)}): {found.reason}")
-        if found.status == "misaligned":
-            print("Corrected: --lidar-to-camera", *(f"{number:.6f}" for number in transform))
+        write_picture(args.overlay, Image.fromarray(np.vstack(panels)), "calibration")
+    report = versioned("calibration") | report | {"frames": len(frames), "warnings": notes.messages}
+    print(json.dumps(report, indent=2) if args.json else "\n".join(lines))
 
 
-def _numbers(transform: Matrix) -> list[float]:
-    """x y z qx qy qz qw."""
-    return [round(float(number), 7) for number in (*transform[:3, 3], *quaternion_of(transform))]
-
-
-def _check_overlay(overlay: Path, source: Path) -> None:
-    if overlay.suffix.lower() != ".png" or overlay.is_dir():
-        raise InputError(f"--overlay names a .png file, not {overlay}")
-    # KITTI's images lie in folders below the input.
-    if overlay.exists() and source.resolve() in overlay.resolve().parent.parents:
-        raise InputError(f"--overlay would overwrite {overlay}, which is inside the input")
-
-
-def _write_overlay(path: Path, frame: "Evidence", found: "Alignment") -> None:
-    from PIL import Image
-
+def _checked(frames: list["Sample"], last: "SweepFrame") -> Outcome:
+    from neuro_perception.depth.alignment.advice import corrected_values, seven_numbers
     from neuro_perception.depth.alignment.overlay import draw_overlay
+    from neuro_perception.depth.alignment.verdict import AXES, judge
 
-    panels = [draw_overlay(frame)]
-    if found.status == "misaligned":
-        panels.append(draw_overlay(frame, found))
-    data = io.BytesIO()
-    Image.fromarray(np.vstack(panels)).save(data, "PNG")
-    write_atomically(path, data.getvalue())
+    found, given = judge(frames), last.cloud_to_camera
+    angles = {"error_deg": found.known_error_deg, "doubt_deg": found.has_error and found.doubt_deg}
+    report = {
+        "status": found.status,
+        "reason": found.reason,
+        **{name: _by_axis(AXES, each) if each else None for name, each in angles.items()},
+        "cause": found.cause,
+        "remedy": found.remedy,
+        "lidar_to_camera": seven_numbers(found.correction @ given),
+        "correction": found.correction.round(7).tolist(),
+    }
+    lines = [f"{found.status} ({_count(frames)}): {found.reason}"]
+    lines += corrected_values(found, given, last.sweep.frame_id, last.camera.frame_id)
+    lines += [f"What to do: {found.remedy}."] * (found.cause not in ("", "rotation"))
+    mends = [None, found] if found.status == "misaligned" else [None]
+    return report, lines, [draw_overlay(frames[-1], mend) for mend in mends]
+
+
+def _solved(frames: list["Sample"], last: "SweepFrame") -> Outcome:
+    from neuro_perception.depth.alignment.advice import seven_numbers, transform_lines
+    from neuro_perception.depth.alignment.match import Match
+    from neuro_perception.depth.alignment.overlay import draw_match
+    from neuro_perception.depth.alignment.solver import AXES, solve
+    from neuro_perception.depth.alignment.verdict import REMEDIES, judge
+
+    if not (found := solve([each.evidence for each in frames])):
+        verdict = judge(frames)
+        if verdict.is_gross or (verdict.status == "unknown" and verdict.cause != "mismatch"):
+            why = f"{verdict.reason.removeprefix('cannot tell: ')}; {verdict.remedy}"
+        else:
+            why = f"check the guess and the clocks, or {REMEDIES['weak edges']}"
+        raise InputError(f"no transform near the guess clearly fits: {why}")
+    transform = found.correction @ last.cloud_to_camera
+    report = {
+        "status": "solved",
+        "change": _by_axis(AXES, found.step),
+        "uncertainty": _by_axis(AXES, found.uncertainty),
+        "lidar_to_camera": seven_numbers(transform),
+        "correction": found.correction.round(7).tolist(),
+    }
+    lines = [f"solved ({_count(frames)}). The change to the guess, in the camera's optical axes:"]
+    units = ["degrees"] * 3 + ["m"] * 3
+    for axis, step, doubt, unit in zip(AXES, found.step, found.uncertainty, units, strict=True):
+        known = f"{step:+7.3f} +/- {doubt:.3f} {unit}"
+        lines.append(
+            f"  {axis:6}{'left alone: the data does not show it' if np.isnan(doubt) else known}"
+        )
+    lines += transform_lines(transform, last.sweep.frame_id, last.camera.frame_id)
+    after = Match(frames[-1].evidence, found.correction @ last.lidar_to_camera)
+    return report, lines, [draw_match(frames[-1].match), draw_match(after)]
+
+
+def _by_axis(axes: Iterable[str], values: Any) -> dict[str, float | None]:
+    pairs = zip(axes, values, strict=True)
+    return {axis: None if np.isnan(each) else round(float(each), 3) for axis, each in pairs}
+
+
+def _count(frames: list["Sample"]) -> str:
+    return f"{len(frames)} frame{'s' * (len(frames) > 1)}"

@@ -2,18 +2,18 @@
 
 import argparse
 import importlib.util
-import io
 from pathlib import Path
 from typing import Any
 
 from neuro_perception.cli.options import add_command, add_out
 from neuro_perception.errors import InputError
-from neuro_perception.files import write_atomically
 from neuro_perception.notes import Notes
+from neuro_perception.outputs import claim, locked, picture_kind, write_picture
 
 SWEEPS = 17
 BEAMS = 48
 ELEVATIONS_DEG = 12.0, -16.0  # Spans the camera's view.
+_SIZES = {"demo.png": (2492, 820), "events.png": (1390, 260)}
 
 
 def add_parser(commands: Any) -> None:
@@ -32,14 +32,15 @@ def add_parser(commands: Any) -> None:
 def run(args: argparse.Namespace, notes: Notes) -> None:
     if importlib.util.find_spec("rclpy") is None:
         raise InputError("the demo needs ROS 2: source a distribution, or run `make demo`")
-    _depth_half(args.out)
-    _event_half(args.out)
+    for name, size in _SIZES.items():
+        claim(args.out / name, picture_kind("demo", size))
+    with locked(args.out):
+        _depth_half(args.out)
+        _event_half(args.out)
 
 
 def _save(picture: Any, path: Path) -> None:
-    png = io.BytesIO()
-    picture.save(png, "PNG")
-    write_atomically(path, png.getvalue())
+    write_picture(path, picture, "demo")
     print(f"Picture: {path}")
 
 

@@ -8,15 +8,18 @@ from neuro_perception import __version__
 from neuro_perception.cli.options import add_command, add_out, warn
 from neuro_perception.cli.pipeline_flags import add_depth, add_sweep_input
 from neuro_perception.cli.pipeline_setup import check_board, setup_for_input
+from neuro_perception.depth.alignment.advice import warning_of
 from neuro_perception.depth.pipeline import DepthPipeline
 from neuro_perception.depth.sync.frames import SweepFrame
 from neuro_perception.errors import InputError
 from neuro_perception.files import versioned
 from neuro_perception.notes import Notes
+from neuro_perception.outputs import locked
 from neuro_perception.recordings.alignment import correction_for
 from neuro_perception.recordings.depth_folder import DepthFolder
 from neuro_perception.recordings.frames import Recording
 from neuro_perception.recordings.recording import open_recording
+from neuro_perception.vehicle.setup import Setup
 
 _DESCRIPTION = """\
 Turn each LiDAR sweep of a recording into a dense depth image.
@@ -49,7 +52,7 @@ def add_parser(commands: Any) -> None:
     )
     add_out(parser, "Where to write.", "DIR")
     parser.add_argument(
-        "--overwrite", action="store_true", help="Remove PNGs of another input from DIR's folders."
+        "--overwrite", action="store_true", help="Also remove other PNGs from DIR's two folders."
     )
     parser.add_argument("--quiet", action="store_true", help="Print only warnings and errors.")
     add_sweep_input(parser)
@@ -58,19 +61,30 @@ def add_parser(commands: Any) -> None:
 
 def run(args: argparse.Namespace, notes: Notes) -> None:
     setup = setup_for_input(args, "depth", notes)
-    config, choices = setup.depth, setup.choices
-    check_board(args, setup, config.backend)
+    check_board(args, setup, setup.depth.backend)
     with setup.depth_pipeline(notes) as pipeline:
-        recording = open_recording(args.input, choices, notes)
-        folder = DepthFolder(args.out, args.input, recording.names, args.overwrite)
-        if alignment := correction_for(args.input, choices, config, notes):
-            pipeline.fixed_correction = alignment.correction
-        frames = _convert(recording, pipeline, folder, args.quiet)
+        recording = open_recording(args.input, setup.choices, notes)
+        with locked(args.out):
+            _write(args, setup, pipeline, recording)
+
+
+def _write(
+    args: argparse.Namespace, setup: Setup, pipeline: DepthPipeline, recording: Recording
+) -> None:
+    config, choices, notes = setup.depth, setup.choices, pipeline.notes
+    folder = DepthFolder(args.out, args.input, recording.names, args.overwrite)
+    if alignment := correction_for(args.input, choices, config, notes):
+        pipeline.fixed_correction = alignment.correction
+    frames = _convert(recording, pipeline, folder, args.quiet)
     [completer] = pipeline.completers
     written = [frame for frame in frames if "skipped" not in frame]
     if not written:
         reason = frames[-1]["skipped"] if frames else "none can be read"
         raise InputError(f"no usable sweep in {args.input}: {reason}")
+    if not (alignment and alignment.status != "unknown") and (
+        warning := warning_of(pipeline.verdict)
+    ):
+        notes.remark(warning)
     if completer.backend_note:
         notes.remark(completer.backend_note)
     report = versioned("depth_run") | {
@@ -78,7 +92,7 @@ def run(args: argparse.Namespace, notes: Notes) -> None:
         "backend": completer.backend,
     }
     if alignment:
-        report["alignment"] = {"status": alignment.status, "error_deg": alignment.error_deg}
+        report["alignment"] = {"status": alignment.status, "error_deg": alignment.known_error_deg}
     settings = dataclasses.asdict(config) | dataclasses.asdict(choices.rig)
     details = {"settings": settings, "warnings": notes.messages, "frames": frames}
     folder.write_report({**report, **details})

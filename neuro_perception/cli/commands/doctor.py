@@ -2,18 +2,20 @@
 
 import argparse
 import importlib.util
+import os
 import shlex
 import shutil
 import textwrap
 from pathlib import Path
 from typing import Any
 
-from neuro_perception.cli.options import INCOMPLETE, add_command, check_output, warn
-from neuro_perception.doctor.chart import FAIL, WARN, Chart, Finding
+from neuro_perception.cli.options import INCOMPLETE, add_command, warn
+from neuro_perception.doctor.chart import CONFIG_KIND, FAIL, WARN, Chart, Finding
 from neuro_perception.doctor.examination import examine
 from neuro_perception.errors import InputError
 from neuro_perception.files import write_atomically
 from neuro_perception.notes import Notes
+from neuro_perception.outputs import claim
 from neuro_perception.recordings.bags.files import is_bag
 from neuro_perception.recordings.survey import Survey
 from neuro_perception.vehicle.description import Vehicle
@@ -43,9 +45,8 @@ def run(args: argparse.Namespace, notes: Notes) -> int:
     if not 0 < args.seconds <= MAX_SECONDS:
         raise InputError(f"--seconds must be over 0 and at most {MAX_SECONDS:g}")
     out = args.out or _DEFAULT_OUT
-    check_output(out, args.bag)
-    if out.is_file() and out.suffix not in (".yaml", ".yml"):
-        raise InputError(f"--out would overwrite {out}, which is not a YAML file")
+    if args.out:
+        claim(out, CONFIG_KIND, [args.bag])
     if args.config and args.out:
         raise InputError("--config checks a config, so there is none to write to --out")
     given = Vehicle(args.config) if args.config else None
@@ -64,8 +65,8 @@ def run(args: argparse.Namespace, notes: Notes) -> int:
 def _write(chart: Chart, out: Path, args: argparse.Namespace) -> None:
     if not chart.config["vehicle"]:
         print("\nThere is nothing to write a config for.")
-    elif out.exists() and not args.out:
-        print(f"\n{out} exists, and is left as it is: --out {out} replaces it.")
+    elif os.path.lexists(out) and not args.out:
+        print(f"\n{out} exists, and is left as it is: give --out to write the config.")
     else:
         write_atomically(out, chart.config_text().encode())
         step = (
@@ -96,5 +97,5 @@ def _show(finding: Finding) -> None:
     print(
         textwrap.fill(head + finding.text, width, subsequent_indent=indent, break_on_hyphens=False)
     )
-    if finding.remedy:  # On one line, so that a command can be copied.
-        print(f"{indent}-> {finding.remedy}")
+    for line in finding.remedy.splitlines():  # Not wrapped, so that a command can be copied.
+        print(f"{indent}-> {line}")

@@ -11,9 +11,16 @@ from neuro_perception.depth.completion.stages import network_size
 from neuro_perception.errors import InputError
 from neuro_perception.files import write_atomically
 from neuro_perception.notes import Notes
+from neuro_perception.outputs import claim, marked
 from neuro_perception.runtime.model_file import load_model
 from neuro_perception.runtime.spiking.graph import SpikingGraph
 from neuro_perception.sensors.camera import check_image_size
+
+# Protocol buffers have no header, but ours name their first constant among their first nodes.
+_KINDS = {
+    ".onnx": marked("a file from `export`", rb"\x08[\x07\x08]:.{0,999}?\n(\x09constant0|\x02c0)"),
+    ".nir": marked("a file from `export`", rb"\x89HDF.*?step_s"),
+}
 
 
 def add_parser(commands: Any) -> None:
@@ -51,9 +58,10 @@ def add_parser(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace, notes: Notes) -> None:
-    if (suffix := args.out.suffix.lower()) not in (".onnx", ".nir"):
+    if (suffix := args.out.suffix.lower()) not in _KINDS:
         raise InputError(f"--out must end in .onnx or .nir, unlike {args.out}")
-    if not isinstance(graph := load_model(path := model_path(args.model)).graph, SpikingGraph):
+    claim(args.out, _KINDS[suffix], [path := model_path(args.model)])
+    if not isinstance(graph := load_model(path).graph, SpikingGraph):
         if suffix == ".nir":
             raise InputError(f"{args.model} is not a spiking network, so it has no NIR form")
         data = _depth_onnx(path, args.size[0], args.size[1], args.float)

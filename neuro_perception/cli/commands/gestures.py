@@ -5,10 +5,11 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from neuro_perception.cli.event_input import add_table_input, as_text, seconds, write_results
+from neuro_perception.cli.event_input import add_table_input, seconds, write_results
 from neuro_perception.cli.options import add_command
 from neuro_perception.cli.pipeline_flags import add_gestures
 from neuro_perception.events.pipeline import EventResult
+from neuro_perception.files import as_text
 from neuro_perception.notes import Notes
 
 COLUMNS = "label", "confidence", "start_s", "end_s", "recognised_s"

@@ -6,14 +6,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from neuro_perception.cli.commands import train_depthnet, train_gesture
+from neuro_perception.cli.model_output import claim_model
 from neuro_perception.cli.options import (
     SHIPPED_NAMES,
     add_command,
     add_out,
     add_settings,
     add_settings_file,
-    check_model_output,
-    check_output,
     model_path,
     settings_from,
 )
@@ -21,11 +20,11 @@ from neuro_perception.cli.pipeline_flags import add_event_reading
 from neuro_perception.depth.completion.model import load_depth_graph
 from neuro_perception.depth.completion.stages import PROCESSING
 from neuro_perception.errors import InputError
-from neuro_perception.files import check_writable
 from neuro_perception.notes import Notes
+from neuro_perception.outputs import claim, locked
 from neuro_perception.recordings.config import SweepFileConfig
 from neuro_perception.runtime.graph import Graph
-from neuro_perception.runtime.model_file import Model, load_model
+from neuro_perception.runtime.model_file import Model, checkpoint_path, load_model
 from neuro_perception.training.pruning.config import PruningConfig
 
 if TYPE_CHECKING:
@@ -71,14 +70,16 @@ def run(args: argparse.Namespace, notes: Notes) -> None:
     config = settings_from(args, PruningConfig)
     path, fixed = model_path(args.model), dict(map(_ratio, args.ratio))
     model, folder = load_model(path), args.out.with_suffix(".pruning")
-    check_model_output(args.out)
-    check_output(args.out, path)
-    check_writable(args.out)
+    inputs = path, checkpoint_path(path), *args.inputs
+    claim_model(args, "prune", model.processing, *inputs, floats=isinstance(model.graph, Graph))
 
     from neuro_perception.training.loop import training_run
     from neuro_perception.training.pruning.pruner import Pruner
+    from neuro_perception.training.pruning.report import KINDS
 
-    with training_run(config) as run:
+    for name, kind in KINDS.items():
+        claim(folder / name, kind, inputs)
+    with locked(folder), training_run(config) as run:
         if run.processes > 1:
             raise InputError("prune runs in one process, not under torchrun")
         read = _depth_subject if isinstance(model.graph, Graph) else _spiking_subject

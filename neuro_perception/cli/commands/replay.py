@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 from neuro_perception.cli import pipeline_flags
 from neuro_perception.cli.options import INCOMPLETE, add_command, add_out, add_settings, warn
 from neuro_perception.errors import InputError
-from neuro_perception.files import check_writable
 from neuro_perception.notes import Notes
+from neuro_perception.outputs import locked
 from neuro_perception.replay import limits
-from neuro_perception.replay.config import Job, ReplayConfig
+from neuro_perception.replay.config import Job, ReplayConfig, ReplaySetup
 
 if TYPE_CHECKING:
     from neuro_perception.replay.job import Result
@@ -55,6 +55,7 @@ def add_parser(commands: Any) -> None:
     add_out(parser, "Where to write.", "DIR")
     pipeline_flags.add_config(parser)
     add("--again", action="store_true", help="Also replay inputs that are already done.")
+    add("--overwrite", action="store_true", help="Also replace files that replay did not write.")
     add("--jobs", metavar="N", type=int, help="Inputs at a time. Default: one for two cores.")
     add("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
     add_settings(parser, ReplayConfig)
@@ -76,8 +77,7 @@ def add_parser(commands: Any) -> None:
 
 def run(args: argparse.Namespace, notes: Notes) -> int:
     from neuro_perception.cli.commands.replay_jobs import jobs_from, replay_setup_from
-    from neuro_perception.replay.job import METRICS, REPORT, metrics_of, write_metrics
-    from neuro_perception.replay.report import write_report
+    from neuro_perception.replay.job import claim_outputs
 
     if args.jobs is not None and args.jobs < 1:
         raise InputError(f"--jobs must be 1 or more, not {args.jobs}")
@@ -85,7 +85,17 @@ def run(args: argparse.Namespace, notes: Notes) -> int:
     bounds += [limits.Limit.parsed(text, is_upper=False) for text in args.min]
     setup = replay_setup_from(args)
     jobs = jobs_from(args, setup)
-    check_writable(args.out / METRICS)
+    with locked(args.out):
+        claim_outputs(args.out, jobs, args.overwrite)
+        return _replay(args, setup, jobs, bounds)
+
+
+def _replay(
+    args: argparse.Namespace, setup: ReplaySetup, jobs: list[Job], bounds: list[limits.Limit]
+) -> int:
+    from neuro_perception.replay.job import REPORT, metrics_of, write_metrics
+    from neuro_perception.replay.report import write_report
+
     found = {}
     for job, result in _results(jobs, args):
         if result["status"] == "failed" and len(jobs) == 1:

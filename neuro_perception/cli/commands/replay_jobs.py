@@ -44,8 +44,6 @@ def jobs_from(args: argparse.Namespace, setup: ReplaySetup) -> list[Job]:
         folder = out / name if len(paths) > 1 else out
         if path in (out, folder) or (is_bag(path) and path in out.parents):
             raise InputError(f"--out would write into the input, {path}")
-        if path.parent == folder and path.name == "outputs.mcap":
-            raise InputError(f"--out would overwrite the input, {path}")
         truth, labels = args.truth, args.labels and args.labels.resolve()
         if truth and Path(truth).is_dir():
             truth = str((Path(truth) / name if len(paths) > 1 else Path(truth)).resolve())
@@ -60,7 +58,7 @@ def jobs_from(args: argparse.Namespace, setup: ReplaySetup) -> list[Job]:
             raise InputError("with several inputs, --labels is a folder with NAME.csv for each")
         elif labels:
             read_labels(labels)  # Refused now, and not after the depth has run.
-        jobs.append(Job(path, folder, setup, truth, labels))
+        jobs.append(Job(path, folder, setup, truth, labels, locks=len(paths) > 1))
     return jobs
 
 

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from neuro_perception.cli.event_input import reader_from
-from neuro_perception.cli.options import add_command, add_out, add_settings, check_model_output
+from neuro_perception.cli.model_output import claim_model
+from neuro_perception.cli.options import add_command, add_out, add_settings
 from neuro_perception.cli.pipeline_flags import add_config, add_event_reading
 from neuro_perception.cli.pipeline_setup import setup_from
 from neuro_perception.errors import InputError
@@ -53,7 +54,7 @@ def add_parser(commands: Any) -> None:
 def run(args: argparse.Namespace, notes: Notes) -> None:
     label = checked_label(args.label)
     graph = load_gesture_graph((setup := setup_from(args, "events")).gesture.model)
-    check_model_output(args.out)
+    claim_model(args, "teach", PROCESSING, *args.recordings)
 
     from neuro_perception.training.spiking import recorded, teaching
     from neuro_perception.training.spiking.scoring import outcomes

@@ -5,8 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from neuro_perception.cli.commands import train_depthnet, train_gesture
-from neuro_perception.cli.options import add_command, check_model_output, settings_from
+from neuro_perception.cli.model_output import claim_model
+from neuro_perception.cli.options import add_command, settings_from
+from neuro_perception.depth.completion.stages import PROCESSING
 from neuro_perception.notes import Notes
+from neuro_perception.runtime.model_file import checkpoint_path
 from neuro_perception.training.config import TrainingConfig
 
 
@@ -36,9 +39,8 @@ def add_parser(commands: Any) -> None:
 
 def run(args: argparse.Namespace, notes: Notes) -> None:
     config = settings_from(args, TrainingConfig)
-    check_model_output(args.out)
+    claim_model(args, "train depth", PROCESSING, *args.inputs, floats=True)
 
-    from neuro_perception.training.checkpoint import checkpoint_path
     from neuro_perception.training.depth import train_depth
 
     given = train_depthnet.sweeps_from(args, notes)

@@ -5,19 +5,21 @@ import itertools
 from pathlib import Path
 from typing import Any
 
+from neuro_perception.cli.model_output import claim_model
 from neuro_perception.cli.options import (
     add_command,
     add_out,
     add_settings,
     add_settings_file,
-    check_model_output,
     settings_from,
 )
+from neuro_perception.depth.completion.depthnet.network import PROCESSING
 from neuro_perception.errors import InputError
 from neuro_perception.notes import Notes
 from neuro_perception.recordings.config import SweepFileConfig
 from neuro_perception.recordings.sweeps import read_sweeps
 from neuro_perception.runtime.graph import Graph
+from neuro_perception.runtime.model_file import checkpoint_path
 from neuro_perception.settings import Settings
 from neuro_perception.training.depthnet.config import DepthNetConfig
 
@@ -75,9 +77,8 @@ def source_from(args: argparse.Namespace, config: DepthNetConfig, notes: Notes) 
 
 def run(args: argparse.Namespace, notes: Notes) -> None:
     config = settings_from(args, DepthNetConfig)
-    check_model_output(args.out)
+    claim_model(args, "train depthnet", PROCESSING, *args.inputs, floats=True)
 
-    from neuro_perception.training.checkpoint import checkpoint_path
     from neuro_perception.training.depthnet.train import train_depthnet
 
     source = source_from(args, config, notes)

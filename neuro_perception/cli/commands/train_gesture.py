@@ -6,18 +6,19 @@ from pathlib import Path
 from typing import Any
 
 from neuro_perception.cli.event_input import reader_from
+from neuro_perception.cli.model_output import claim_model, model_kind
 from neuro_perception.cli.options import (
     add_command,
     add_out,
     add_settings,
-    check_model_output,
     settings_from,
 )
 from neuro_perception.cli.pipeline_flags import add_event_reading
 from neuro_perception.cli.pipeline_setup import setup_from
 from neuro_perception.errors import InputError
-from neuro_perception.events.gestures.model import NONE, load_gesture_graph
+from neuro_perception.events.gestures.model import NONE, PROCESSING, load_gesture_graph
 from neuro_perception.notes import Notes
+from neuro_perception.outputs import claim
 from neuro_perception.runtime.model_file import Model, save_model
 from neuro_perception.training.spiking.config import DIGIT_SETTINGS, SpikingConfig
 
@@ -87,7 +88,6 @@ def examples_from(
 
 def run(args: argparse.Namespace, notes: Notes) -> None:
     config = settings_from(args, SpikingConfig)
-    check_model_output(args.out)
     if args.folds and not 2 <= args.folds <= 20:
         raise InputError(f"--folds must be 2 to 20, not {args.folds}")
 
@@ -104,9 +104,11 @@ def run(args: argparse.Namespace, notes: Notes) -> None:
 def _train_gestures(args: argparse.Namespace, config: SpikingConfig, notes: Notes) -> None:
     from neuro_perception.runtime.spiking.graph import SpikingGraph
     from neuro_perception.training.spiking import recorded
-    from neuro_perception.training.spiking.gestures import train_gestures
+    from neuro_perception.training.spiking.gestures import train_gestures, unfinished_path
     from neuro_perception.training.spiking.scoring import share_right
 
+    claim_model(args, "train gesture", PROCESSING)
+    claim(unfinished_path(args.out), model_kind("train gesture", PROCESSING))
     is_dvs128 = args.input and recorded.is_dvs128(args.input)
     if args.folds or (args.score_test and not is_dvs128):
         raise InputError("--folds is for N-MNIST, and --score-test for it and DVS128 Gesture")
@@ -129,6 +131,7 @@ def _train_gestures(args: argparse.Namespace, config: SpikingConfig, notes: Note
 def _train_digits(args: argparse.Namespace, config: SpikingConfig, notes: Notes) -> None:
     from neuro_perception.training.spiking import digits
 
+    claim_model(args, "train gesture", digits.PROCESSING, args.input)
     if args.start_from is not None:
         raise InputError("--start-from is for gestures, not for N-MNIST")
     examples, scores = digits.read_digits(args.input / "Train", notes), {}

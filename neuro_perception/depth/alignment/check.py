@@ -7,12 +7,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from neuro_perception.depth.alignment.evidence import Evidence
 from neuro_perception.depth.alignment.overlay import draw_overlay
-from neuro_perception.depth.alignment.verdict import Alignment, judge
+from neuro_perception.depth.alignment.verdict import Alignment, Sample, judge
 from neuro_perception.depth.completion.config import DepthConfig
-from neuro_perception.depth.completion.view import View
 from neuro_perception.errors import InputError
 from neuro_perception.sensors.camera import Camera
-from neuro_perception.sensors.sweep import checked_points
+from neuro_perception.sensors.sweep import checked_floats, checked_points
 from neuro_perception.sensors.transforms import checked_transform
 
 __all__ = ["Alignment", "AlignmentCheck"]
@@ -25,7 +24,7 @@ class AlignmentCheck:
 
     def __init__(self, config: DepthConfig | None = None) -> None:
         self._config = config or DepthConfig()
-        self._frames: deque[Evidence] = deque(maxlen=FRAMES)
+        self._frames: deque[Sample] = deque(maxlen=FRAMES)
         self._camera: Camera | None = None
         self._verdict: Alignment | None = None
 
@@ -34,8 +33,8 @@ class AlignmentCheck:
     ) -> None:
         """Add a sweep and the uint8 mono or RGB image of the same moment.
 
-        `lidar_to_camera` is the one to be checked, never a corrected one. Another camera than the
-        last starts afresh.
+        A fourth column of `points` is their intensity. `lidar_to_camera` is the one to be checked,
+        never a corrected one. Another camera than the last starts afresh.
         """
         frame = gather(points, camera, lidar_to_camera, image, self._config)
         if camera != self._camera:
@@ -65,7 +64,7 @@ def gather(
     lidar_to_camera: ArrayLike,
     image: ArrayLike,
     config: DepthConfig,
-) -> Evidence:
+) -> Sample:
     """Check one frame's arrays, and find its edges."""
     picture, size = np.asarray(image), (camera.height, camera.width)
     if picture.dtype != np.uint8 or picture.shape not in (size, (*size, 1), (*size, 3)):
@@ -74,5 +73,7 @@ def gather(
             f"not {picture.dtype} of shape {picture.shape}"
         )
     xyz = checked_points(points)
-    view = View(camera, DepthConfig(image=config.image))
-    return Evidence(xyz, view, checked_transform(lidar_to_camera), picture)
+    columns = checked_floats(points, "the points")
+    intensity = columns[..., 3].ravel() if len(xyz) and columns.shape[-1] > 3 else None
+    pose = checked_transform(lidar_to_camera)
+    return Sample(Evidence(xyz, intensity, camera, config.image, pose, picture))

@@ -63,7 +63,7 @@ class AlignmentMonitor:
     def examine(self, stamp_ns: int, points: NDArray[np.float32], image: Pixels) -> CheckedFrame:
         self._check.add(points, self._camera, self._transform, image)
         verdict = self._check.estimate()
-        if verdict.status != "unknown" and verdict.frames >= _FRAMES_TO_CORRECT:
+        if verdict.is_correctable and verdict.frames >= _FRAMES_TO_CORRECT:
             self.latest_correction = verdict.correction
             self._coming.append((stamp_ns, verdict.correction))
         self.verdict = verdict

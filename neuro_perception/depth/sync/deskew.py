@@ -1,7 +1,8 @@
 """Moves points to where the LiDAR would have seen them at one instant."""
 
 import collections
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +21,7 @@ _MAX_PERIOD_NS = 250_000_000
 
 class _Earlier(NamedTuple):
     points: Points
+    intensity: NDArray[Any] | None
     stamp_ns: int
     pose: Matrix
     source: tuple[str, int]  # The LiDAR's frame and the odometry's leg.
@@ -50,14 +52,16 @@ class Deskewer:
             pairing.problems["odometry"] = f"not using odometry: {error}"
             return sweep
         pose = path.poses(pairing.stamp_ns, np.zeros(1))[0] @ mount
-        points, ring = _deskewed(pairing, path, mount, pose), sweep.ring
+        points = _deskewed(pairing, path, mount, pose)
         pairing.deskewed_by = pairing.times.meaning if pairing.times else None
-        if not sweep.is_repeating:
-            latest = _Earlier(points, sweep.stamp_ns, pose, (sweep.frame_id, path.leg))
-            points, ring = self._joined(latest, config.livox_sweeps), None
-        return Sweep(
-            points, pairing.stamp_ns, sweep.frame_id, ring, is_repeating=sweep.is_repeating
-        )
+        still = replace(sweep, points=points, stamp_ns=pairing.stamp_ns, read_times=None)
+        if sweep.is_repeating:
+            return still
+        latest = _Earlier(points, sweep.intensity, sweep.stamp_ns, pose, (sweep.frame_id, path.leg))
+        points = self._joined(latest, config.livox_sweeps)
+        known = [each.intensity for each in self._earlier if each.intensity is not None]
+        intensity = np.concatenate(known) if len(known) == len(self._earlier) else None
+        return replace(still, points=points, ring=None, intensity=intensity)
 
     def _joined(self, latest: _Earlier, count: int) -> Points:
         held = self._earlier

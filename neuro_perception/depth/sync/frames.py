@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +11,7 @@ from PIL import Image
 
 from neuro_perception.depth.alignment.monitor import Check
 from neuro_perception.depth.completion.lens import Lens
+from neuro_perception.depth.completion.reference.project import transform
 from neuro_perception.errors import InputError
 from neuro_perception.notes import Notes
 from neuro_perception.sensors.camera import Camera
@@ -87,7 +88,7 @@ class _Frame:
 
 @dataclass(frozen=True, eq=False)
 class SweepFrame(_Frame):
-    """A sweep with the calibration that held at its time."""
+    """A sweep as seen from the LiDAR, with the calibration that held at its time."""
 
     sweep: Sweep
     camera: Camera
@@ -96,6 +97,31 @@ class SweepFrame(_Frame):
     # The LiDAR's pose in `obstacle_frame`, or why there is none.
     lidar_to_level: Matrix | str = "the recording has no TF for obstacle_frame"
     correction: Matrix | None = None
+    lidar_to_cloud: Matrix | None = (
+        None  # If the cloud came in another frame, which it still names.
+    )
+
+    def centred(self, pose: Matrix) -> "SweepFrame":
+        """With the points moved to the LiDAR, which has this pose among them."""
+        given = self.sweep.points
+        with np.errstate(all="ignore"):
+            points = np.stack(transform(np.linalg.inv(pose)[:3].astype(np.float32), *given.T), 1)
+        points[~given.any(axis=1)] = np.nan  # Moved, a missing return would pass for a real one.
+        level = self.lidar_to_level
+        return replace(
+            self,
+            sweep=replace(self.sweep, points=points),
+            lidar_to_camera=self.lidar_to_camera @ pose,
+            lidar_to_level=level if isinstance(level, str) else level @ pose,
+            lidar_to_cloud=pose,
+        )
+
+    @property
+    def cloud_to_camera(self) -> Matrix:
+        """The transform as the user gave it."""
+        if self.lidar_to_cloud is None:
+            return self.lidar_to_camera
+        return self.lidar_to_camera @ np.linalg.inv(self.lidar_to_cloud)
 
     @property
     def corrected(self) -> Matrix:

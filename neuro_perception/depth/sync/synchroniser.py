@@ -4,11 +4,15 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
+from neuro_perception.depth.alignment.plausibility import doubled_baseline
 from neuro_perception.depth.config import DepthSettings
 from neuro_perception.depth.sync.clocks import JUMP_NS, Jumps
 from neuro_perception.depth.sync.deskew import Deskewer
 from neuro_perception.depth.sync.frames import Frame, SparseFrame, SweepFrame, image_loader
+from neuro_perception.depth.sync.origin import Origin
 from neuro_perception.depth.sync.pairing import Pairer, Pairing
+from neuro_perception.depth.sync.tf_poses import TfPoses
+from neuro_perception.depth.sync.turns import Turns
 from neuro_perception.errors import InputError
 from neuro_perception.notes import Notes
 from neuro_perception.sensors.camera import Camera
@@ -34,6 +38,7 @@ class GivenRig:
     lidar_to_camera: Matrix | None = None
     image_topic: str | None = None  # Topics that a bag has, which its first sweeps wait for.
     odom_topic: str | None = None
+    has_parts: bool = False  # Whether each cloud is only a part of a turn.
 
 
 # An error stands for a sweep that could not be read. A file gives a frame that is ready.
@@ -63,6 +68,10 @@ class Synchroniser:
         self._camera: Camera | None = None
         self._tree = TransformTree()
         self._pairer, self._deskewer = Pairer(), Deskewer()
+        self._turns, self._origin = Turns(), Origin()
+        self._tf_poses, self._has_odometry = TfPoses(self._tree), False
+        self._baseline_seen: object = None
+        self.doubled_baseline = ""  # In words, if TF and the camera's P both hold it.
         self._jumps, self._pairing_jumps = Jumps(), Jumps()
         self._unheard: dict[type, str | None] = {}
         self._queue: deque[_Waiting | Frame | InputError] = deque()
@@ -75,6 +84,7 @@ class Synchroniser:
                 case GivenRig():
                     self.given = message
                     self._unheard = {Picture: message.image_topic, Pose: message.odom_topic}
+                    self._turns.are_split |= message.has_parts
                 case Camera():
                     if self._camera not in (None, message) and not self.settings.is_strict:
                         self._notes.remark("the calibration changes; later frames follow it")
@@ -83,13 +93,17 @@ class Synchroniser:
                     if not message.is_static:
                         self._follow_time({each.child: each.stamp_ns for each in message.items})
                     self._tree.add_all(message)
-                case Picture() | Pose():
+                    self._add_tf_poses()
+                case Picture():
+                    offset_ns = round(1e9 * self.settings.sync.image_offset_s)
+                    self._add_for_pairing(replace(message, stamp_ns=message.stamp_ns + offset_ns))
+                case Pose():
+                    self._has_odometry = True
+                    self._tf_poses.forget()
                     self._add_for_pairing(message)
                 case Sweep():
-                    self._follow_time({Sweep: message.stamp_ns})
-                    self._pairer.add_sweep(message)
-                    self._queue.append(_Waiting(message, now_ns))
-                    self._attempted_ns = None
+                    for sweep in self._turns.add(message):
+                        self._add_sweep(sweep, now_ns)
                 case SweepFrame() | SparseFrame() if frame_id := self.given.camera_frame:
                     camera = replace(message.camera, frame_id=frame_id)
                     self._queue.append(replace(message, camera=camera))
@@ -120,8 +134,19 @@ class Synchroniser:
                 yield replace(frame, stamp_ns=number * _PERIOD_NS)
 
     @property
-    def is_waiting(self) -> bool:
-        return bool(self._queue)
+    def pending(self) -> int:
+        """How many frames or errors are yet to be taken."""
+        return len(self._queue)
+
+    @property
+    def lidar_frame(self) -> str:
+        """The LiDAR's own, if the clouds come in another."""
+        return self._origin.frame
+
+    @property
+    def origin_doubt(self) -> str:
+        """Why the clouds seem not to be seen from their origin, or empty."""
+        return self._origin.doubt
 
     @property
     def awaits_pairing(self) -> bool:
@@ -151,8 +176,36 @@ class Synchroniser:
                 self.ready_ns = time_ns
                 yield from self.take(time_ns)
             self.add(message, time_ns)
+        for sweep in self._turns.flush():
+            self._add_sweep(sweep, self.ready_ns)
         while self._queue:
             yield self._finished(self._queue.popleft())
+
+    def _add_sweep(self, sweep: Sweep, now_ns: int) -> None:
+        if self._turns.are_split and not self.settings.is_strict:
+            self._notes.remark("each cloud holds a part of a turn, so the parts are joined")
+        if sweep.stamp_ns:  # A driver that has not yet had the time sends 0, which is no jump.
+            self._follow_time({Sweep: sweep.stamp_ns})
+        if not (self._has_odometry or self.given.odom_topic):
+            camera_frame = self.given.camera_frame or (self._camera and self._camera.frame_id)
+            if self._tf_poses.choose(sweep.frame_id, camera_frame or "") and self._moves(sweep):
+                self._add_tf_poses()
+            else:
+                self._tf_poses.forget()
+        self._pairer.add_sweep(sweep)
+        self._queue.append(_Waiting(sweep, now_ns))
+        self._attempted_ns = None
+
+    def _moves(self, sweep: Sweep) -> bool:
+        """Whether poses would change the sweep."""
+        try:
+            return not sweep.is_repeating or (self.settings.sync.deskew and bool(sweep.times))
+        except InputError:
+            return True  # The pairing names the fault.
+
+    def _add_tf_poses(self) -> None:
+        for pose in self._tf_poses.take():
+            self._add_for_pairing(pose)
 
     def _waiting(self) -> list[_Waiting]:
         return [each for each in self._queue if isinstance(each, _Waiting)]
@@ -161,6 +214,7 @@ class Synchroniser:
         if step_ns := self._jumps.step_back_ns(stamps_ns):
             self._queue = deque(map(self._finished, self._queue))
             self._tree.clear_dynamic()
+            self._tf_poses.forget()
             self.time_resets += 1
             self._notes.remark_once(
                 f"time jumped back {step_ns / 1e9:.3f} s: moving transforms were forgotten"
@@ -259,7 +313,7 @@ class Synchroniser:
     def _finished(self, waiting: _Waiting | Frame | InputError) -> Frame | InputError:
         """Deskewed, with the best that there is now."""
         if not isinstance(waiting, _Waiting):
-            return waiting
+            return self._centred(waiting) if isinstance(waiting, SweepFrame) else waiting
         self._calibrate(waiting)
         camera, transform = waiting.camera, waiting.transform
         if camera is None or transform is None:
@@ -273,11 +327,25 @@ class Synchroniser:
         load, geometry = None, self.settings.depth.image
         if picture := pairing.picture:
             load = image_loader(picture, f"on {picture.topic}", camera, geometry, self._notes)
-        return SweepFrame(
+        if (state := (camera, self._tree.static_count)) != self._baseline_seen:
+            uses_tf, self._baseline_seen = self.given.lidar_to_camera is None, state
+            self.doubled_baseline = doubled_baseline(camera, self._tree) if uses_tf else ""
+        frame = SweepFrame(
             *(sweep, camera, transform, pairing.deskewed_by, self._lidar_to_level(sweep)),
             load_image=load,
             stamp_ns=sweep.stamp_ns,
         )
+        return self._centred(frame)
+
+    def _centred(self, frame: SweepFrame) -> SweepFrame:
+        try:
+            pose = self._origin.pose(frame.sweep, self.settings.sync, self._tree)
+        except InputError as error:
+            self._notes.remark_once(str(error))
+            return frame
+        if self._origin.doubt:
+            self._notes.remark_once(self._origin.doubt)
+        return frame if pose is None else frame.centred(pose)
 
     def _lidar_to_level(self, sweep: Sweep) -> Matrix | str:
         frame = self.settings.obstacles.obstacle_frame

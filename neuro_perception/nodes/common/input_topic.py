@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -18,6 +19,7 @@ from neuro_perception.sensors.transforms import Transforms
 
 # Discovery is gradual: the first of two cameras must not be taken for the only one.
 SETTLE_S = 1.0
+_SIZE_MEMORY_S = 10.0
 STATIC_QOS = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
@@ -60,6 +62,7 @@ class InputTopic:
     The callback gets those of `raw_types` unparsed. `narrow` picks the topics that may stand in
     for the default, from those of the right types in any namespace. An input that is `none`
     has no subscription. `adopt` gives the class of another type on the topic, if that will do.
+    With `most_bytes`, the queue of `take` gets shorter while messages are large.
     """
 
     def __init__(
@@ -75,11 +78,15 @@ class InputTopic:
         raw_types: Sequence[Any] = (),
         narrow: Callable[[Mapping[str, str]], list[str]] | None = None,
         adopt: Callable[[str], Any] | None = None,
+        most_bytes: int = 0,
     ) -> None:
         self._node, self._name, self._callback = node, name, callback
         self._depth, self._hears_latched = depth, hears_latched
         self._raw_types, self._narrow = raw_types, narrow
-        self._adopt = adopt
+        self._adopt, self._most_bytes, self._longest = adopt, most_bytes, depth
+        self._sizes: deque[tuple[float, int]] = deque()  # The largest of each recent second.
+        self._retiring: Any = None  # It goes on until its shorter or longer successor delivers.
+        self._retired: deque[int] = deque(maxlen=depth)  # The source stamps of what it gave.
         self._types = {
             f"{each.__module__.partition('.')[0]}/msg/{each.__name__}": each
             for each in (*message_types, *raw_types)
@@ -114,16 +121,49 @@ class InputTopic:
 
     def take(self) -> list[Message]:
         """The messages that have come. Any thread may call this."""
-        messages: list[Message] = []
         if self.is_off:
-            return messages
-        with self._lock, self._subscription.handle:
-            handle, kind = self._subscription.handle, self._subscription.msg_type
-            while len(messages) < self._depth and (taken := handle.take_message(kind, True)):
-                messages.append(self._message(taken[0]))
-        if messages:
+            return []
+        with self._lock:
+            taken = self._drain(self._subscription)
+            if self._retiring:
+                older = self._drain(self._retiring)
+                self._retired.extend(stamp for stamp, _ in older)
+                if taken:
+                    self._node.destroy_subscription(self._retiring)
+                    self._retiring = None
+                taken = older + [each for each in taken if each[0] not in self._retired]
+            elif self._retired:
+                taken = [each for each in taken if each[0] not in self._retired]
+                if taken:
+                    self._retired.clear()
+        if taken:
             self._choice.keep()
-        return messages
+            if self._most_bytes:
+                self._fit_queue(max(len(data) for _, data in taken))
+        return [self._message(data) for _, data in taken]
+
+    def _drain(self, subscription: Any) -> list[tuple[int, bytes]]:
+        found: list[tuple[int, bytes]] = []
+        with subscription.handle:
+            handle, kind = subscription.handle, subscription.msg_type
+            while len(found) < self._longest and (taken := handle.take_message(kind, True)):
+                found.append((taken[1]["source_timestamp"], taken[0]))
+        return found
+
+    def _fit_queue(self, size: int) -> None:
+        """DDS bounds a queue only in messages, so that number follows their size."""
+        now, sizes = time.monotonic(), self._sizes
+        if sizes and now - sizes[-1][0] < 1:
+            sizes[-1] = sizes[-1][0], max(sizes[-1][1], size)
+        else:
+            sizes.append((now, size))
+        while now - sizes[0][0] > _SIZE_MEMORY_S:
+            sizes.popleft()
+        room = max(self._most_bytes // max(max(each for _, each in sizes), 1), 2)
+        depth = min(1 << room.bit_length() - 1, self._longest)
+        if depth != self._depth and not self._retiring:
+            self._depth = depth
+            self._subscribe(*self._subscribed_as[1:], overlaps=True)
 
     def follow_graph(self) -> None:
         """Call this often: a driver may come late, or restart with another quality of service."""
@@ -172,15 +212,18 @@ class InputTopic:
             return f"remap {self._name} to one of {', '.join(self._choice.candidates)}"
         return f"nothing publishes {self.topic}"
 
-    def _subscribe(self, type_name: str, reliable: bool, latched: bool) -> None:
+    def _subscribe(
+        self, type_name: str, reliable: bool, latched: bool, overlaps: bool = False
+    ) -> None:
         qos = QoSProfile(
             depth=self._depth,
             reliability=ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT,
             durability=DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE,
         )
         with self._lock:
-            if self._subscription is not None:
-                self._node.destroy_subscription(self._subscription)
+            for old in filter(None, (self._retiring, None if overlaps else self._subscription)):
+                self._node.destroy_subscription(old)
+            self._retiring = self._subscription if overlaps else None
             kind = self._types[type_name]
             self._subscription = self._node.create_subscription(
                 kind,

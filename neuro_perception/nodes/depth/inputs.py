@@ -91,6 +91,7 @@ class DepthInputs:
             "time_resets": str(self._sync.time_resets),
             "stamp_age_s": f"{self._stamp_age_s:.3f}",
             "points_topic": self._sweeps.topic,
+            "lidar_frame": self._sync.lidar_frame or self.lidar_frame,
             "camera_source": self._info.topic,
             "image_topic": self._images.topic,
             "odom_topic": self._odometry.topic,
@@ -119,8 +120,8 @@ class DepthInputs:
                 self._pipeline.notes.remark(self._camera_fault)
 
     def _on_sweep(self, message: Message) -> None:
-        self._arrivals.append(time.monotonic())
-        self._statistics.add_arrival(self._arrivals[-1])
+        arrival = time.monotonic()
+        self._statistics.add_arrival(arrival)
         if not isinstance(sweep := read_sweep(message), InputError):
             self.lidar_frame = sweep.frame_id
             self._stamp_age_s = (self._node.get_clock().now().nanoseconds - sweep.stamp_ns) / 1e9
@@ -129,11 +130,12 @@ class DepthInputs:
         for source in self._unheard_for:
             self._unheard_for[source] += source.is_chosen
         self._sync.add(sweep, now_ns)
+        self._arrivals += [arrival] * (self._sync.pending - len(self._arrivals))
         self._hand_on(now_ns)
 
     def _dispatch(self) -> None:
         now_ns = self._clock.now_ns()
-        if self._sync.is_waiting:
+        if self._sync.pending:
             self._take_others(now_ns)
             self._hand_on(now_ns)
 

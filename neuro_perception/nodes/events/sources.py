@@ -63,6 +63,7 @@ class Pacer:
 
 
 QUEUE = 64  # Packets. A node that falls further behind loses the oldest, which bounds its delay.
+QUEUE_BYTES = 8 << 20
 SILENCE_S = 2.0
 _EVENTS_AT_A_TIME = 1 << 18
 
@@ -81,7 +82,14 @@ class TopicSource:
         types, is_raw = installed_types(), name == "events"
         self._twins: dict[str, str] = {}
         self.input = InputTopic(
-            node, types, name, None, depth=QUEUE, searches=is_raw, adopt=self._adopt
+            node,
+            types,
+            name,
+            None,
+            depth=QUEUE,
+            searches=is_raw,
+            adopt=self._adopt,
+            most_bytes=QUEUE_BYTES,
         )
         self.frame_id, self.encoding = "", ""
         self._notes, self._tally, self._decoder = notes, tally, PacketDecoder(tally)

@@ -1,6 +1,7 @@
 """Puts a `BoardService` on a TCP port."""
 
 import hmac
+import resource
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -10,8 +11,10 @@ from neuro_perception.offload.link.config import ServerConfig
 from neuro_perception.offload.link.credentials import read_tls, read_token
 from neuro_perception.offload.link.rpc import METHOD, OPTIONS, SERVICE, grpc
 from neuro_perception.offload.link.service import BoardService
+from neuro_perception.offload.link.strangers import Strangers
 
 MAX_REQUESTS = 16  # At one time. With the size of a frame, it bounds their memory.
+MAX_CONNECTIONS = 512  # And at most half of the files that the process may open.
 _OPTIONS = {
     **OPTIONS,
     "grpc.so_reuseport": 0,  # A second server must fail, not take half of the clients.
@@ -26,10 +29,11 @@ class BoardServer:
     def __init__(self, config: ServerConfig) -> None:
         guards = [_SecretGuard(read_token(config.secret_file))] if config.secret_file else []
         tls = read_tls(config.tls_folder) if config.tls_folder else None
+        most = min(MAX_CONNECTIONS, resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 2)
         self._server = grpc.server(
             ThreadPoolExecutor(MAX_REQUESTS, "request"),
             interceptors=guards,
-            options=list(_OPTIONS.items()),
+            options=[*_OPTIONS.items(), ("grpc.max_allowed_incoming_connections", most)],
             maximum_concurrent_rpcs=MAX_REQUESTS,
         )
         host = f"[{config.listen}]" if ":" in config.listen else config.listen
@@ -46,11 +50,13 @@ class BoardServer:
                 f"cannot listen on {wanted}: is the port taken, or the address another machine's?"
             ) from error
         self.address = f"{host}:{port}"
+        self._strangers = Strangers(port)
 
     def start(self, service: BoardService) -> None:
         """Answer requests, on threads of its own."""
 
         def exchange(request: bytes, context: Any) -> Any:
+            self._strangers.admit(context.peer())
             try:
                 return service.answer(request, context.is_active)
             except InputError as error:
@@ -63,6 +69,7 @@ class BoardServer:
 
     def stop(self) -> None:
         """Drop every connection. A run that the device has begun goes on."""
+        self._strangers.close()
         self._server.stop(None)
 
 

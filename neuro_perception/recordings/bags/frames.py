@@ -1,11 +1,13 @@
 """A bag's messages, for the depth pipeline."""
 
 import contextlib
+import itertools
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from neuro_perception.depth.sync.synchroniser import DepthInput, GivenRig
+from neuro_perception.depth.sync.turns import come_in_parts
 from neuro_perception.errors import InputError
 from neuro_perception.messages.camera_info import CAMERA_INFO_TYPE, camera_from_info
 from neuro_perception.messages.inputs import TF_TYPES, depth_input, is_static, read_transforms
@@ -22,6 +24,7 @@ from neuro_perception.recordings.bags.topics import (
 )
 from neuro_perception.recordings.frames import Choices, Recording
 from neuro_perception.sensors.camera import Camera
+from neuro_perception.sensors.sweep import Sweep
 from neuro_perception.sensors.transforms import Transform, Transforms
 
 
@@ -37,11 +40,17 @@ def bag_recording(path: Path, choices: Choices, notes: Notes) -> Recording:
         odometry, tf = odom_topic(bag.topics, choices, notes), tf_topics(bag.topics, points)
         info = None if choices.camera else camera_info_topic(bag.topics, choices.camera_info_topic)
         ahead: list[DepthInput] = []
+        count = bag.topics[points].messages
         if not choices.is_strict:
             ahead = [_first_transforms(bag, tf), *([_first_camera(bag, info)] if info else [])]
         images = image_topic(bag.topics, info or choices.camera_info_topic, choices, notes)
         if not choices.is_strict:
-            given = replace(choices.given(), image_topic=images, odom_topic=odometry)
+            first = itertools.islice(map(decode_sweep, bag.records({points})), 4)
+            parts = come_in_parts(each for each in first if isinstance(each, Sweep))
+            count = -(-count // (parts or 1))
+            given = replace(
+                choices.given(), image_topic=images, odom_topic=odometry, has_parts=bool(parts)
+            )
             ahead.insert(0, _with_camera_frame(given, bag, choices))
         cleanup.pop_all()  # From here on the messages own the bag.
 
@@ -54,7 +63,7 @@ def bag_recording(path: Path, choices: Choices, notes: Notes) -> Recording:
                 elif (found := _read(record, choices, notes)) is not None:
                     yield record.time_ns, found
 
-    return Recording([f"{index:010d}" for index in range(bag.topics[points].messages)], messages())
+    return Recording([f"{index:010d}" for index in range(count)], messages())
 
 
 def _read(record: Record, choices: Choices, notes: Notes) -> DepthInput | None:

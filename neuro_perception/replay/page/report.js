@@ -147,7 +147,8 @@ function depthScores(depth) {
   if (!depth.scored) return main.append(remark("No sweep could be scored. The reason is below."));
   const rows = [...Object.entries(depth.variants), ["Baseline: triangulation", depth.baseline]];
   const held = depth.scored_against === "held-out rings"
-    ? " The input then has only every second ring, so errors with all rings are smaller." : "";
+    ? " The input then has only every second ring, so errors with all rings are smaller."
+      + " Held-out rings do not test the calibration: a wrong one moves them with the input." : "";
   main.append(remark(`The mean of ${figure(depth.scored)} sweeps, against ${depth.scored_against}.${held}`),
     table("errors", ["", ...Object.values(ERRORS)],
       rows.map(([name, scores]) => [name, ...Object.keys(ERRORS).map((key) => scores[key])])));
@@ -188,8 +189,9 @@ function latencies(result) {
     table("latency", ["", "Stage", "Median, ms", "p99", "Longest"], rows));
 }
 
-function calibration({ status, reason }) {
+function calibration({ status, reason, remedy }) {
   main.append(heading("Calibration"), element("p", { id: "calibration" }, state(status), ` (${reason})`));
+  if (remedy) main.append(remark(`What to do: ${remedy}.`));
   if (overlay) {
     main.append(element("div", { className: "panels" }, panel("Depth edges should lie on the image's edges", overlay)));
   }

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from neuro_perception.depth.completion.depthnet.network import PROCESSING, PROCESSING_VERSION
-from neuro_perception.runtime.model_file import Model, save_model
+from neuro_perception.runtime.model_file import Model, checkpoint_path, save_model
 from neuro_perception.runtime.native import Processor
-from neuro_perception.training.checkpoint import checkpoint_path, load_checkpoint, stored_widths
+from neuro_perception.training.checkpoint import load_checkpoint, stored_widths
 from neuro_perception.training.depthnet.config import DepthNetConfig
 from neuro_perception.training.depthnet.data import Source
 from neuro_perception.training.depthnet.fitting import fit

@@ -14,13 +14,12 @@ from neuro_perception.depth.completion.stages import network_size
 from neuro_perception.errors import InputError
 from neuro_perception.runtime.cpu import CpuSession
 from neuro_perception.runtime.graph import Graph
-from neuro_perception.runtime.model_file import Model, save_model
+from neuro_perception.runtime.model_file import Model, checkpoint_path, save_model
 from neuro_perception.runtime.native import Processor
 from neuro_perception.runtime.packing import SPARSE_BLOCK
 from neuro_perception.runtime.passes import Link, simplified
 from neuro_perception.sensors.sweep import Sweep
 from neuro_perception.training.checkpoint import (
-    checkpoint_path,
     load_checkpoint,
     save_checkpoint,
     stored_widths,

@@ -77,6 +77,10 @@ def fit_gestures(
     fit(network, config, next_loss, after_step)
 
 
+def unfinished_path(out: Path) -> Path:
+    return out.with_name(out.name + ".unfinished")
+
+
 def train_gestures(
     examples: list[Example],
     held_out: list[Example],
@@ -96,7 +100,7 @@ def train_gestures(
         network.calibrate(
             next(Batches(examples, labels, config.batch, variation, config.seed)).frames
         )
-    unfinished = out.with_name(out.name + ".unfinished")
+    unfinished = unfinished_path(out)
 
     def save(path: Path, bits: int, **notes: object) -> Model:
         notes = {"settings": dataclasses.asdict(config), "examples": len(examples), **notes}
