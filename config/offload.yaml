@@ -70,6 +70,10 @@
     lidar_frame: ""
     # Without TF: the LiDAR's x, y and z in the cloud's frame (m).
     lidar_position: [0.0, 0.0, 0.0]
+    # Drop the lone returns of dust, rain and spray.
+    drop_lone_returns: true
+    # Masks the vehicle's own returns: the lowest x, y, z, then the highest, in the cloud (m).
+    body_box: [0.0, 0.0, 0.0, 0.0, 0.0, 0.0]
     # Between the calibration check's frames; 0 for no check.
     alignment_period_s: 10.0
     # Turn the projection by the calibration check's estimate when it is misaligned.
@@ -84,3 +88,5 @@
     obstacle_min_height: 0.2
     # The obstacles have one point in each cube of this side (m).
     obstacle_voxel: 0.1
+    # Also give the obstacles and the scan outside the camera's view, from the LiDAR.
+    obstacles_all_round: false

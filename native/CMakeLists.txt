@@ -20,7 +20,8 @@ set(pixel_loops
 set(lane_kernels kernels/convolution.c kernels/peak.c kernels/sparse.c)
 add_library(neuro_perception_native SHARED
   cuda/source.c isa.c plan.c pool.c ${lane_kernels} kernels/portable.c
-  depth/alignment.c depth/cloud.c depth/frame.c depth/guide.c depth/returns.c ${pixel_loops}
+  depth/alignment.c depth/cloud.c depth/frame.c depth/guide.c depth/lone.c depth/obstacles.c
+  depth/returns.c ${pixel_loops}
   events/decode.c events/focus.c events/noise.c events/stream.c simulation/film.c
   motion/field.c motion/looming.c spiking/portable.c spiking/step.c)
 target_link_libraries(neuro_perception_native PRIVATE Threads::Threads m)

@@ -119,6 +119,36 @@ typedef struct {
 NP_API void np_score_edges(const np_projection *camera, const np_edge_columns *edges,
                            const int8_t *maps, const float *poses, int64_t count, float *scores);
 
+// A return's company. NP_FLOATS is added to a pair or a single that lies before its neighbours.
+enum { NP_NO_RETURN, NP_JOINED, NP_PAIRED, NP_SINGLE, NP_FLOATS };
+// `points` is count x 3. Returns 0 if there is no memory.
+NP_API int32_t np_lone_returns(const float *points, int32_t count, uint8_t *kinds);
+// Marks the points, which are in order of x, that lie in a straight line of four or more.
+NP_API void np_points_in_line(const float *points, int32_t count, uint8_t *in_line);
+
+typedef struct {
+  int32_t rings, sectors, beams;
+  float ring_width, max_slope, max_rise, range, low, high, voxel;
+} np_obstacle_settings;
+
+// `place` holds the cell, and the beam in its lowest 10 bits. It is -1 beyond the range.
+typedef struct {
+  float x, y, z;
+  int32_t place;
+} np_placed_point;
+
+// Lowers `lowest`, which is rings x sectors, and sets `ranges` to infinity where a point is seen.
+// Each has one more value at its end, for the points that have no place.
+NP_API void np_place_points(const np_obstacle_settings *settings, const float *pose,
+                            float least_range, const float *points, int32_t count,
+                            np_placed_point *placed, float *lowest, float *ranges);
+NP_API void np_follow_ground(const np_obstacle_settings *settings, const float *lowest,
+                             float start_height, int32_t start_ring, float *ground);
+// Keeps one point a voxel above `floors`, with its confidence as `place`. Returns how many, or -1.
+NP_API int32_t np_pick_obstacles(const np_obstacle_settings *settings, np_placed_point *placed,
+                                 const float *confidence, int32_t count, const float *floors,
+                                 float *ranges);
+
 typedef struct {
   int32_t width, height, step;
   float min_confidence, max_jump, matrix[12];

@@ -66,6 +66,7 @@ def add_sweep_reading(parser: Parser) -> None:
         SyncConfig,
         ("deskew", "livox_sweeps", "image_offset_s", "lidar_frame", "lidar_position"),
     )
+    add_settings(group, SyncConfig, ("drop_lone_returns", "body_box"))
     add_settings(group, SweepFileConfig)
 
 

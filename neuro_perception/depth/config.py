@@ -27,6 +27,9 @@ class ObstacleConfig(Settings):
     obstacle_voxel: float = setting(
         0.1, "The obstacles have one point in each cube of this side (m).", limits=(0.01, 2.0)
     )
+    obstacles_all_round: bool = setting(
+        False, "Also give the obstacles and the scan outside the camera's view, from the LiDAR."
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -36,7 +39,7 @@ class ObstacleConfig(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class SyncConfig(Settings):
-    """What odometry and pictures do to a sweep. Each field is a ROS parameter of the same name."""
+    """What is done to a sweep before depth. Each field is a ROS parameter of the same name."""
 
     max_wait_s: float = setting(
         0.05, "Longest that a sweep waits for its image and odometry.", limits=(0.0, 0.5)
@@ -56,12 +59,24 @@ class SyncConfig(Settings):
         "Without TF: the LiDAR's x, y and z in the cloud's frame (m).",
         limits=(-100.0, 100.0),
     )
+    drop_lone_returns: bool = setting(True, "Drop the lone returns of dust, rain and spray.")
+    body_box: tuple[float, float, float, float, float, float] = setting(
+        (0.0,) * 6,
+        "Masks the vehicle's own returns: the lowest x, y, z, then the highest, in the cloud (m).",
+        limits=(-100.0, 100.0),
+    )
     alignment_period_s: float = setting(
         10.0, "Between the calibration check's frames; 0 for no check.", limits=(0.0, 3600.0)
     )
     correct_alignment: bool = setting(
         False, "Turn the projection by the calibration check's estimate when it is misaligned."
     )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        low, high = self.body_box[:3], self.body_box[3:]
+        if any(self.body_box) and any(a >= b for a, b in zip(low, high, strict=True)):
+            raise InputError(f"body_box must end above its start on each axis, not {high}")
 
 
 class DepthSettings(NamedTuple):

@@ -4,7 +4,7 @@ import itertools
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -16,14 +16,15 @@ from neuro_perception.depth.alignment.verdict import Alignment, verdict_on
 from neuro_perception.depth.completion.completer import DepthCompleter, DepthImage
 from neuro_perception.depth.completion.config import DepthConfig
 from neuro_perception.depth.config import DepthSettings, ObstacleConfig, SyncConfig
-from neuro_perception.depth.obstacles.finder import Obstacles, find_obstacles, returns_in_view
+from neuro_perception.depth.obstacles.finder import Obstacles, find_obstacles
+from neuro_perception.depth.obstacles.lone import Company, Returns
 from neuro_perception.depth.sync.frames import Frame, SparseFrame, SweepFrame
 from neuro_perception.depth.sync.synchroniser import DepthInput, Synchroniser
 from neuro_perception.errors import InputError
 from neuro_perception.notes import Notes
 from neuro_perception.runtime.timing import end_stage
 from neuro_perception.sensors.camera import Camera
-from neuro_perception.sensors.transforms import Matrix
+from neuro_perception.sensors.transforms import Matrix, inverse
 from neuro_perception.settings import configured
 
 _SENSE_PERIOD_NS = 1_000_000_000
@@ -79,6 +80,7 @@ class DepthPipeline:
         self.completers = [DepthCompleter(settings.depth)] if completers is None else completers
         self.monitor: AlignmentMonitor | None = None
         self.fixed_correction: Matrix | None = None  # Found beforehand, in place of the checks'.
+        self._earlier: tuple[Company, Matrix | None] | None = None
         self._sense: tuple[Camera, int, Alignment | None] | None = None  # With its frame's stamp.
 
     @property
@@ -131,7 +133,7 @@ class DepthPipeline:
         if isinstance(frame, SparseFrame):
             image, obstacle_frame = completer.complete_sparse(frame.depth, camera, picture), ""
         else:
-            image = completer.complete(frame.sweep.points, camera, frame.corrected, picture)
+            image = completer.complete(frame.returns().points, camera, frame.corrected, picture)
             obstacle_frame = settings.obstacles.obstacle_frame or frame.sweep.frame_id or "lidar"
         arrays = {name: getattr(image, name).view() for name in ("depth", "confidence")}
         for array in arrays.values():
@@ -162,9 +164,21 @@ class DepthPipeline:
         correction = monitor.correction_at(frame.stamp_ns) if monitor else None
         if self.fixed_correction is not None:
             correction = self.fixed_correction
-        return replace(
-            frame, check=check, correction=correction if config.correct_alignment else None
-        )
+        correction = correction if config.correct_alignment else None
+        judged = self._judging(frame) if config.drop_lone_returns else None
+        return replace(frame, check=check, correction=correction, judged=judged)
+
+    def _judging(self, frame: SweepFrame) -> Callable[[], Returns]:
+        """Left to whoever completes the frame, but with the sweep before it, completed or not."""
+        pose, company, earlier = frame.cloud_to_odom, Company(frame.sweep), None
+        if pose is not None and frame.lidar_to_cloud is not None:
+            pose = pose @ frame.lidar_to_cloud
+        if self._earlier:
+            last, last_pose = self._earlier
+            move = None if pose is None or last_pose is None else inverse(pose) @ last_pose
+            earlier = partial(last.lone_points, move)
+        self._earlier = company, pose
+        return cache(partial(company.returns, earlier))
 
     def _check_sense(self, frame: SweepFrame) -> None:
         camera, stamp_ns, _ = self._sense or (None, 0, None)
@@ -195,15 +209,13 @@ def _check(monitor: AlignmentMonitor, frame: SweepFrame) -> CheckedFrame | None:
 def _obstacles(image: DepthImage, frame: Frame, settings: DepthSettings) -> Obstacles:
     if isinstance(frame, SparseFrame):
         raise InputError("depth that is already projected does not say where the LiDAR is")
-    transform, pose = frame.corrected, np.linalg.inv(frame.corrected)
+    pose = np.eye(4) if frame.lidar_to_cloud is None else frame.lidar_to_cloud
     if settings.obstacles.obstacle_frame:
         if isinstance(frame.lidar_to_level, str):
             raise InputError(frame.lidar_to_level or "obstacle_frame has only just been set")
-        pose = frame.lidar_to_level @ pose
-    elif frame.lidar_to_cloud is not None:
-        pose = frame.lidar_to_cloud @ pose
-    returns = returns_in_view(frame.sweep.points, transform, image.camera, settings.depth.min_depth)
-    return find_obstacles(image, returns, pose, settings.obstacles)
+        pose = frame.lidar_to_level
+    config, min_depth = settings.obstacles, settings.depth.min_depth
+    return find_obstacles(image, frame.returns(), frame.corrected, pose, config, min_depth)
 
 
 def _why_blank(frame: Frame) -> str:

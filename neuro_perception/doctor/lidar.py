@@ -1,9 +1,14 @@
 """Checks of the LiDAR and its odometry."""
 
 import contextlib
+import itertools
 import statistics
+from dataclasses import replace
+
+import numpy as np
 
 from neuro_perception.depth.config import ObstacleConfig
+from neuro_perception.depth.obstacles.body import find_body
 from neuro_perception.depth.sync.tf_poses import TfPoses
 from neuro_perception.depth.sync.turns import come_in_parts
 from neuro_perception.doctor.chart import FAIL, OK, WARN, Chart
@@ -13,6 +18,7 @@ from neuro_perception.recordings.survey import Survey
 from neuro_perception.sensors.sweep import Sweep
 from neuro_perception.sensors.transforms import TransformTree
 
+_APART_NS = 500_000_000
 _LEVEL = 0.97  # The cosine of the tilt that ground removal takes for a slope.
 
 
@@ -20,6 +26,34 @@ def examine(survey: Survey, chart: Chart, tree: TransformTree, topic: str, odom:
     if sweeps := _sweeps(survey, chart, topic):
         body = _deskewing(survey, chart, tree, sweeps, odom)
         _tilt(chart, tree, sweeps[len(sweeps) // 2], body or "base_link")
+        _body(chart, sweeps)
+
+
+def _body(chart: Chart, sweeps: list[Sweep]) -> None:
+    """Of each burst of clouds, the first."""
+    firsts = [b for a, b in itertools.pairwise(sweeps) if b.stamp_ns - a.stamp_ns > _APART_NS]
+    if come_in_parts(sweeps) or not sweeps[0].is_repeating:
+        firsts = [
+            replace(
+                first,
+                points=np.concatenate(
+                    [
+                        each.points
+                        for each in sweeps
+                        if 0 <= each.stamp_ns - first.stamp_ns < _APART_NS
+                    ]
+                ),
+            )
+            for first in (sweeps[0], *firsts)
+        ]
+    else:
+        firsts = [sweeps[0], *firsts] if firsts else sweeps
+    if box := find_body(firsts):
+        chart.config["depth_completion"]["body_box"] = box
+        text = f"returns in the box {box} never move, so the config masks them as the vehicle's own"
+        chart.add(OK, "LiDAR", text, "check body_box against the vehicle's outline")
+    elif box is None and (np.abs(np.linalg.norm(sweeps[0].points, axis=1) - 1) < 0.95).any():
+        chart.add(OK, "LiDAR", "to find the vehicle's own body among the returns, record it moving")
 
 
 def _tilt(chart: Chart, tree: TransformTree, sweep: Sweep, body: str) -> None:

@@ -154,6 +154,9 @@ class DepthPass:
             photo = photo[y:, x:][: height or None, : width or None]
         shown_input = pictures.input_picture(sparse_image(frame, self._config), photo)
         moment = {"name": name, "input": shown_input, "variants": variants}
+        with contextlib.suppress(InputError):  # Where obstacles are recorded, the cause is named.
+            obstacles = next(iter(results.values())).obstacles()
+            moment["obstacles"] = pictures.obstacle_picture(obstacles)
         self.gallery.add(self.elapsed.seconds, moment)
 
 

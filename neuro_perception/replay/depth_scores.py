@@ -13,10 +13,12 @@ from neuro_perception.depth.completion.config import DepthConfig
 from neuro_perception.depth.completion.reference.stages import ReferenceStages
 from neuro_perception.depth.completion.stages import Image
 from neuro_perception.depth.completion.view import View, resampled
+from neuro_perception.depth.obstacles.lone import Company
 from neuro_perception.depth.rings import hidden_pixels, sort_into_rings
 from neuro_perception.depth.sync.frames import Frame, SparseFrame, SweepFrame
 from neuro_perception.errors import InputError
 from neuro_perception.replay.truth import Truth
+from neuro_perception.sensors.sweep import Sweep
 
 NAMES = "rmse_mm", "mae_mm", "irmse_per_km", "imae_per_km", "off_percent"
 _MIN_PIXELS = 10
@@ -109,8 +111,9 @@ class DepthScores:
         truth = sparse_image(frame, self._config, rings.points)
         truth[hidden_pixels(truth)] = 0
         truth[sparse > 0] = 0
+        given = Company(Sweep(kept)).returns().points if frame.judged else kept
         results = {
-            variant: completer.complete(kept, frame.camera, frame.corrected, frame.image)
+            variant: completer.complete(given, frame.camera, frame.corrected, frame.image)
             for variant, completer in self._completers.items()
         }
         return sparse, truth, results

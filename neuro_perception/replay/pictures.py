@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from PIL import Image as Pillow
 
 from neuro_perception.depth.completion.stages import Image
+from neuro_perception.depth.obstacles.finder import Obstacles
 
 MAX_SIDE = 640
 NEAR_M, FAR_M = 1.0, 100.0
@@ -29,6 +30,7 @@ DEPTH_COLOURS = (
 SCALE_COLOURS = (68, 1, 84), (59, 82, 139), (33, 145, 140), (94, 201, 98), (253, 231, 37)
 ERROR_COLOURS = (40, 110, 200), (230, 230, 160), (255, 60, 30)
 _BACKGROUND = 24
+_PLAN_SIDE = 400
 
 Rgb = NDArray[np.uint8]
 
@@ -68,6 +70,21 @@ def error_picture(depth: Image, truth: Image) -> str:
     share[known] = 1e-6 + np.nan_to_num(np.abs(depth[known] / truth[known] - 1), nan=1)
     share = _largest(share)
     return data_url(coloured(share / WORST_ERROR, share > 0, ERROR_COLOURS))
+
+
+def obstacle_picture(obstacles: Obstacles) -> str:
+    """From above, with x up the page. Free space is grey, and a ring marks every 10 m."""
+    points, ranges, reach = obstacles
+    x, y = (0.5 - (np.indices((_PLAN_SIDE,) * 2) + 0.5) / _PLAN_SIDE) * 2 * reach
+    distance, pixel = np.hypot(x, y), 2 * reach / _PLAN_SIDE
+    beam = np.rint((np.arctan2(y, x) / np.pi + 1) * len(ranges) / 2).astype(int) % len(ranges)
+    grey = np.where(distance < np.minimum(ranges[beam], reach), 70, _BACKGROUND)
+    grey[((distance + pixel) % 10 < pixel) & (distance < reach)] = 120
+    picture = np.repeat(grey[..., None], 3, axis=2).astype(np.uint8)
+    rows, columns = ((reach - points[:, :2].T) / pixel).astype(int).clip(1, _PLAN_SIDE - 1)
+    for down, right in np.ndindex(2, 2):
+        picture[rows - down, columns - right] = 255, 170, 40
+    return data_url(picture)
 
 
 def saliency_picture(cells: NDArray[np.uint8]) -> str:

@@ -59,7 +59,7 @@ def test_the_stand_in_offers_nothing_that_cupy_lacks():
     assert set(vars(stand_in)) <= set(dir(cupy.cuda))
     assert set(vars(stand_in.runtime)) <= set(dir(cupy.cuda.runtime))
     assert set(vars(stand_in.Module())) <= set(dir(cupy.cuda.Module))
-    assert set(vars(stand_in.Gpu())) <= set(dir(cupy.cuda.Gpu))
+    assert set(vars(stand_in.Device())) <= set(dir(cupy.cuda.Device))
     assert {"begin_capture", "end_capture", "synchronize"} <= set(dir(cupy.cuda.Stream))
     for name in ("memcpyAsync", "memsetAsync"):
         real = re.findall(r"(\w+)[,)]", getattr(cupy.cuda.runtime, name).__doc__.splitlines()[0])

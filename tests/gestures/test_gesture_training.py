@@ -163,7 +163,7 @@ def test_what_cannot_be_learnt_is_named(tmp_path, capsys):
         assert fault in capsys.readouterr().err
     assert not (tmp_path / "m").exists()
     assert main(["teach", "pat", still, "--out", still]) == 1
-    assert "which is not a model" in capsys.readouterr().err
+    assert "would overwrite the input" in capsys.readouterr().err
 
 
 def test_a_long_recording_is_learnt_where_it_moves():

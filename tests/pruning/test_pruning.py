@@ -242,24 +242,9 @@ def test_a_depth_model_is_narrowed_then_thinned_and_keeps_its_zeros(
     assert (
         load_checkpoint(DepthNetwork(stored_widths(floats)), floats).weights["down1"] == 0
     ).float().mean() == 0.5
-    assert (
-        main(
-            [
-                "train",
-                "depth",
-                str(folder),
-                "--start-from",
-                str(floats),
-                "--out",
-                str(narrow),
-                "--steps",
-                "2",
-                "--quantised-steps",
-                "1",
-            ]
-        )
-        == 0
-    )
+    narrow, steps = tmp_path / "trained.safetensors", ("--steps", 2, "--quantised-steps", 1)
+    command = "train", "depth", folder, "--start-from", floats, "--out", narrow, *steps
+    assert main(list(map(str, command))) == 0
     layer = next(op for op in load_depth_graph(str(narrow)).operations if op.output == "down1")
     assert isinstance(layer, Pointwise) and weight_groups(layer).any(axis=3).mean() == 0.5
     assert len(load_model(thin).notes["pruned"]) == 2

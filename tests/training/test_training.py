@@ -119,11 +119,12 @@ def test_the_command_learns_and_its_model_runs(folder, tmp_path, capsys):
         return {key: row["mae"] for key, row in notes["validation"]["1 ring in 2"].items()}
 
     # Beating interpolation takes minutes. Unlearning an even blend of all candidates is quick.
+    torch.manual_seed(0)
     network = DepthNetwork()
     torch.nn.init.zeros_(network.biases["head"])
     save_checkpoint(network, tmp_path / "even")
     before = errors("before", tmp_path / "even", 0, 0)
-    after = errors("new/after", tmp_path / "even", 50, 2)
+    after = errors("new/after", tmp_path / "even", 80, 2)
     assert after["int8"] < 0.9 * before["int8"]
     assert errors("again", checkpoint_path(tmp_path / "new/after"), 0, 0)["float"] == after["float"]
     assert "1 ring in 4" in capsys.readouterr().out

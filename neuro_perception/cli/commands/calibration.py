@@ -96,7 +96,11 @@ def _checked(frames: list["Sample"], last: "SweepFrame") -> Outcome:
     from neuro_perception.depth.alignment.verdict import AXES, judge
 
     found, given = judge(frames), last.cloud_to_camera
-    angles = {"error_deg": found.known_error_deg, "doubt_deg": found.has_error and found.doubt_deg}
+    angles = {
+        "error_deg": found.known_error_deg,
+        "estimate_deg": found.estimate_deg,
+        "doubt_deg": found.doubt_deg,
+    }
     report = {
         "status": found.status,
         "reason": found.reason,

@@ -22,7 +22,7 @@ _SAME_PEAK_DEG = 0.8, 0.6, 2.2
 # Edges that do not belong together stay below the first. To overrule a user takes the second.
 LIKELY = 10.7
 CLEAR = 11.5
-_PROMISING = 9.0
+PROMISING = 9.0
 
 
 class Fit(NamedTuple):
@@ -37,7 +37,7 @@ class Fit(NamedTuple):
 def search(matches: Sequence[Match]) -> Fit | None:
     """The best turn within 4 degrees. None if every frame has too few edges."""
     fit = _search(matches)
-    if not fit or not _PROMISING <= fit.certainty < CLEAR:
+    if not fit or not PROMISING <= fit.certainty < CLEAR:
         return fit
     # A faint peak gets a second look from its own top, with the edges that are in view there.
     move = moves_of(fit.turn)[0]

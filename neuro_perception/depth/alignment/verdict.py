@@ -10,7 +10,7 @@ import numpy as np
 from neuro_perception.depth.alignment.evidence import MIN_POINTS, Evidence
 from neuro_perception.depth.alignment.match import Match, step_of
 from neuro_perception.depth.alignment.plausibility import Oddity, find_oddity
-from neuro_perception.depth.alignment.search import CLEAR, LIKELY, MIN_EDGES, Fit, search
+from neuro_perception.depth.alignment.search import CLEAR, LIKELY, MIN_EDGES, PROMISING, Fit, search
 from neuro_perception.depth.alignment.slips import Screening, Slip, best_slip, close_slips
 from neuro_perception.sensors.camera import Camera
 from neuro_perception.sensors.transforms import Matrix, turn_matrix
@@ -133,6 +133,10 @@ def _judge(samples: Sequence[Sample]) -> Alignment:
         return replace(slipped, reason=oddity.words) if oddity and is_same else slipped
     if oddity and (oddity.is_wrong or not verdict):
         return verdict_on(oddity, last.lidar_to_camera)
+    if not verdict and fit and fit.certainty >= PROMISING:
+        return replace(
+            _why_unknown(lit), estimate_deg=_angles(-fit.turn), doubt_deg=_angles(fit.doubt)
+        )
     return verdict or _why_unknown(lit)
 
 

@@ -1,19 +1,21 @@
-"""From a depth image to its obstacles."""
+"""From a depth image and its sweep to the obstacles."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import NDArray
 
 from neuro_perception.depth.completion.completer import DepthImage, thin_cloud
 from neuro_perception.depth.completion.reference.project import transform
 from neuro_perception.depth.completion.stages import Image
 from neuro_perception.depth.config import ObstacleConfig
-from neuro_perception.depth.obstacles.ground import ground_under
+from neuro_perception.depth.obstacles.ground import BEAMS, Cloud, PolarGrid
+from neuro_perception.depth.obstacles.lone import Returns
+from neuro_perception.runtime.native import library
 from neuro_perception.sensors.camera import Camera
+from neuro_perception.sensors.transforms import Matrix
 
-BEAMS = 720
 BEAM_RAD = 2 * math.pi / BEAMS
 _MIN_CONFIDENCE = 0.95
 _SPACING_DEG = 0.35
@@ -28,46 +30,41 @@ class Obstacles(NamedTuple):
 
 
 def find_obstacles(
-    image: DepthImage, returns: Image, camera_to_frame: ArrayLike, config: ObstacleConfig
+    image: DepthImage,
+    returns: Returns,
+    lidar_to_camera: Matrix,
+    lidar_to_frame: Matrix,
+    config: ObstacleConfig,
+    min_depth: float,
 ) -> Obstacles:
-    """`camera_to_frame` takes the optical frame to one with z up.
+    """The frame has z up.
 
     The `returns` count too: the image leaves out what is doubtful, or hidden from the camera.
     """
-    cloud = thin_cloud(image.camera, image.depth, image.confidence, _MIN_CONFIDENCE, _SPACING_DEG)
-    cloud, pose = np.concatenate([returns, cloud]), np.asarray(camera_to_frame, np.float32)
-    x, y, z = transform(pose[:3], *cloud.T[:3])  # Not BLAS, whose idle threads would spin.
-    distance, azimuth = np.sqrt(x * x + y * y), np.arctan2(y, x)
-    beam = np.rint((azimuth + np.pi) / BEAM_RAD).astype(np.intp) % BEAMS
-    ranges = np.full(BEAMS, np.nan, np.float32)
-    ranges[beam] = np.inf
+    if config.obstacles_all_round:
+        own = Cloud(*returns, lidar_to_frame, min_depth)
+    else:
+        at = _in_view(returns.points, lidar_to_camera, image.camera, min_depth)
+        own = Cloud(returns.points.take(at, axis=0), returns.confidence[at], lidar_to_frame)
+    pixels = thin_cloud(image.camera, image.depth, image.confidence, _MIN_CONFIDENCE, _SPACING_DEG)
+    seen = Cloud(pixels[:, :3], pixels[:, 3], lidar_to_frame @ np.linalg.inv(lidar_to_camera))
+    grid = PolarGrid([own, seen], config)
+    floors = grid.ground() + np.float32(config.obstacle_min_height or -np.inf)
+    confidence = np.concatenate([own.confidence, seen.confidence], dtype=np.float32)
+    count = library().np_pick_obstacles(
+        *(grid.settings, grid.placed.ctypes.data, confidence.ctypes.data, len(confidence)),
+        *(each.ctypes.data for each in (floors, grid.ranges)),
+    )
+    if count < 0:
+        raise MemoryError
+    points = grid.placed[:count].view(np.float32).reshape(-1, 4).copy()
+    return Obstacles(points, grid.ranges, config.obstacle_range)
 
-    kept = np.flatnonzero(distance < config.obstacle_range)
-    if config.obstacle_min_height:
-        ground = ground_under(distance[kept], azimuth[kept], z[kept])
-        kept = kept[z[kept] > ground + config.obstacle_min_height]
-    low, high = config.obstacle_band
-    kept = kept[(low <= z[kept]) & (z[kept] <= high)]
-    np.minimum.at(ranges, beam[kept], distance[kept])
-    points = np.stack([x[kept], y[kept], z[kept], cloud[kept, 3]], axis=1)
-    return Obstacles(_thinned(points, config.obstacle_voxel), ranges, config.obstacle_range)
 
-
-def returns_in_view(
-    points: Image, lidar_to_camera: ArrayLike, camera: Camera, min_depth: float
-) -> Image:
-    """As a cloud of full confidence in the optical frame."""
-    pose, (fx, _, cx, _, fy, cy) = np.asarray(lidar_to_camera, np.float32), camera.k[:6]
-    with np.errstate(all="ignore"):
-        x, y, z = transform(pose[:3], *np.ascontiguousarray(points.T))
+def _in_view(points: Image, pose: Matrix, camera: Camera, min_depth: float) -> NDArray[np.intp]:
+    fx, _, cx, _, fy, cy = camera.k[:6]
+    with np.errstate(all="ignore"):  # Not BLAS, whose idle threads would spin.
+        x, y, z = transform(pose[:3].astype(np.float32), *np.ascontiguousarray(points.T))
         inside = np.abs(fx * x / z + (cx - camera.width / 2)) < camera.width / 2
         inside &= np.abs(fy * y / z + (cy - camera.height / 2)) < camera.height / 2
-        kept = np.flatnonzero(inside & (z >= min_depth) & (z < np.inf))
-    kept = kept[points[kept].any(axis=1)]  # Some drivers send zeros for no return.
-    return np.stack([x[kept], y[kept], z[kept], np.ones(len(kept), np.float32)], axis=1)
-
-
-def _thinned(points: Image, side: float) -> Image:
-    cubes = np.floor(points[:, :3] / side).astype(np.int64)
-    keys = (cubes[:, 0] << 40) + (cubes[:, 1] << 20) + cubes[:, 2]
-    return points[np.unique(keys, return_index=True)[1]]
+        return np.flatnonzero(inside & (z >= min_depth))

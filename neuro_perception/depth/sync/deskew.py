@@ -52,7 +52,7 @@ class Deskewer:
             pairing.problems["odometry"] = f"not using odometry: {error}"
             return sweep
         pose = path.poses(pairing.stamp_ns, np.zeros(1))[0] @ mount
-        points = _deskewed(pairing, path, mount, pose)
+        points, pairing.pose = _deskewed(pairing, path, mount, pose), pose
         pairing.deskewed_by = pairing.times.meaning if pairing.times else None
         still = replace(sweep, points=points, stamp_ns=pairing.stamp_ns, read_times=None)
         if sweep.is_repeating:

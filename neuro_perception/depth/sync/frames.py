@@ -12,6 +12,7 @@ from PIL import Image
 from neuro_perception.depth.alignment.monitor import Check
 from neuro_perception.depth.completion.lens import Lens
 from neuro_perception.depth.completion.reference.project import transform
+from neuro_perception.depth.obstacles.lone import Returns
 from neuro_perception.errors import InputError
 from neuro_perception.notes import Notes
 from neuro_perception.sensors.camera import Camera
@@ -97,9 +98,17 @@ class SweepFrame(_Frame):
     # The LiDAR's pose in `obstacle_frame`, or why there is none.
     lidar_to_level: Matrix | str = "the recording has no TF for obstacle_frame"
     correction: Matrix | None = None
+    cloud_to_odom: Matrix | None = None  # If the poses were used.
+    judged: Callable[[], Returns] | None = field(default=None, repr=False)  # Finds lone returns.
     lidar_to_cloud: Matrix | None = (
         None  # If the cloud came in another frame, which it still names.
     )
+
+    def returns(self) -> Returns:
+        """The points that depth and obstacles are made from."""
+        if self.judged:
+            return self.judged()
+        return Returns(self.sweep.points, np.ones(len(self.sweep.points), np.float32))
 
     def centred(self, pose: Matrix) -> "SweepFrame":
         """With the points moved to the LiDAR, which has this pose among them."""

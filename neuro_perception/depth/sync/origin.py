@@ -22,6 +22,7 @@ _SAMPLES = 8000
 _MAX_CANDIDATES = 64
 _NEAR_M = 0.1  # A LiDAR this close to the cloud's origin is as good as there.
 _CLEARLY_SHARPER = 0.4
+_BLURRED = -2.6  # No rings at all give the logarithm of 1 in 32.
 _ADVICE = "set lidar_frame to its frame in TF, or lidar_position to its place in the cloud"
 
 
@@ -68,7 +69,7 @@ class Origin:
                     merits[name] = gain + _CLEARLY_SHARPER * is_named, np.linalg.norm(pose[:3, 3])
         if best := max(merits, key=merits.__getitem__, default=""):
             self.frame = best if merits[best][1] > _NEAR_M else ""
-        elif _stands_on_the_ground(points):
+        elif own < _BLURRED and _stands_on_the_ground(points):
             name = repr(sweep.frame_id) if sweep.frame_id else "its frame"
             self.doubt = (
                 f"the cloud has the ground at z = 0, so the LiDAR is not at the origin of {name}, "

@@ -12,6 +12,7 @@ from neuro_perception.errors import InputError
 from neuro_perception.sensors.odometry import Pose
 from neuro_perception.sensors.picture import Picture
 from neuro_perception.sensors.sweep import PointTimes, Sweep
+from neuro_perception.sensors.transforms import Matrix
 
 MAX_GAP_NS = 60_000_000  # A camera at 10 Hz is never further from a sweep, unless it drops one.
 MAX_PICTURES = 64
@@ -24,12 +25,14 @@ class Pictures:
 
     def __init__(self) -> None:
         self._held: collections.deque[Picture] = collections.deque(maxlen=MAX_PICTURES)
+        self._stamps: collections.deque[int] = collections.deque(maxlen=8)  # They tell the rate.
 
     def add(self, picture: Picture) -> None:
         held = self._held
         if held and picture.stamp_ns < held[-1].stamp_ns - 2 * MAX_GAP_NS:  # A bag has looped.
             held.clear()
         held.append(picture)
+        self._stamps.append(picture.stamp_ns)
         while len(held) > 1 and (
             abs(picture.stamp_ns - held[0].stamp_ns) > _HISTORY_NS
             or sum(each.size for each in held) > MAX_BYTES
@@ -37,13 +40,13 @@ class Pictures:
             held.popleft()
 
     def forget_before(self, stamp_ns: int) -> None:
-        """Drop those that no sweep from this stamp on can take. Two stay, to tell the rate."""
-        while len(self._held) > 2 and self._held[0].stamp_ns < stamp_ns - MAX_GAP_NS:
+        """Drop those that no sweep from this stamp on can take."""
+        while len(self._held) > 1 and self._held[0].stamp_ns < stamp_ns - MAX_GAP_NS:
             self._held.popleft()
 
     def has_reached(self, stamp_ns: int) -> bool:
         """Whether no later picture can be nearer to the stamp."""
-        stamps = [each.stamp_ns for each in self._held]
+        stamps = self._stamps
         period_ns = min((abs(b - a) for a, b in itertools.pairwise(stamps)), default=0)
         return bool(stamps) and stamps[-1] + period_ns * 2 // 5 >= stamp_ns
 
@@ -63,6 +66,7 @@ class Pairing:
     times: PointTimes | None = None
     path: Stretch | None = None  # Only if there is a use for it.
     deskewed_by: str | None = None  # The meaning of the point times, once they have been used.
+    pose: Matrix | None = None  # The cloud's in the odometry's frame, likewise.
 
     @property
     def stamp_ns(self) -> int:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from neuro_perception.depth.alignment.plausibility import doubled_baseline
 from neuro_perception.depth.config import DepthSettings
+from neuro_perception.depth.obstacles.body import without_body
 from neuro_perception.depth.sync.clocks import JUMP_NS, Jumps
 from neuro_perception.depth.sync.deskew import Deskewer
 from neuro_perception.depth.sync.frames import Frame, SparseFrame, SweepFrame, image_loader
@@ -192,6 +193,8 @@ class Synchroniser:
                 self._add_tf_poses()
             else:
                 self._tf_poses.forget()
+        # Deskewing would move the body's returns out of their box.
+        sweep = without_body(sweep, self.settings.sync.body_box)
         self._pairer.add_sweep(sweep)
         self._queue.append(_Waiting(sweep, now_ns))
         self._attempted_ns = None
@@ -312,8 +315,11 @@ class Synchroniser:
 
     def _finished(self, waiting: _Waiting | Frame | InputError) -> Frame | InputError:
         """Deskewed, with the best that there is now."""
+        if isinstance(waiting, SweepFrame):
+            sweep = without_body(waiting.sweep, self.settings.sync.body_box)
+            return self._centred(replace(waiting, sweep=sweep))
         if not isinstance(waiting, _Waiting):
-            return self._centred(waiting) if isinstance(waiting, SweepFrame) else waiting
+            return waiting
         self._calibrate(waiting)
         camera, transform = waiting.camera, waiting.transform
         if camera is None or transform is None:
@@ -332,6 +338,7 @@ class Synchroniser:
             self.doubled_baseline = doubled_baseline(camera, self._tree) if uses_tf else ""
         frame = SweepFrame(
             *(sweep, camera, transform, pairing.deskewed_by, self._lidar_to_level(sweep)),
+            cloud_to_odom=pairing.pose,
             load_image=load,
             stamp_ns=sweep.stamp_ns,
         )

@@ -68,6 +68,7 @@ function depthPanels(moment, result) {
     ...each((name, shown) => shown.error && panel(
       `${named("Error", name)}, on ${baseName(result.depth.scored_against)}; MAE ${figure(shown.mae_mm)} mm`,
       shown.error, "error")),
+    ...(moment.obstacles ? [panel("Obstacles from above, forward is up; rings are 10 m apart", moment.obstacles, null, "cells")] : []),
   ];
   return variants.length > 1 ? [...panels, input] : [input, ...panels];
 }

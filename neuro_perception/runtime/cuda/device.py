@@ -57,7 +57,7 @@ def has_driver() -> bool:
 @functools.cache
 def _kernels(cupy: Any) -> Any:
     module = cupy.cuda.Module()
-    module.load(compiled(f"sm_{cupy.cuda.Gpu().compute_capability}"))
+    module.load(compiled(f"sm_{cupy.cuda.Device().compute_capability}"))
     return module
 
 
