@@ -49,7 +49,7 @@ def network_input(graph: Graph, frame: SweepFrame, height: int) -> Codes:
     view = View(frame.camera, DepthConfig(crop=crop))
     projection = view.projection(frame.lidar_to_camera)
     work = make_workspace(graph, (height, WIDTH), Processor())
-    work.complete(frame.sweep.points, projection, projection.turned_epipole, view.max_gap)
+    work.complete(frame.sweep.points, projection, projection.turned_epipole, view.gaps())
     return work.session.inputs[graph.inputs[0]].copy()
 
 

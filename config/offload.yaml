@@ -48,12 +48,14 @@
     min_depth: 0.1
     # Farther returns are ignored (m).
     max_depth: 250.0
-    # Widest gap between two rings that is filled (degrees).
-    max_gap_deg: 5.0
+    # No wider gap between two rings is filled (degrees). 0 is 5, or no cap with `free`.
+    max_gap_deg: 0.0
     # Drop returns that the camera cannot see.
     remove_hidden: true
     # With an image, depth edges follow its edges.
     guided: false
+    # The ground and upright things go on below and above the rings, in the image only.
+    extend: false
     # The cloud leaves out pixels of lower confidence.
     cloud_min_confidence: 0.95
     # The cloud takes every n-th row and column.
@@ -62,7 +64,7 @@
     max_wait_s: 0.05
     # Undo the motion within a sweep, given odometry and point times.
     deskew: true
-    # Sweeps of a Livox that odometry joins into one.
+    # Sweeps of a Livox that are joined into one, by poses or at rest.
     livox_sweeps: 5
     # Added to the images' stamps, to bring them to the LiDAR's clock.
     image_offset_s: 0.0

@@ -8,14 +8,15 @@ struct sweep_header {
   int32_t count, quarter_turns;
 };
 
-enum { ROW_THREADS = 64 };
+enum { ROW_THREADS = 64, LIMIT_THREADS = 256 };
 
 ARGUMENTS frame {
   const sweep_header *header;
   const float *given;
   uint32_t *keys;  // the z-buffer: inverted bits, so that 0 is empty and the greatest is nearest
   float *sparse, *kept;
-  int32_t *row_counts, *samples;
+  int32_t *row_counts, *samples, *places;
+  np_row_limits *limits;
   // The planes of the fill start at their first pixel, and have a margin of zeros on both sides.
   uint32_t *widened, *above, *below;
   float *planar, *nearest;
@@ -178,6 +179,34 @@ KERNEL carry(const frame f) {
   }
 }
 
+// One block, whose threads take turns at the rows.
+KERNEL __launch_bounds__(LIMIT_THREADS) limit_rows(const frame f) {
+  const np_fill_settings settings = f.header->fill;
+  const np_fill_report report = *f.report;
+  const int rows = (int)f.rows, least = max_int(report.ring_gap, 1);
+  for (int y = threadIdx.x; y < rows && settings.version >= 2; y += LIMIT_THREADS) {
+    uint8_t gaps[PATTERN_COLUMNS];
+    NP_UNROLL
+    for (int i = 0; i < PATTERN_COLUMNS; i++) {
+      const int64_t at = y * f.pitch + pattern_column(i, (int)f.columns);
+      const int down = y + 1 < rows ? distance_of(f.below[at + f.pitch]) : (int)NO_RETURN;
+      gaps[i] = gap_between(distance_of(f.above[at]), down, least);
+    }
+    f.places[y] = median_gap(gaps, least);
+  }
+  __syncthreads();
+  if (threadIdx.x == 0 && settings.version >= 2) place_rows(f.places, rows, least);
+  __syncthreads();
+  for (int y = threadIdx.x; y < rows; y += LIMIT_THREADS) {
+    const np_row_limits limits =
+        settings.version < 2 ? even_limits(report.support, settings.max_gap)
+                             : pattern_limits(f.places, rows, y, report.support, settings.max_gap);
+    f.limits[y] = limits;
+    if (!report.returns) continue;
+    atomicMax(&f.report->support, beyond_returns(limits, y, report.first_row, report.end_row));
+  }
+}
+
 KERNEL fill(const frame f) {
   const int y = thread_number() / (int)f.columns, x = thread_number() % (int)f.columns;
   if (y >= f.rows) return;
@@ -193,8 +222,8 @@ KERNEL fill(const frame f) {
         is_inside ? closer_of(f.above[at + offset], f.below[at + offset]) : (uint32_t)NO_RETURN;
     cost[i] = distance_of(closer) * distance_of(closer), depth[i] = depth_of(closer);
   }
-  const np_filled filled = fill_pixel(f.above[at], f.below[at], cost + 2, depth + 2, 1, side,
-                                      f.report->support, f.header->fill.max_gap);
+  const np_filled filled =
+      fill_pixel(f.above[at], f.below[at], cost + 2, depth + 2, 1, side, f.limits[y]);
   f.planar[at] = filled.planar, f.nearest[at] = filled.nearest;
 }
 
@@ -222,10 +251,11 @@ NP_INLINE void decode(const frame &f, int y, int x, float weights[CANDIDATES + 1
   y = min_int(y, (int)f.rows / 2 - 1), x = min_int(x, (int)f.columns / 2 - 1);
   const int8_t *codes =
       (const int8_t *)f.network_output + HEAD_CHANNELS * cell_of(f, y, x) + corner_of(y, x);
-  const float scale = weight_scale(codes, 4);
+  const float sum = sum_of_powers(codes, 4), scale = weight_scale(codes[4 * FACTOR], sum);
   NP_UNROLL
   for (int k = 0; k < CANDIDATES; k++) weights[k] = power_of_two(codes[4 * k]) * scale;
-  weights[CANDIDATES] = confidence_of(codes[4 * CONFIDENCE]);
+  weights[CANDIDATES] = confidence_of(codes[4 * CONFIDENCE], sum, sky_power(f.header->fill.version),
+                                      f.below[max_int(2 * y - 1, 0) * f.pitch + 2 * x]);
 }
 
 KERNEL blend(const frame f) {

@@ -27,10 +27,13 @@ static void decode(const np_frame *f, int band, const int8_t *head, int half_row
   const int64_t pitch = f->pitch, code_pitch = pitch * sizeof(float);
   int8_t *restrict codes = (int8_t *)scratch_row(f, band, WORDS);
   float *restrict scale = scratch_row(f, band, SCALE), *restrict sure = scratch_row(f, band, SURE);
+  const uint32_t *restrict below = f->below + max_int(2 * half_row - 1, 0) * pitch;
+  const float sky = sky_power(f->version);
 #pragma GCC ivdep
   for (int x = 0; x < count; x++) {
-    scale[x] = weight_scale(codes + x, code_pitch);
-    sure[x] = confidence_of(codes[CONFIDENCE * code_pitch + x]);
+    const float sum = sum_of_powers(codes + x, code_pitch);
+    scale[x] = weight_scale(codes[FACTOR * code_pitch + x], sum);
+    sure[x] = confidence_of(codes[CONFIDENCE * code_pitch + x], sum, sky, below[2 * x]);
   }
   scale[count] = scale[count - 1];
   sure[count] = sure[count - 1];

@@ -65,7 +65,8 @@ static int fill_chunk(const np_frame *f, int band, int y, int start, int count) 
   const uint32_t *restrict below = f->below + y * f->pitch + start;
   float *restrict planar = planar_row(f, band, y) + start;
   float *restrict nearest = nearest_row(f, band, y) + start;
-  const int side = 2 * f->reach, support = f->support, max_gap = f->max_gap;
+  const int side = 2 * f->reach;
+  const np_row_limits limits = f->limits[y];
 
   // The nearest return in each column, for this chunk and as far to its sides as is searched.
   int32_t cost_storage[CHUNK + 2 * SEARCH], *cost = cost_storage + SEARCH;
@@ -83,7 +84,7 @@ static int fill_chunk(const np_frame *f, int band, int y, int start, int count) 
 #pragma GCC ivdep
   for (int x = 0; x < count; x++) {
     const np_filled filled =
-        fill_pixel(above[x], below[x], cost + x, depth + x, side, side, support, max_gap);
+        fill_pixel(above[x], below[x], cost + x, depth + x, side, side, limits);
     planar[x] = filled.planar, nearest[x] = filled.nearest;
     any_valid |= filled.is_valid;
   }

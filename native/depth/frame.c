@@ -16,7 +16,9 @@ np_frame *np_frame_create(int32_t width, int32_t height, int32_t bands) {
   f->memory = calloc(16 + plane + scratch + tiles, sizeof(float));
   f->returns = malloc((size_t)width * height * sizeof(np_return));
   f->band_counts = malloc(bands * sizeof(int));
-  if (!f->memory || !f->returns || !f->band_counts) {
+  f->places = malloc(f->rows * sizeof *f->places);
+  f->limits = calloc(f->rows, sizeof *f->limits);
+  if (!f->memory || !f->returns || !f->band_counts || !f->places || !f->limits) {
     np_frame_destroy(f);
     return NULL;
   }
@@ -31,6 +33,8 @@ void np_frame_destroy(np_frame *frame) {
   free(frame->memory);
   free(frame->returns);
   free(frame->band_counts);
+  free(frame->places);
+  free(frame->limits);
   free(frame);
 }
 
@@ -111,10 +115,13 @@ void np_nearest(const np_isa *isa, const float *sparse, int32_t width, int32_t h
 void np_prepare(const np_isa *isa, np_pool *pool, np_frame *frame, const np_fill_settings *settings,
                 float *sparse, int8_t *features, np_fill_report *report) {
   frame->max_gap = settings->max_gap;
+  frame->version = settings->version;
   np_list_returns(pool, frame, sparse);
   const int projected = frame->count;
   np_measure_spacing(frame, sparse);
   np_drop_hidden(pool, frame, settings->epipole, sparse);
+  isa->below(frame);
+  np_limit_rows(frame);
   const int kept = frame->count;
   *report = (np_fill_report){kept,
                              projected - kept,
@@ -123,7 +130,6 @@ void np_prepare(const np_isa *isa, np_pool *pool, np_frame *frame, const np_fill
                              frame->support,
                              kept ? frame->returns[0].y : 0,
                              kept ? frame->returns[kept - 1].y + 1 : 0};
-  isa->below(frame);
   job j = {.isa = isa, .frame = frame, .features = features};
   np_parallel(pool, features_band, &j, frame->bands);
 }

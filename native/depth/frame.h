@@ -31,13 +31,17 @@ struct np_frame {
   float *tile_nearest;
   np_return *returns;  // row by row
   int *band_counts;
-  int count, reach, ring_gap, support, max_gap;
+  int32_t *places;  // of each row among the rings
+  np_row_limits *limits;
+  int count, reach, ring_gap, support, max_gap, version;
   void *memory;
 };
 
 void np_list_returns(np_pool *pool, np_frame *frame, const float *sparse);
 void np_measure_spacing(np_frame *frame, const float *sparse);
 void np_drop_hidden(np_pool *pool, np_frame *frame, const float epipole[3], float *sparse);
+// Sets `limits` from `below`, and widens `support` to the farthest row that can be valid.
+void np_limit_rows(np_frame *frame);
 
 // Starts a band's fill at row `y`. It and each row after it must then be carried, in turn.
 void NP_PIXELS(np_start_fill)(const np_frame *frame, int band, int y);

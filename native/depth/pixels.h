@@ -63,10 +63,15 @@ typedef struct {
   int is_valid;
 } np_filled;
 
+// A return so near above or below a pixel makes it valid, as do two that are at most `gap` apart.
+typedef struct {
+  int32_t above, below, gap;
+} np_row_limits;
+
 // `cost` and `depth` are of the nearest return in five columns, `stride` elements and `side` pixels
 // apart, with the pixel's own in the middle.
 NP_INLINE np_filled fill_pixel(uint32_t above, uint32_t below, const int32_t *cost,
-                               const float *depth, int stride, int side, int support, int max_gap) {
+                               const float *depth, int stride, int side, np_row_limits limits) {
   const int columns[] = {-1, 1, -2, 2};
   int32_t best = cost[0];
   float found = depth[0];
@@ -78,8 +83,11 @@ NP_INLINE np_filled fill_pixel(uint32_t above, uint32_t below, const int32_t *co
     best = min_int(other, best);
   }
   const np_span s = span_of(above, below, found);
-  const int is_valid = (min_int(best, max_int(cost[-stride], cost[stride])) <= support * support) |
-                       (distance_of(above) + distance_of(below) <= max_gap);
+  const int32_t up = limits.above * limits.above, down = limits.below * limits.below;
+  const int32_t most = min_int(distance_of(above) <= distance_of(below) ? up : down,
+                               distance_of(below) <= distance_of(above) ? down : up);
+  const int is_valid = (min_int(best, max_int(cost[-stride], cost[stride])) <= most) |
+                       (distance_of(above) + distance_of(below) <= limits.gap);
   const np_filled filled = {
       s.above * s.below / at_least(s.below + s.along * (s.above - s.below), 1e-9f),
       is_valid ? found : -found, is_valid};
@@ -126,17 +134,27 @@ NP_INLINE void features_of_pixel(const np_fill_rows r, const float *lower, int x
 // 2 to the power of code / 8, linear between whole powers.
 NP_INLINE float power_of_two(int32_t code) { return float_of(bits_of(1.0f) + code * (1 << 20)); }
 
-// What turns the powers of a half-resolution pixel's codes, `stride` apart, into weights.
-NP_INLINE float weight_scale(const int8_t *codes, int64_t stride) {
+// Of a half-resolution pixel's codes, which lie `stride` apart.
+NP_INLINE float sum_of_powers(const int8_t *codes, int64_t stride) {
   float sum = 0;
   NP_UNROLL
   for (int k = 0; k < CANDIDATES; k++) sum += power_of_two(codes[k * stride]);
-  return (1.0f + (float)codes[FACTOR * stride] / 1024.0f) / sum;
+  return sum;
 }
 
-NP_INLINE float confidence_of(int32_t code) {
-  const float odds = power_of_two(code);
-  return odds / (1.0f + odds);
+// What turns the powers into weights.
+NP_INLINE float weight_scale(int32_t factor, float sum) {
+  return (1.0f + (float)factor / 1024.0f) / sum;
+}
+
+// Version 2 has one more candidate, the sky, whose power is fixed.
+NP_INLINE float sky_power(int version) { return version < 2 ? 0.0f : 32.0f; }
+
+// The sky's is so far below 0 that every pixel that shares in it is too. `below` is of the row
+// above, so that no return is taken for sky.
+NP_INLINE float confidence_of(int32_t code, float sum, float sky, uint32_t below) {
+  const float odds = power_of_two(code), chance = odds / (1.0f + odds);
+  return (sum < sky) & (distance_of(below) > 2) ? -4.0f : chance;
 }
 
 // `weights` end with the confidence. `over` and `under` are the planar rows VERTICAL away.
@@ -156,7 +174,7 @@ NP_INLINE void blend_pixel(const np_fill_rows r, const float *over, const float 
   sum += weights[9] * present_or(over[x], here);
   sum += weights[10] * present_or(under[x], here);
   // With a select, GCC would load the weights only where they count, which NEON cannot vectorise.
-  const int32_t is_valid = -(closest > 0);
+  const int32_t is_valid = -((closest > 0) & (weights[CANDIDATES] >= 0));
   *depth = float_of((bits_of(sum) & is_valid) | (bits_of(NAN) & ~is_valid));
   *confidence = float_of(bits_of(weights[CANDIDATES]) & is_valid);
 }

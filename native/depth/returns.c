@@ -1,5 +1,6 @@
 // Work on the few pixels that hold a return: list them, measure their spacing, drop hidden ones.
 #include "frame.h"
+#include "pattern.h"
 #include "points.h"
 
 enum { CHUNK = 16, RUN = 256 };
@@ -69,6 +70,38 @@ void np_measure_spacing(np_frame *f, const float *sparse) {
   }
   f->ring_gap = min_int(gap, f->max_gap);
   f->support = min_int(gaps_of_support * gap, f->max_gap);
+}
+
+static void find_places(np_frame *f) {
+  const int least = max_int(f->ring_gap, 1);
+  int x[PATTERN_COLUMNS], up[PATTERN_COLUMNS];
+  for (int i = 0; i < PATTERN_COLUMNS; i++) {
+    x[i] = pattern_column(i, f->columns);
+    up[i] = NO_RETURN;
+  }
+  memset(f->places, 0, f->rows * sizeof *f->places);
+  for (int y = f->count ? f->returns[0].y : 0; f->count && y < f->returns[f->count - 1].y; y++) {
+    const uint32_t *below = f->below + y * f->pitch;
+    uint8_t gaps[PATTERN_COLUMNS];
+    for (int i = 0; i < PATTERN_COLUMNS; i++) {
+      up[i] = distance_of(below[x[i]]) ? up[i] + 1 : 0;
+      gaps[i] = gap_between(up[i], distance_of(below[f->pitch + x[i]]), least);
+    }
+    f->places[y] = median_gap(gaps, least);
+  }
+  place_rows(f->places, f->rows, least);
+}
+
+void np_limit_rows(np_frame *f) {
+  const int support = f->support, is_even = f->version < 2;
+  if (!is_even) find_places(f);
+  for (int y = 0; y < f->rows; y++) {
+    f->limits[y] = is_even ? even_limits(support, f->max_gap)
+                           : pattern_limits(f->places, f->rows, y, support, f->max_gap);
+    if (!f->count) continue;
+    const int first_row = f->returns[0].y, end_row = f->returns[f->count - 1].y + 1;
+    f->support = max_int(f->support, beyond_returns(f->limits[y], y, first_row, end_row));
+  }
 }
 
 static int tiles_across(const np_frame *f) { return (f->width >> TILE_SHIFT) + 1; }

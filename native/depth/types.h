@@ -13,6 +13,7 @@ typedef struct {
 typedef struct {
   float epipole[3];  // the LiDAR in homogeneous pixels; zero keeps every return
   int32_t max_gap;   // rows, at most 254
+  int32_t version;   // of the processing
 } np_fill_settings;
 
 typedef struct {

@@ -17,7 +17,7 @@ from neuro_perception.benchmark.timing import time_in_turns
 from neuro_perception.depth.completion.completer import DepthCompleter
 from neuro_perception.depth.completion.config import DepthConfig
 from neuro_perception.depth.completion.depthnet.network import has_depthnet_ports
-from neuro_perception.depth.completion.model import load_depth_graph
+from neuro_perception.depth.completion.model import load_depth_model
 from neuro_perception.depth.completion.stages import Image
 from neuro_perception.depth.completion.view import View
 from neuro_perception.depth.completion.workspace import make_workspace
@@ -54,21 +54,23 @@ class _Contestant:
     """Our stages on one instruction set, each ready to be called alone."""
 
     def __init__(self, config: DepthConfig, points: Image) -> None:
-        self.graph = graph = load_depth_graph(config.model)
+        graph, version = load_depth_model(config.model)
+        self.graph = graph
         self.processor = Processor(config.backend, config.threads)
         view, completer = View(CAMERA, config), DepthCompleter(config)
         self.size = view.camera.height, view.camera.width
         projection = view.projection(LIDAR_TO_CAMERA)
+        gaps = view.gaps(version)
         workspace = make_workspace(graph, self.size, self.processor)
         stages, session = workspace.stages, workspace.session
-        workspace.complete(points, projection, projection.epipole, view.max_gap)
+        workspace.complete(points, projection, projection.epipole, gaps)
         session.run()
         self.given, self.head = session.inputs[graph.inputs[0]], session.outputs[graph.outputs[0]]
         whole, sparse = stages.project(points, projection).copy(), np.empty(self.size, np.float32)
 
         def prepare() -> None:
             sparse[...] = whole  # With its hidden returns back in.
-            stages.prepare(sparse, projection.epipole, view.max_gap, self.given)
+            stages.prepare(sparse, projection.epipole, gaps, self.given)
 
         pipeline = partial(completer.complete, points, CAMERA, LIDAR_TO_CAMERA)
         cloud = pipeline().cloud

@@ -10,7 +10,7 @@ from neuro_perception.benchmark.timing import time_in_turns
 from neuro_perception.depth.completion.completer import DepthCompleter
 from neuro_perception.depth.completion.config import DepthConfig
 from neuro_perception.depth.completion.cuda_workspace import CudaWorkspace
-from neuro_perception.depth.completion.model import load_depth_graph
+from neuro_perception.depth.completion.model import load_depth_model
 from neuro_perception.depth.completion.view import View
 from neuro_perception.errors import InputError
 from neuro_perception.export.real_layers import real_layers
@@ -21,14 +21,15 @@ from neuro_perception.simulation.street import CAMERA, LIDAR_TO_CAMERA, Street
 def measure_gpu(config: DepthConfig, runs: int) -> dict[str, Any]:
     """Median milliseconds, each with the wait for its result."""
     completer = DepthCompleter(dataclasses.replace(config, backend="cuda"))
-    graph, points = load_depth_graph(config.model), Street(0).sweep(0.0).points
+    graph, version = load_depth_model(config.model)
+    points = Street(0).sweep(0.0).points
     pipeline = partial(completer.complete, points, CAMERA, LIDAR_TO_CAMERA)
     view = View(CAMERA, config)
     workspace, projection = (
         CudaWorkspace(graph, pipeline().depth.shape),
         view.projection(LIDAR_TO_CAMERA),
     )
-    workspace.complete(points, projection, projection.epipole, view.max_gap)
+    workspace.complete(points, projection, projection.epipole, view.gaps(version))
     with gpu_errors():
         calls: dict[str, Any] = {"pipeline": pipeline, "network": workspace.network_alone()}
         if (

@@ -31,6 +31,15 @@ def errors(depth: NDArray[Any], sparse: Image, truth: Image) -> Errors:
     return Errors(*(means ** np.array([0.5, 1, 0.5, 1, 1])).tolist())
 
 
+def tenths(confidence: Image, is_right: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """For each tenth of confidence: its pixels, their summed confidence, and those that are right.
+
+    Tables of several images add up.
+    """
+    tenth = (confidence * 10).astype(np.intp).clip(0, 9)
+    return np.array([np.bincount(tenth, each, 10) for each in (None, confidence, is_right)], float)
+
+
 def triangulated(sparse: Image, wanted: NDArray[np.bool_]) -> NDArray[Any]:
     """Inverse depth interpolated over a Delaunay triangulation, at some pixels; 0 outside it."""
     pixels, depth = np.nonzero(sparse), np.zeros(sparse.shape)

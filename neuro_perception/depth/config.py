@@ -46,7 +46,7 @@ class SyncConfig(Settings):
     )
     deskew: bool = setting(True, "Undo the motion within a sweep, given odometry and point times.")
     livox_sweeps: int = setting(
-        5, "Sweeps of a Livox that odometry joins into one.", limits=(1, 20)
+        5, "Sweeps of a Livox that are joined into one, by poses or at rest.", limits=(1, 20)
     )
     image_offset_s: float = setting(
         0.0, "Added to the images' stamps, to bring them to the LiDAR's clock.", limits=(-1e5, 1e5)

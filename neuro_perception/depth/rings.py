@@ -21,6 +21,7 @@ class RingSweep:
 
     points: NDArray[np.float32]
     ring: NDArray[np.int16]
+    sensor: str = ""  # The sweep's frame.
 
 
 def sort_into_rings(sweep: Sweep) -> RingSweep | None:
@@ -36,10 +37,9 @@ def sort_into_rings(sweep: Sweep) -> RingSweep | None:
     guesses = [] if sweep.ring is None else [sweep.ring[keep]]
     for guess in (*guesses, _turns(points), _separate_elevations(elevation)):
         if (ring := _ranked(guess, elevation)) is not None:
-            return RingSweep(points, ring)
-    return RingSweep(
-        points, np.random.default_rng(0).integers(_GROUPS, size=len(points), dtype=np.int16)
-    )
+            return RingSweep(points, ring, sweep.frame_id)
+    groups = np.random.default_rng(0).integers(_GROUPS, size=len(points), dtype=np.int16)
+    return RingSweep(points, groups, sweep.frame_id)
 
 
 def hidden_pixels(depth: Image) -> tuple[NDArray[Any], NDArray[Any]]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from neuro_perception.depth.completion.completer import DepthCompleter
 from neuro_perception.depth.completion.config import BACKENDS, DepthConfig
-from neuro_perception.depth.completion.model import depth_model_path, load_depth_graph
+from neuro_perception.depth.completion.model import depth_model_path, load_depth_model
 from neuro_perception.depth.completion.runner import DepthRunner, Job
 from neuro_perception.depth.completion.stages import PIXELS_PER_CELL, Dense
 from neuro_perception.depth.completion.workspace import Workspace, session_size, workspace_around
@@ -25,7 +25,8 @@ BACKEND = "fpga"
 
 def load_network(name: str) -> Network:
     """A depth model, ready to be sent to a board."""
-    return Network(load_depth_graph(name), depth_model_path(name).read_bytes())
+    graph, version = load_depth_model(name)
+    return Network(graph, depth_model_path(name).read_bytes(), version)
 
 
 class OffloadingCompleter(DepthCompleter):
@@ -62,7 +63,7 @@ class _OffloadingRunner(DepthRunner):
         self._was_offloaded = False
         if self._supervisor.state.is_serving:
             with contextlib.suppress(LinkError):  # The supervisor reports it.
-                dense = job(self._remote)
+                dense = job(self._remote, self._supervisor.network.version)
                 self._was_offloaded = True
                 return dense
         dense = super().run(size, job)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from neuro_perception.errors import InputError
@@ -10,6 +11,7 @@ from neuro_perception.recordings.bags.files import is_bag
 from neuro_perception.recordings.config import SweepFileConfig
 from neuro_perception.recordings.kitti.layout import Layout, find_sequences
 from neuro_perception.recordings.sweep_files import SUFFIXES, load_sweep, sweep_files
+from neuro_perception.sensors.calibration_files import RIG_NAME
 from neuro_perception.sensors.sweep import Sweep
 
 
@@ -21,6 +23,9 @@ def read_sweeps(
     config: SweepFileConfig | None = None,
 ) -> Iterator[Sweep]:
     """Read a bag, a KITTI folder, a folder of sweep files or one such file, in order.
+
+    A folder with a `rig.json` is a rig, whose name is its sweeps' `frame_id`. A folder of rigs is
+    read rig by rig.
 
     `topic` picks among a bag's clouds. An unusable sweep is skipped and named in `notes`, which
     by default logs a warning. With no usable sweep at all, this raises `InputError`.
@@ -56,13 +61,15 @@ def _from_bag(path: Path, topic: str | None, notes: Notes) -> Iterator[Sweep | I
 
 
 def _from_files(path: Path, config: SweepFileConfig, notes: Notes) -> Iterator[Sweep | InputError]:
-    files = sweep_files(path) or [
+    rigs = [about.parent for about in sorted([*path.glob(RIG_NAME), *path.glob(f"*/{RIG_NAME}")])]
+    files = [file for folder in rigs or [path] for file in sweep_files(folder)] or [
         file
         for sequence in find_sequences(path, (Layout.RAW, Layout.OBJECT))
         for file in sequence.files
     ]
     for file in files:
         try:
-            yield load_sweep(file, config, notes)
+            sweep = load_sweep(file, config, notes)
+            yield replace(sweep, frame_id=file.parent.name) if rigs else sweep
         except InputError as error:
             yield error

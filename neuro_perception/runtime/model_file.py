@@ -105,13 +105,13 @@ def load_model_for(processing: str, version: int, name: str) -> tuple[Model, Pat
 
 
 def load_model_among(versions: dict[str, int], name: str) -> tuple[Model, Path]:
-    """The same, for code that has several kinds of processing, each in one version."""
+    """The same, for code that has several kinds of processing, each up to some version."""
     path = Path(os.path.expanduser(name))  # noqa: PTH111 - Path's raises on a typo
     model = load_model(path)
     if (processing := model.processing) not in versions:
         wanted = " or ".join(map(repr, versions))
         raise InputError(f"{path} is a model for {processing!r}, not for {wanted}")
-    if model.processing_version != (version := versions[processing]):
+    if not 1 <= model.processing_version <= (version := versions[processing]):
         raise InputError(
             f"{path} needs version {model.processing_version} of the {processing} processing, and "
             f"this release has {version}: upgrade neuro_perception"

@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike, NDArray
 from neuro_perception.errors import InputError
 
 INSTRUCTION_SETS = ("avx512vnni", "avx512", "avx2", "neondot", "neon", "portable")  # Best first.
-_ABI = 3
+_ABI = 4
 _PATH = Path(__file__).with_name("libneuro_perception_native.so")
 _PROTOTYPES: dict[str, tuple[Any, list[Any]]] = {
     "np_cuda_source": (c_char_p, []),

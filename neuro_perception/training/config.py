@@ -69,6 +69,6 @@ class AdaptationConfig(RunConfig):
     """How a depth model is fine-tuned."""
 
     model: str = setting(
-        "", "To start from: a file with its float weights beside it, `simulation`, or the default."
+        "", "To start from: a file with its float weights beside it, `free`, or the default."
     )
     minutes: float = setting(10.0, "About how long to take.", limits=(0.01, 1440.0))

@@ -1,5 +1,6 @@
 """What every source of training crops shares: their form, their lenses and their miscalibration."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -10,18 +11,19 @@ from numpy.typing import NDArray
 
 from neuro_perception.depth.completion.config import DepthConfig
 from neuro_perception.depth.completion.stages import FEATURE_CHANNELS, Image, network_size
-from neuro_perception.depth.completion.view import View
+from neuro_perception.depth.completion.view import Gaps, View
 from neuro_perception.depth.rings import hidden_pixels
 from neuro_perception.errors import InputError
 from neuro_perception.sensors.camera import Camera
 from neuro_perception.sensors.transforms import Matrix, optical_mount, turn_matrix
 from neuro_perception.training.examples import stages_for
 
-CROP = 192, 512
+CROP = 224, 320
 MIN_TRUTH = 100
 _CONFIG = DepthConfig()
-_STRIDES, _STRIDE_ODDS = (2, 3, 4, 5, 6), (0.48, 0.14, 0.34, 0.02, 0.02)
+_STRIDES, _STRIDE_ODDS = (2, 3, 4, 5, 6), (0.6, 0.12, 0.24, 0.02, 0.02)
 _ATTEMPTS = 200
+_MOST_TRUTH = 3000
 
 
 class Crop(NamedTuple):
@@ -30,7 +32,7 @@ class Crop(NamedTuple):
     sparse: Image
     truth: Image
     epipole: Image  # Zero where hidden returns are to stay.
-    max_gap: int
+    gaps: Gaps
 
 
 @dataclass(frozen=True)
@@ -40,16 +42,19 @@ class Rig:
     camera: Camera
     pose: Matrix
 
+    @functools.cached_property
+    def view(self) -> View:
+        return View(self.camera, _CONFIG)
+
     def project(self, points: Image) -> Image:
         """The sparse image of some returns."""
         stages = stages_for(self.camera.height, self.camera.width)
-        return stages.project(points, View(self.camera, _CONFIG).projection(self.pose)).copy()
+        return stages.project(points, self.view.projection(self.pose)).copy()
 
     def crop(self, sparse: Image, truth: Image, knows_lidar: bool = True) -> Crop:
         """Users also bring projected images, from which no hidden return can be dropped."""
-        view = View(self.camera, _CONFIG)
-        epipole = view.projection(self.pose).epipole * np.float32(knows_lidar)
-        return Crop(sparse, truth, epipole, view.max_gap)
+        epipole = self.view.projection(self.pose).epipole * np.float32(knows_lidar)
+        return Crop(sparse, truth, epipole, self.view.gaps())
 
     def visible(self, points: Image, *, by_parallax: bool) -> Image:
         """All returns, less those that the camera cannot see."""
@@ -90,9 +95,17 @@ def first_full(attempt: Callable[[], Crop]) -> Crop:
     """The first crop that has enough to learn from."""
     for _ in range(_ATTEMPTS):
         crop = attempt()
-        if (crop.truth > 0).sum() >= MIN_TRUTH and (crop.sparse > 0).sum() >= MIN_TRUTH // 2:
+        if ((crop.truth > 0) & np.isfinite(crop.truth)).sum() >= MIN_TRUTH and (
+            crop.sparse > 0
+        ).sum() >= MIN_TRUTH // 2:
             return crop
     raise InputError("the sweeps are too sparse to train on: no view of them has enough returns")
+
+
+def thinned(crop: Crop, rng: Generator) -> Crop:
+    """With no more truth than pays for its time."""
+    crop.truth.ravel()[rng.permutation(np.flatnonzero(crop.truth > 0))[_MOST_TRUTH:]] = 0
+    return crop
 
 
 def random_rig(few: NDArray[Any], scale: float, size: tuple[int, int], rng: Generator) -> Rig:
@@ -104,24 +117,24 @@ def random_rig(few: NDArray[Any], scale: float, size: tuple[int, int], rng: Gene
     tilt = turn_matrix(rng.normal(0, [2, 0, 8 if rng.random() < 0.12 else 0.7]))
     pose = tilt @ optical_mount(heading, offset)
     x, y, z = pose[:3, :3] @ anchor
-    focal = np.exp(rng.uniform(np.log(300), np.log(1200))) if rng.random() < 0.4 else 710.0
+    focal = np.exp(rng.uniform(np.log(300), np.log(1800))) if rng.random() < 0.7 else 710.0
     focal *= rng.uniform(0.88, 1.12)
     height, width = size
     z = max(z, 0.5 * np.hypot(x, y))
-    cx, cy = width / 2 - focal * x / z, height * rng.uniform(0.15, 0.6) - focal * y / z
+    cx, cy = width / 2 - focal * x / z, height * rng.uniform(0.15, 0.75) - focal * y / z
     return Rig(Camera.pinhole(width, height, focal, focal, cx, cy), pose)
 
 
-def random_stride(rng: Generator) -> int:
-    """One ring in so many is the input."""
-    return int(rng.choice(_STRIDES, p=_STRIDE_ODDS))
+def random_stride(rng: Generator, rings: int = 64) -> int:
+    """One ring in so many is the input. That leaves at least eight, or half."""
+    return min(int(rng.choice(_STRIDES, p=_STRIDE_ODDS)), max(rings // 8, 2))
 
 
 def held_out_crop(
     points: Image, chosen: NDArray[np.bool_], rig: Rig, jitter: Jitter, rng: Generator
 ) -> Crop:
     """The chosen returns are the input, and the others that the camera can see are the truth."""
-    believed, knows_lidar = jitter.believed(rig, rng), rng.random() < 0.35
+    believed, knows_lidar = jitter.believed(rig, rng), rng.random() < 0.6
     sparse = believed.project(np.compress(chosen, points, axis=0))
     truth = rig.visible(points, by_parallax=knows_lidar)
     # A few input returns stay in the truth, so that the network learns to leave them be.

@@ -1,12 +1,14 @@
 """Trains the depth network: in float, then quantisation-aware, then exports it."""
 
 import dataclasses
-from collections.abc import Iterable, Sequence
+import functools
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import torch
 
-from neuro_perception.depth.completion.stages import PROCESSING, PROCESSING_VERSION
+from neuro_perception.depth.completion.stages import PROCESSING
+from neuro_perception.depth.completion.view import PROCESSING_VERSION
 from neuro_perception.depth.rings import RingSweep, sort_into_rings
 from neuro_perception.runtime.graph import Graph
 from neuro_perception.runtime.model_file import Model, checkpoint_path, save_model
@@ -14,10 +16,11 @@ from neuro_perception.sensors.sweep import Sweep
 from neuro_perception.training import objective
 from neuro_perception.training.checkpoint import load_checkpoint, stored_widths
 from neuro_perception.training.config import TrainingConfig
-from neuro_perception.training.crops import Jitter
+from neuro_perception.training.crops import Jitter, thinned
 from neuro_perception.training.evaluation import compare, held_out_images
 from neuro_perception.training.examples import Batch, join, make_example
 from neuro_perception.training.loop import Run, training_run, trapezium
+from neuro_perception.training.muon import Muon
 from neuro_perception.training.network import DepthNetwork
 from neuro_perception.training.quantised_network import QuantisedNetwork
 from neuro_perception.training.simulated import simulated_crop, validation_sweeps
@@ -25,6 +28,8 @@ from neuro_perception.training.split import split_sweeps
 from neuro_perception.training.views import random_crop
 
 _CALIBRATION_BATCHES = 24
+_USES_OF_A_CROP = 4
+_ECHO_STEPS = 300  # A crop is used again within so many steps.
 _QUANTISED_RATE = 0.02  # Of the float learning rate.
 
 
@@ -92,7 +97,7 @@ class DepthTrainer:
         dense = [w for name, w in network.weights.items() if w.dim() == 2 and name != "head"]
         others = [each for each in network.parameters() if all(each is not w for w in dense)]
         optimisers = [
-            torch.optim.Muon(dense, rate, weight_decay=0.05, adjust_lr_fn="match_rms_adamw"),
+            Muon(dense, rate, weight_decay=0.05),
             torch.optim.AdamW(others, rate, (0.9, 0.98), weight_decay=0.02, fused=True),
         ]
 
@@ -124,24 +129,39 @@ class DepthTrainer:
         return quantised.graph()
 
     def batch(self, step: int) -> Batch:
-        """The crops of one step."""
-        config, rng = self.config, self.run.random(step)
+        """The crops of one step. Most are reused, since making one costs as much as learning it."""
+        rng = self.run.random(step)
+        crops = list(self._new_crops(step))
+        while len(crops) < self.config.batch:
+            earlier = self._new_crops(step - int(rng.integers(min(step, _ECHO_STEPS) + 1)))
+            crops.append(earlier[rng.integers(len(earlier))])
+        return join(crops)
+
+    @functools.cached_property
+    def _new_crops(self) -> Callable[[int], list[Batch]]:
+        return functools.lru_cache(2 * _ECHO_STEPS)(self._make_crops)
+
+    def _make_crops(self, step: int) -> list[Batch]:
+        config = self.config
+        rng = self.run.random(step).spawn(1)[0]
         jitter = Jitter(config.jitter_share, config.jitter_deg, config.jitter_px, config.jitter_ms)
-        simulated = (
-            int(config.simulated * config.batch + rng.random()) if self.sweeps else config.batch
-        )
-        examples: list[Batch] = []
-        while len(examples) < config.batch:
-            if len(examples) < simulated:
-                example = make_example(*simulated_crop(step, jitter, rng))
-            else:
-                example = make_example(*random_crop(self.sweeps, jitter, rng))
-            if len(example.truth) and rng.random() < _interest(example):
-                examples.append(example)
-        return join(examples)
+        crops: list[Batch] = []
+        while len(crops) < config.batch / _USES_OF_A_CROP:
+            is_simulated = not self.sweeps or rng.random() < config.simulated
+            while True:
+                crop = (
+                    simulated_crop(step, jitter, rng)
+                    if is_simulated
+                    else random_crop(self.sweeps, jitter, rng)
+                )
+                example = make_example(*thinned(crop, rng))
+                if len(example.truth) and rng.random() < _interest(example):
+                    break
+            crops.append(example)
+        return crops
 
 
 def _interest(example: Batch) -> float:
     """The chance of training on a crop. A bare road or wall takes as long, and teaches little."""
     error = (example.candidates[:, 0] / example.truth - 1).abs().clamp(max=0.2)
-    return max(float(error.mean()) / 0.02, 0.15)
+    return max(float(error.mean()) / 0.02, 5 * len(example.sky) / len(error), 0.15)

@@ -11,6 +11,7 @@ from neuro_perception.depth.completion.cpu_stages import CpuStages
 from neuro_perception.depth.completion.reference.blend import candidates_at
 from neuro_perception.depth.completion.reference.fill import Fill
 from neuro_perception.depth.completion.stages import FEATURE_CHANNELS, Image, network_size
+from neuro_perception.depth.completion.view import Gaps
 from neuro_perception.runtime.native import Processor
 
 
@@ -22,6 +23,7 @@ class Batch:
     pixels: torch.Tensor  # (pixels, 3): image, y, x
     candidates: torch.Tensor  # (pixels, candidates)
     truth: torch.Tensor  # (pixels,)
+    sky: torch.Tensor  # (other pixels, 3), where there is nothing to see
 
     def to(self, device: torch.device) -> "Batch":
         """The same on a device."""
@@ -34,18 +36,20 @@ def stages_for(height: int, width: int) -> CpuStages:
     return CpuStages(height, width, Processor())
 
 
-def make_example(sparse: Image, truth: Image, epipole: Image, max_gap: int) -> Batch:
-    """One image, with the truth pixels that the pipeline would call valid."""
+def make_example(sparse: Image, truth: Image, epipole: Image, gaps: Gaps) -> Batch:
+    """One image, with the truth pixels that the pipeline would fill. Sky is infinitely far."""
     stages = stages_for(*sparse.shape)
     features = np.empty((*network_size(*sparse.shape), FEATURE_CHANNELS), np.int8)
-    stages.prepare(sparse, epipole, max_gap, features)
+    stages.prepare(sparse, epipole, gaps, features)
     above, below, planar, nearest = stages.planes()
     fill = Fill(above, below, planar.view(np.float32), nearest.view(np.float32))
     known = (truth > 0) & (fill.nearest[: len(truth), : truth.shape[1]] > 0)
     y, x = np.divmod(np.flatnonzero(known), truth.shape[1])
-    pixels = np.stack([np.zeros_like(y), y, x], axis=1)
+    pixels, is_sky = np.stack([np.zeros_like(y), y, x], axis=1), np.isinf(truth[y, x])
+    y, x = y[~is_sky], x[~is_sky]
     candidates = np.stack(candidates_at(fill, y, x), axis=1)
-    return Batch(*map(torch.from_numpy, (features[None], pixels, candidates, truth[y, x])))
+    arrays = features[None], pixels[~is_sky], candidates, truth[y, x], pixels[is_sky]
+    return Batch(*map(torch.from_numpy, arrays))
 
 
 def join(examples: Sequence[Batch]) -> Batch:
@@ -55,4 +59,5 @@ def join(examples: Sequence[Batch]) -> Batch:
         torch.cat([example.pixels + torch.tensor([i, 0, 0]) for i, example in enumerate(examples)]),
         torch.cat([example.candidates for example in examples]),
         torch.cat([example.truth for example in examples]),
+        torch.cat([example.sky + torch.tensor([i, 0, 0]) for i, example in enumerate(examples)]),
     )

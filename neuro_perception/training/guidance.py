@@ -4,54 +4,33 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 import torch
 from tqdm import trange
 
 from neuro_perception.depth.completion.config import DepthConfig
-from neuro_perception.depth.completion.guidance.scorer import (
-    CIRCLES,
-    FEATURES,
-    HIDDEN,
-    Scorer,
-    save_scorer,
-)
+from neuro_perception.depth.completion.guidance.reference import SCORER_FILE
 from neuro_perception.depth.completion.runner import DepthRunner
+from neuro_perception.depth.completion.scorer import Scorer
 from neuro_perception.depth.completion.stages import Image
 from neuro_perception.training.guidance_examples import scene_examples
+from neuro_perception.training.scorers import fit_scorer
 
-_BATCH = 2048
 CAUTION = 0.5  # How much more harm counts than help. Real images earn less trust than simulated.
 
 
 def fit(examples: Sequence[Sequence[Image]], steps: int, caution: float = CAUTION) -> Scorer:
     """Lowers the absolute error of what `scene_examples` gives."""
-    columns = [
-        torch.from_numpy(np.concatenate(parts, axis=-1).T.copy())
-        for parts in zip(*examples, strict=True)
-    ]
-    mean, spread = columns[0].mean(0), columns[0].std(0) + 0.01
-    columns[0] = (columns[0] - mean) / spread
-    torch.manual_seed(0)
-    first, last = torch.nn.Linear(FEATURES, HIDDEN), torch.nn.Linear(HIDDEN, CIRCLES)
-    optimiser = torch.optim.AdamW([*first.parameters(), *last.parameters()], weight_decay=0.02)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.01, total_steps=steps)
-    for _ in trange(steps, desc="steps", disable=None):
-        chosen = torch.randint(len(columns[0]), (_BATCH,))
-        features, pulls, depth, nearest, farthest, truth = (part[chosen] for part in columns)
-        scores = last(first(features).relu())
+
+    def loss(scores: torch.Tensor, columns: Sequence[torch.Tensor]) -> torch.Tensor:
+        pulls, depth, nearest, farthest, truth = columns
         gains = scores + (scores * scores + 1 / 16).sqrt()
         moved = (depth + (gains * pulls).sum(1)).clamp(nearest, farthest)
         harm = (moved - truth).abs() - (depth - truth).abs()
         # Rooms count too. A weight from the truth instead would favour near answers.
-        loss = ((harm + caution * harm.relu()) / depth**0.25).mean()
-        optimiser.zero_grad()
-        loss.backward()
-        optimiser.step()
-        schedule.step()
-    weights = first.weight / spread
-    arrays = weights, first.bias - weights @ mean, last.weight, last.bias
-    return Scorer(*(array.detach().numpy() for array in arrays))
+        weighted: torch.Tensor = (harm + caution * harm.relu()) / depth**0.25
+        return weighted.mean()
+
+    return fit_scorer(SCORER_FILE, examples, loss, steps)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -67,7 +46,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     examples = [example for number in numbers for example in scene_examples(number, runner)]
     notes = {"data": "simulation", "model": args.model.name}
     notes |= {"scenes": args.scenes, "steps": args.steps, "caution": CAUTION}
-    save_scorer(fit(examples, args.steps), args.out, notes)
+    SCORER_FILE.save(fit(examples, args.steps), args.out, notes)
 
 
 if __name__ == "__main__":

@@ -51,7 +51,9 @@ def scene_examples(number: int, runner: DepthRunner) -> Iterator[list[Image]]:
         odd[odd - _least_nearby(every) > np.maximum(1.5, odd / 4)] = 0  # Hidden from the camera.
         for sparse, truth in ((every, exact), (even, odd)):
             workspace = runner.workspace(exact.shape)
-            report, depth, confidence = workspace.densify(sparse, projection.epipole, view.max_gap)
+            report, depth, confidence = workspace.densify(
+                sparse, projection.epipole, view.gaps(runner.version)
+            )
             y, x = unsure_pixels(np.where(truth > 0, depth, np.float32(0)), confidence)
             chosen = rng.permutation(len(y))[:_PIXELS]
             y, x, picture = y[chosen], x[chosen], _spoiled(image, rng)

@@ -9,12 +9,14 @@ from torch.nn import functional
 from neuro_perception.depth.completion.reference.blend import (
     CODES_PER_OCTAVE,
     CODES_PER_UNIT_FACTOR,
+    SKY_POWER,
 )
 from neuro_perception.depth.completion.stages import CANDIDATES
 from neuro_perception.training.examples import Batch
 
 TOLERANCE = 0.1  # Confidence is the chance of a relative error below this.
 _STREET_M = 12.0
+_SKY_LOG_ODDS = 1.2  # A pixel is left empty when these are the odds of sky against a surface.
 
 
 class Scores(NamedTuple):
@@ -43,7 +45,7 @@ def predict(head: torch.Tensor, batch: Batch) -> tuple[torch.Tensor, torch.Tenso
 
 
 def loss(head: torch.Tensor, batch: Batch, rmse_weight: float) -> torch.Tensor:
-    """Each image's MAE and RMSE, a relative error that keeps near things right, and confidence."""
+    """Each image's MAE and RMSE, a relative error for near things, confidence, and the sky."""
     depth, confidence = predict(head, batch)
     error, image = (depth - batch.truth).abs(), batch.pixels[:, 0]
     relative = error / batch.truth
@@ -57,9 +59,22 @@ def loss(head: torch.Tensor, batch: Batch, rmse_weight: float) -> torch.Tensor:
     right = (relative < TOLERANCE).float()
     return (
         (weight * metres).mean()
-        + 5 * relative.mean()
-        + 0.5 * functional.binary_cross_entropy(confidence.nan_to_num(), right)
+        + 4 * (depth / batch.truth).log().abs().mean()
+        + functional.binary_cross_entropy(confidence.nan_to_num(), right)
+        + _sky_loss(head, batch)
     )
+
+
+def _sky_loss(head: torch.Tensor, batch: Batch) -> torch.Tensor:
+    """The blend ignores the sum of the candidates' powers, which so tells the odds of sky."""
+    surfaces = batch.pixels[::3]  # Few are in doubt, and they cost as much as the depth's loss.
+    image, y, x = torch.cat([surfaces, batch.sky]).T
+    quarters = head.reshape(*head.shape[:-1], -1, 4)
+    logits = quarters[image, y // 4, x // 4, :CANDIDATES, y & 2 | x >> 1 & 1]
+    log_odds = 2 * (_power_of_two(logits.float()).sum(-1) / SKY_POWER).log() - _SKY_LOG_ODDS
+    on_surface = functional.softplus(-log_odds[: len(surfaces)]).sum() * 3
+    in_sky = functional.softplus(log_odds[len(surfaces) :]).sum()
+    return (on_surface + in_sky) / len(batch.pixels)
 
 
 def score(

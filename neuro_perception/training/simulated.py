@@ -25,7 +25,7 @@ from neuro_perception.training.crops import (
 )
 
 # Making a scene takes as long as 50 crops, so a window of scenes slides along as training goes.
-_WINDOW, _STEPS_A_SCENE = 24, 40
+_WINDOW, _STEPS_A_SCENE = 16, 40
 _EXACT_SHARE = 0.12
 _PIXELS_A_TRUTH = 30
 
@@ -36,7 +36,7 @@ def _scene(number: int) -> Scene:
 
 
 def simulated_crop(step: int, jitter: Jitter, rng: Generator, size: tuple[int, int] = CROP) -> Crop:
-    """The truth is exact depth, or the returns of rings between those of the input."""
+    """The truth is exact depth, or the returns of rings between those of the input, and the sky."""
 
     def attempt() -> Crop:
         scene = _scene(step // _STEPS_A_SCENE + int(rng.integers(min(1 + step, _WINDOW))))
@@ -45,16 +45,29 @@ def simulated_crop(step: int, jitter: Jitter, rng: Generator, size: tuple[int, i
         if not len(few):
             return attempt()
         scale = 0.3 if scene.kind == "room" else 2.0 if rng.random() < 0.1 else 1.0
+        scale *= 0.02 if rng.random() < 0.2 else 1.0
         rig = random_rig(few, scale, size, rng)
-        if lidar.lasers == 128 or not lidar.is_repeating or rng.random() < _EXACT_SHARE:
+        is_real = bool(lidar.table_deg)
+        if (
+            (lidar.lasers == 128 and not is_real)
+            or not lidar.is_repeating
+            or rng.random() < _EXACT_SHARE
+        ):
             believed = jitter.believed(rig, rng)
             sparse = believed.project(_sweep_in_view(scene, lidar, pose, rig, rng).points)
-            return believed.crop(sparse, _exact_depth(scene, pose, rig, rng))
+            return believed.crop(sparse, exact_depth(scene, pose, rig, rng))
         stride = min(max(random_stride(rng), 48 // lidar.lasers), 128 // lidar.lasers)
-        sweep = _sweep_in_view(scene, lidar.denser(stride), pose, rig, rng)
+        dense = lidar.denser(stride)
+        if is_real and (lidar.lasers > 64 or rng.random() < 0.6):
+            dense = lidar
+            stride = 2
+        sweep = _sweep_in_view(scene, dense, pose, rig, rng)
         assert sweep.ring is not None
         chosen = sweep.ring % stride == rng.integers(stride)
-        return held_out_crop(sweep.points, chosen, rig, jitter, rng)
+        crop = held_out_crop(sweep.points, chosen, rig, jitter, rng)
+        if scene.kind != "room":
+            crop.truth[np.isinf(exact_depth(scene, pose, rig, rng)) & (crop.truth == 0)] = np.inf
+        return crop
 
     return first_full(attempt)
 
@@ -79,7 +92,8 @@ def _sweep_in_view(scene: Scene, lidar: Lidar, pose: Matrix, rig: Rig, rng: Gene
     return lidar.sweep(scene, pose, rng, Beams(directions.take(seen, axis=0), laser[seen]))
 
 
-def _exact_depth(scene: Scene, pose: Matrix, rig: Rig, rng: Generator) -> Image:
+def exact_depth(scene: Scene, pose: Matrix, rig: Rig, rng: Generator) -> Image:
+    """At some of the pixels, and 0 at the others. The sky is infinitely far."""
     truth = np.zeros((rig.camera.height, rig.camera.width), np.float32)
     y, x = np.divmod(
         np.sort(rng.integers(truth.size, size=truth.size // _PIXELS_A_TRUTH)), len(truth.T)
@@ -88,5 +102,5 @@ def _exact_depth(scene: Scene, pose: Matrix, rig: Rig, rng: Generator) -> Image:
     hits = scene.cast(eye[:3, 3], pixel_rays(rig.camera, eye, y, x))
     # A window has two depths, and either is right.
     is_known = (hits.reach > 0.1) & (hits.reach < 100) & ~scene.is_of(hits, Surface.GLASS)
-    truth[y, x] = np.where(is_known, hits.reach, 0)
+    truth[y, x] = np.where(is_known | np.isinf(hits.reach), hits.reach, 0)
     return truth

@@ -12,7 +12,7 @@ from neuro_perception.sensors.sweep import Sweep
 def split_sweeps(
     sweeps: Iterable[Sweep], most: int, most_held: int
 ) -> tuple[list[RingSweep], list[RingSweep]]:
-    """Those to train on, and the last ones, up to a fifth. Long input is thinned evenly."""
+    """Those to train on, and each sensor's last, up to a fifth. Long input is thinned evenly."""
     kept: list[RingSweep] = []
     every = 1
     for index, sweep in enumerate(tqdm(sweeps, "reading", unit=" sweeps", disable=None)):
@@ -22,5 +22,9 @@ def split_sweeps(
                 kept, every = kept[::2], 2 * every
     if len(kept) < 2:
         raise InputError(f"training needs 2 sweeps of 1,000 returns or more, and found {len(kept)}")
-    held = min(most_held, max(len(kept) // 5, 1))
-    return kept[:-held], kept[-held:]
+    held: list[RingSweep] = []
+    for sensor in dict.fromkeys(sweep.sensor for sweep in kept):
+        own = [sweep for sweep in kept if sweep.sensor == sensor]
+        held += own[len(own) - min(most_held, len(own) // 5) :]
+    held = held or kept[-1:]
+    return [sweep for sweep in kept if sweep not in held], held

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from neuro_perception.depth.rings import RingSweep
 from neuro_perception.sensors.camera import Camera
@@ -21,6 +22,7 @@ from neuro_perception.training.crops import (
 )
 
 _VALIDATION_CAMERA = Camera.pinhole(1216, 352, 720.0, 720.0, 608.0, 150.0)
+_STREET_RANGE_M = 10.0
 
 
 def random_crop(
@@ -28,21 +30,36 @@ def random_crop(
 ) -> Crop:
     """A random sweep, heading, mirror, scale, lens, mounting and choice of rings."""
 
+    odds = sweep_odds(sweeps)
+
     def attempt() -> Crop:
-        sweep = sweeps[int(rng.integers(len(sweeps)))]
-        scale = np.exp(rng.uniform(-0.25, 0.25))
+        sweep = sweeps[int(rng.choice(len(sweeps), p=odds))]
+        scale = np.exp(rng.uniform(-0.3, 0.3))
         resize = np.diag([scale, scale * rng.choice([-1, 1]), scale, 1])
         few = sweep.points[rng.integers(len(sweep.points), size=16)] @ resize[:3, :3]
-        rig, stride = random_rig(few, scale, size, rng), random_stride(rng)
+        # A small scene has its camera close to the LiDAR, and some cameras are always close.
+        spread = min(float(np.median(np.linalg.norm(few, axis=1))) / _STREET_RANGE_M, 1.0)
+        rig = random_rig(few, spread * rng.choice([0.02, 1.0], p=[0.35, 0.65]), size, rng)
+        stride = random_stride(rng, int(sweep.ring.max()) + 1)
         pose = rig.pose @ resize
         ahead = np.flatnonzero(sweep.points @ pose[2, :3].astype(np.float32) > -pose[2, 3])
         chosen = sweep.ring.take(ahead) % stride == rng.integers(stride)
         if rng.random() < 0.08:  # Sensors with coarser steps along a ring.
             chosen[rng.integers(2) :: 2] = False
+        elif rng.random() < 0.1:  # Sensors with no rings.
+            chosen = rng.random(len(ahead)) < rng.uniform(0.15, 0.6)
         points = sweep.points.take(ahead, axis=0)
         return held_out_crop(points, chosen, Rig(rig.camera, pose), jitter, rng)
 
     return first_full(attempt)
+
+
+def sweep_odds(sweeps: Sequence[RingSweep]) -> NDArray[np.float64]:
+    """Each sensor's share is the root of its returns, so that a long drive drowns no other out."""
+    sizes = np.array([len(sweep.points) for sweep in sweeps], float)
+    sensor = np.unique([sweep.sensor for sweep in sweeps], return_inverse=True)[1]
+    odds: NDArray[np.float64] = sizes / np.sqrt(np.bincount(sensor, sizes))[sensor]
+    return odds / float(odds.sum())
 
 
 def validation_crops(sweeps: Sequence[RingSweep], stride: int) -> Iterator[Crop]:

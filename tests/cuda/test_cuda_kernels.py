@@ -96,7 +96,7 @@ def test_depth_equals_the_cpus_from_sweep_to_sweep(gpu):
         size = case.view.camera.height, case.view.camera.width
         ours, cpu = CudaWorkspace(graph, size), make_workspace(graph, size, Processor())
         for points in (case.points, case.points[::3])[: 2 if size[0] < 100 else 1]:
-            given = points, case.projection, case.projection.epipole, case.view.max_gap
+            given = points, case.projection, case.projection.epipole, case.view.gaps(case.version)
             assert bits(ours.complete(*given)) == bits(cpu.complete(*given)), f"case {index}"
 
 

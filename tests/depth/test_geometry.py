@@ -8,7 +8,7 @@ from scipy.ndimage import distance_transform_edt
 from neuro_perception import Camera, DepthCompleter, DepthConfig
 from neuro_perception.depth.completion.reference.fill import make_fill
 from neuro_perception.depth.completion.reference.project import project
-from neuro_perception.depth.completion.view import View
+from neuro_perception.depth.completion.view import Gaps, View
 from neuro_perception.simulation.shapes import Box, cast
 from neuro_perception.simulation.street import CAMERA, LIDAR_TO_CAMERA, Street
 
@@ -72,7 +72,9 @@ def test_the_planar_fill_is_exact_on_a_plane():
     truth = np.float32(100 / np.arange(3, 44))[:, None].repeat(16, axis=1)
     sparse = np.zeros_like(truth)
     sparse[::10, ::3] = truth[::10, ::3]
-    np.testing.assert_allclose(make_fill(sparse, 2, 10, 20).planar[:41], truth, rtol=1e-4)
+    np.testing.assert_allclose(
+        make_fill(sparse, 2, 10, 10, Gaps(20, 2))[0].planar[:41], truth, rtol=1e-4
+    )
 
 
 def test_pixels_far_from_any_return_are_invalid_and_those_near_one_are_not():

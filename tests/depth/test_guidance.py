@@ -7,12 +7,8 @@ import pytest
 
 from neuro_perception import DepthCompleter, DepthConfig, InputError
 from neuro_perception.depth.completion.guidance import cpu, reference
-from neuro_perception.depth.completion.guidance.scorer import (
-    SHAPES,
-    Scorer,
-    load_scorer,
-    save_scorer,
-)
+from neuro_perception.depth.completion.guidance.reference import SCORER_FILE
+from neuro_perception.depth.completion.scorer import Scorer
 from neuro_perception.sensors.transforms import turn_matrix
 from neuro_perception.simulation.scenes.frames import simulate_frame
 from neuro_perception.simulation.scenes.scene import Scene
@@ -42,7 +38,7 @@ def error_ratio(spoil, **settings):
 
 
 def random_scorer(rng):
-    return Scorer(*(rng.normal(0, 0.5, shape).astype(np.float32) for shape in SHAPES))
+    return Scorer(*(rng.normal(0, 0.5, shape).astype(np.float32) for shape in SCORER_FILE.shapes))
 
 
 @pytest.mark.parametrize("size", [(1, 1), (1, 70), (70, 2), (5, 7), (90, 130), (300, 400)])
@@ -120,6 +116,6 @@ def test_a_camera_on_its_side_gains_as_much():
 def test_a_damaged_scorer_is_refused(tmp_path):
     scorer, path = random_scorer(np.random.default_rng(0)), tmp_path / "scorer.safetensors"
     for bias in (np.full(3, np.nan, np.float32), np.zeros(4, np.float32), np.zeros(3)):
-        save_scorer(scorer._replace(gain_bias=bias), path, {})
+        SCORER_FILE.save(scorer._replace(gain_bias=bias), path, {})
         with pytest.raises(InputError, match="damaged: gain_bias"):
-            load_scorer(path)
+            SCORER_FILE.load(path)

@@ -30,7 +30,7 @@ def run(name):
         make_workspace(graph, (HEIGHT, WIDTH), Processor()),
         view.projection(LIDAR_TO_CAMERA),
     )
-    workspace.complete(Street(0).sweep(0.0).points, projection, projection.epipole, view.max_gap)
+    workspace.complete(Street(0).sweep(0.0).points, projection, projection.epipole, view.gaps())
     workspace.session.run()
     given, outputs = workspace.session.inputs[graph.inputs[0]], workspace.session.outputs
     if name.startswith("depthnet"):

@@ -237,6 +237,7 @@ class DepthCase:
     head: np.ndarray
     threads: int
     step: int
+    version: int = 2
     min_confidence = 0.3
 
     @property
@@ -248,7 +249,7 @@ class DepthCase:
         stages = make_stages(view.camera.height, view.camera.width)
         features = np.empty((*self.head.shape[:2], FEATURE_CHANNELS), np.int8)
         sparse = stages.project(self.points, self.projection)
-        report = stages.prepare(sparse, self.projection.epipole, view.max_gap, features)
+        report = stages.prepare(sparse, self.projection.epipole, view.gaps(self.version), features)
         depth, confidence = stages.blend(self.head)
         cloud = stages.cloud(view, depth, confidence, self.min_confidence, self.step)
         arrays = np.array(report, np.int32), sparse, features, depth, confidence, cloud
@@ -266,7 +267,7 @@ class DepthCase:
         return [
             np.array([1, self.threads, len(points)], np.int32),
             projection_struct(self.projection),
-            fill_struct(self.projection.epipole, self.view.max_gap),
+            fill_struct(self.projection.epipole, self.view.gaps(self.version)),
             cloud_struct(self.view, self.min_confidence, self.step),
             points.tobytes() or b"\0",
             self.head,
@@ -293,11 +294,19 @@ def depth_cases():
         scenes.append((camera, np.r_[street if index % 3 == 2 else scattered, junk[:count]]))
     coarse = Street(0).sweep(0.0, 16, 150).points  # Returns that are widened far.
     scenes.append((Camera.pinhole(300, 120, 700, 700, 150, 20), coarse))
+    elevation = np.arctan2(street[:, 2], np.hypot(street[:, 0], street[:, 1]))
+    uneven = street[(elevation > -0.05) | (np.abs(elevation % 0.11) < 0.008)]
+    scenes += [(Camera.pinhole(150, 190, 300, 300, 75, 40), uneven)] * 2
     cases = []
     for index, (camera, points) in enumerate(scenes):
-        view = View(camera, DepthConfig(image="raw", max_gap_deg=[5.0, 30.0, 0.1][index % 3]))
+        view = View(
+            camera,
+            DepthConfig(image="raw", max_gap_deg=[0.0, 30.0, 0.1, 0.0, 5.0, 0.0, 0.0][index % 7]),
+        )
         shape = *network_size(camera.height, camera.width), HEAD_CHANNELS
         head = codes(rng, shape, extreme=index % 4 == 3)
+        head[::3, ::2, :44] = head[::3, ::2, :44] // 4 - 24  # About as likely as the sky.
         threads, step = rng.integers(1, [5, 4]).tolist()
-        cases.append(DepthCase(view, points.astype(np.float32), head, threads, step))
+        version = 1 if index % 6 == 4 else 2
+        cases.append(DepthCase(view, points.astype(np.float32), head, threads, step, version))
     return cases

@@ -100,7 +100,7 @@ def test_a_missing_or_huge_file_is_refused_unread(tmp_path):
     ("graph", "processing", "version", "fault"),
     [
         (load_depth_graph(), "gesture", 1, "a model for 'gesture'"),
-        (load_depth_graph(), "depth-blend", 2, "version 2 of the depth-blend processing"),
+        (load_depth_graph(), "depth-blend", 3, "version 3 of the depth-blend processing"),
         (small_graph(), "depth-blend", 1, "must take 'features'"),
     ],
 )

@@ -10,6 +10,7 @@ from neuro_perception import DepthCompleter, DepthConfig
 from neuro_perception.cli.main import main
 from neuro_perception.depth.completion.model import SHIPPED_MODEL, load_depth_graph
 from neuro_perception.depth.completion.stages import HEAD_CHANNELS, network_size
+from neuro_perception.depth.completion.view import Gaps
 from neuro_perception.depth.rings import sort_into_rings
 from neuro_perception.runtime.graph import Pointwise
 from neuro_perception.runtime.model_file import checkpoint_path, load_model
@@ -48,7 +49,7 @@ def train(*arguments):
 def test_the_blend_in_torch_is_the_deployed_one():
     rng = np.random.default_rng(0)
     sparse = np.float32(rng.uniform(2, 50, (45, 70)) * (rng.random((45, 70)) < 0.1))
-    example = make_example(sparse, np.ones_like(sparse), np.zeros(3, np.float32), 30)
+    example = make_example(sparse, np.ones_like(sparse), np.zeros(3, np.float32), Gaps(30, 1))
     head = rng.integers(-128, 128, (*network_size(45, 70), HEAD_CHANNELS)).astype(np.int8)
     _, y, x = example.pixels.numpy().T
     assert len(y) > 2500

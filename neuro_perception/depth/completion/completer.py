@@ -4,7 +4,7 @@ import functools
 import math
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -12,6 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from neuro_perception.depth.completion.config import DepthConfig
 from neuro_perception.depth.completion.cpu_stages import CpuStages
+from neuro_perception.depth.completion.extension.band import Band, make_band
+from neuro_perception.depth.completion.extension.extend import extend, shipped_scorer
 from neuro_perception.depth.completion.guidance import cpu, reference
 from neuro_perception.depth.completion.guidance.picture import (
     Rgb,
@@ -19,7 +21,6 @@ from neuro_perception.depth.completion.guidance.picture import (
     cloud_colours,
     cropped_and_scaled,
 )
-from neuro_perception.depth.completion.guidance.scorer import shipped_scorer
 from neuro_perception.depth.completion.reference.stages import ReferenceStages
 from neuro_perception.depth.completion.runner import DepthRunner
 from neuro_perception.depth.completion.stages import Dense, Image
@@ -44,6 +45,11 @@ class DepthImage:
     hidden: int  # Pixels whose return was dropped, as the camera cannot see it
     _cloud: Callable[[], Image] = field(repr=False)
     _colours: Callable[[], NDArray[np.uint8]] | None = field(default=None, repr=False)
+    _unextended: "DepthImage | None" = field(default=None, repr=False)
+
+    def unextended(self) -> "DepthImage":
+        """Without what `extend` guessed. The cloud is of this, and so must be what clears space."""
+        return self._unextended or self
 
     def cloud(self) -> Image:
         """(N, 4): x, y, z in the camera's frame and confidence, without points smeared at edges."""
@@ -60,7 +66,7 @@ class DepthCompleter:
     def __init__(self, config: DepthConfig | None = None) -> None:
         self._config = config = config or DepthConfig()
         self._runner = self._make_runner()
-        self._scorer = shipped_scorer() if config.guided else None
+        self._scorer = reference.shipped_scorer() if config.guided else None
         self._lock = threading.Lock()
         self._last_view: tuple[Camera, View] | None = None
 
@@ -100,11 +106,17 @@ class DepthCompleter:
             turns = projection.quarter_turns
             epipole = projection.turned_epipole if self._config.remove_hidden else _NO_PARALLAX
             size = view.camera.height, view.camera.width
+            size = size[::-1] if turns else size
             dense = self._runner.run(
-                size[::-1] if turns else size,
-                lambda work: work.complete(xyz, projection, epipole, view.max_gap),
+                size,
+                lambda work, version: work.complete(xyz, projection, epipole, view.gaps(version)),
             )
-            return self._finished(dense, view, turns, picture)
+            result = self._finished(dense, view, turns, picture)
+            if not self._config.extend:
+                return result
+            sparse = turned(self._runner.workspace(size).stages.project(xyz, projection), turns)
+            band = make_band(view, sparse, dense, projection, xyz)
+            return self._extended(result, band, turns, picture)
 
     def complete_sparse(
         self, sparse_depth: ArrayLike, camera: Camera, image: ArrayLike | None = None
@@ -126,9 +138,12 @@ class DepthCompleter:
             size = view.camera.height, view.camera.width
             sparse = resampled(depth, self._config, size)
             dense = self._runner.run(
-                size, lambda work: work.densify(sparse, _NO_PARALLAX, view.max_gap)
+                size, lambda work, version: work.densify(sparse, _NO_PARALLAX, view.gaps(version))
             )
-            return self._finished(dense, view, 0, picture)
+            result = self._finished(dense, view, 0, picture)
+            if not self._config.extend:
+                return result
+            return self._extended(result, make_band(view, sparse, dense), 0, picture)
 
     def _make_runner(self) -> DepthRunner:
         return DepthRunner(self._config)
@@ -152,6 +167,17 @@ class DepthCompleter:
         return DepthImage(
             depth, confidence, view.camera, report.returns, report.hidden, cloud, colours
         )
+
+    def _extended(
+        self, result: DepthImage, band: Band, turns: int, picture: Rgb | None
+    ) -> DepthImage:
+        limits = self._config.min_depth, self._config.max_depth
+        picture = None if picture is None else np.rot90(picture, turns)
+        depth, confidence = (
+            turned(image, -turns) for image in extend(band, picture, shipped_scorer(), limits)
+        )
+        np.copyto(depth, result.depth, where=confidence == result.confidence)  # Guidance stays.
+        return replace(result, depth=depth, confidence=confidence, _unextended=result)
 
     def _picture_of(self, image: ArrayLike | None, camera: Camera, view: View) -> Rgb | None:
         if image is None:

@@ -16,7 +16,7 @@ class DepthConfig(Settings):
 
     model: str = setting(
         "",
-        "Model file, or pruned, simulation, depthnet, depthnet-ds or depthnet-pruned; "
+        "Model file, or free, pruned, simulation, depthnet, depthnet-ds or depthnet-pruned; "
         "empty for the default.",
     )
     backend: str = setting(
@@ -37,10 +37,15 @@ class DepthConfig(Settings):
     min_depth: float = setting(0.1, "Nearer returns are ignored (m).", limits=(0.01, 1000.0))
     max_depth: float = setting(250.0, "Farther returns are ignored (m).", limits=(0.01, 1000.0))
     max_gap_deg: float = setting(
-        5.0, "Widest gap between two rings that is filled (degrees).", limits=(0.1, 30.0)
+        0.0,
+        "No wider gap between two rings is filled (degrees). 0 is 5, or no cap with `free`.",
+        limits=(0.0, 30.0),
     )
     remove_hidden: bool = setting(True, "Drop returns that the camera cannot see.")
     guided: bool = setting(False, "With an image, depth edges follow its edges.")
+    extend: bool = setting(
+        False, "The ground and upright things go on below and above the rings, in the image only."
+    )
     cloud_min_confidence: float = setting(
         0.95, "The cloud leaves out pixels of lower confidence.", limits=(0.0, 1.0)
     )

@@ -14,7 +14,7 @@ from neuro_perception.depth.completion.stages import (
     Image,
     network_size,
 )
-from neuro_perception.depth.completion.view import MAX_GAP_ROWS, Projection, View
+from neuro_perception.depth.completion.view import MAX_GAP_ROWS, Gaps, Projection, View
 from neuro_perception.errors import InputError
 from neuro_perception.runtime.native import Processor, address, library, owned
 from neuro_perception.sensors.camera import check_image_size
@@ -32,9 +32,11 @@ def projection_struct(projection: Projection) -> bytes:
     )
 
 
-def fill_struct(epipole: Image, max_gap: int) -> bytes:
+def fill_struct(epipole: Image, gaps: Gaps) -> bytes:
     """`np_fill_settings`."""
-    return _struct(("f4", 3, epipole), ("i4", 1, min(max(max_gap, 0), MAX_GAP_ROWS)))
+    return _struct(
+        ("f4", 3, epipole), ("i4", 2, [min(max(gaps.most, 0), MAX_GAP_ROWS), gaps.version])
+    )
 
 
 def cloud_struct(view: View, minimum: float, step: int) -> bytes:
@@ -90,11 +92,11 @@ class CpuStages:
         )
         return sparse
 
-    def prepare(self, sparse: Image, epipole: Image, max_gap: int, features: Codes) -> FillReport:
+    def prepare(self, sparse: Image, epipole: Image, gaps: Gaps, features: Codes) -> FillReport:
         report = np.zeros(len(FillReport._fields), np.int32)
         library().np_prepare(
             *self._context,
-            fill_struct(epipole, max_gap),
+            fill_struct(epipole, gaps),
             address(sparse, np.float32, self._size),
             address(features, np.int8, (*self._cells, FEATURE_CHANNELS)),
             report.ctypes.data,

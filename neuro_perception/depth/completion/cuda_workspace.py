@@ -14,7 +14,7 @@ from neuro_perception.depth.completion.stages import (
     Image,
     network_size,
 )
-from neuro_perception.depth.completion.view import Projection
+from neuro_perception.depth.completion.view import Gaps, Projection
 from neuro_perception.runtime.cuda.device import Gpu, Launch, gpu_errors
 from neuro_perception.runtime.cuda.network import CudaNetwork
 from neuro_perception.runtime.cuda.source import arguments, kernel_constant
@@ -44,17 +44,15 @@ class CudaWorkspace:
             self._fields = self._allocate()
             self._from_points, self._from_image = self._captured(True), self._captured(False)
 
-    def complete(
-        self, points: Image, projection: Projection, epipole: Image, max_gap: int
-    ) -> Dense:
+    def complete(self, points: Image, projection: Projection, epipole: Image, gaps: Gaps) -> Dense:
         counts = np.array([len(points), projection.quarter_turns], np.int32).tobytes()
-        header = projection_struct(projection) + fill_struct(epipole, max_gap) + counts
+        header = projection_struct(projection) + fill_struct(epipole, gaps) + counts
         return self._run(self._from_points, header, points)
 
-    def densify(self, sparse: Image, epipole: Image, max_gap: int) -> Dense:
+    def densify(self, sparse: Image, epipole: Image, gaps: Gaps) -> Dense:
         """See `Workspace`, but `sparse` is left as it is."""
         return self._run(
-            self._from_image, bytes(_PROJECTION_BYTES) + fill_struct(epipole, max_gap), sparse
+            self._from_image, bytes(_PROJECTION_BYTES) + fill_struct(epipole, gaps), sparse
         )
 
     def network_alone(self) -> Callable[[], None]:
@@ -105,6 +103,8 @@ class CudaWorkspace:
             "header": self._given,
             "given": self._given + _HEADER_BYTES,
             "row_counts": device.zeros(4 * height),
+            "places": device.zeros(4 * rows),
+            "limits": device.zeros(12 * rows),
             "samples": device.zeros(4 * (kernel_constant("SPACING_SAMPLES") + 1)),
             "network_input": ports[graph.inputs[0]],
             "network_output": ports[graph.outputs[0]],
@@ -133,7 +133,9 @@ class CudaWorkspace:
             Launch("count_returns", *by_row),
             Launch("sample_returns", *by_row),
             Launch("measure_spacing", (1,), kernel_constant("SPACING_SAMPLES"), frame),
-            *over(drop_hidden=pixels, widen=padded, carry=2 * fields["columns"], fill=padded),
+            *over(drop_hidden=pixels, widen=padded, carry=2 * fields["columns"]),
+            Launch("limit_rows", (1,), kernel_constant("LIMIT_THREADS"), frame),
+            *over(fill=padded),
         ]
         return self._device.graph([*launches, *before, *self.network.launches, *after])
 

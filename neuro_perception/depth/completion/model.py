@@ -2,14 +2,15 @@
 
 import os
 from pathlib import Path
+from typing import NamedTuple
 
 from neuro_perception.depth.completion.depthnet import network as depthnet
 from neuro_perception.depth.completion.stages import (
     FEATURE_CHANNELS,
     HEAD_CHANNELS,
     PROCESSING,
-    PROCESSING_VERSION,
 )
+from neuro_perception.depth.completion.view import PROCESSING_VERSION
 from neuro_perception.errors import InputError
 from neuro_perception.runtime.graph import Graph
 from neuro_perception.runtime.model_file import SHIPPED, load_model_among
@@ -17,6 +18,7 @@ from neuro_perception.runtime.model_file import SHIPPED, load_model_among
 SHIPPED_MODEL = SHIPPED / "depth.safetensors"
 NAMED_MODELS = {
     "": SHIPPED_MODEL,
+    "free": SHIPPED / "depth-free.safetensors",
     "pruned": SHIPPED / "depth-pruned.safetensors",
     "simulation": SHIPPED / "depth-simulation.safetensors",
     "depthnet": SHIPPED / "depthnet.safetensors",
@@ -26,6 +28,13 @@ NAMED_MODELS = {
 _VERSIONS = {PROCESSING: PROCESSING_VERSION, depthnet.PROCESSING: depthnet.PROCESSING_VERSION}
 
 
+class DepthModel(NamedTuple):
+    """A network, and the version of the processing around it."""
+
+    graph: Graph
+    version: int
+
+
 def depth_model_path(name: str) -> Path:
     """The file of a shipped model, or else the named file."""
     return NAMED_MODELS.get(name) or Path(os.path.expanduser(name))  # noqa: PTH111
@@ -33,6 +42,11 @@ def depth_model_path(name: str) -> Path:
 
 def load_depth_graph(name: str = "") -> Graph:
     """That of a shipped model, or of the one in the named file."""
+    return load_depth_model(name).graph
+
+
+def load_depth_model(name: str = "") -> DepthModel:
+    """A shipped one, or the one in the named file."""
     model, path = load_model_among(_VERSIONS, str(depth_model_path(name)))
     if not isinstance(graph := model.graph, Graph):
         raise InputError(f"{path} holds a spiking network, which cannot complete depth")
@@ -42,7 +56,7 @@ def load_depth_graph(name: str = "") -> Graph:
                 f"{path} must take 'depths' (2 channels of int16, 128 codes a metre) "
                 "and give 'residual' and 'spread' (1 channel each, the same size)"
             )
-        return graph
+        return DepthModel(graph, model.processing_version)
     names = *graph.inputs, *graph.outputs
     ports = [(name, graph.shape(name, 2, 2), graph.tensors[name].dtype) for name in names]
     channels = ("features", FEATURE_CHANNELS), ("head", HEAD_CHANNELS)
@@ -51,4 +65,4 @@ def load_depth_graph(name: str = "") -> Graph:
             f"{path} must take 'features' ({FEATURE_CHANNELS} channels) "
             f"and give 'head' ({HEAD_CHANNELS} channels, the same size), both int8"
         )
-    return graph
+    return DepthModel(graph, model.processing_version)

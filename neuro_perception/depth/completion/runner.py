@@ -5,7 +5,7 @@ from functools import partial
 
 from neuro_perception.depth.completion.config import DepthConfig
 from neuro_perception.depth.completion.cuda_workspace import CudaWorkspace
-from neuro_perception.depth.completion.model import load_depth_graph
+from neuro_perception.depth.completion.model import load_depth_model
 from neuro_perception.depth.completion.stages import Dense
 from neuro_perception.depth.completion.workspace import Workspace, make_workspace
 from neuro_perception.errors import InputError
@@ -14,14 +14,15 @@ from neuro_perception.runtime.cuda.device import GpuError
 from neuro_perception.runtime.native import Processor
 from neuro_perception.runtime.timing import least_milliseconds
 
-Job = Callable[[Workspace | CudaWorkspace], Dense]
+Job = Callable[[Workspace | CudaWorkspace, int], Dense]  # With the version of its model.
 
 
 class DepthRunner:
     """A model on a back end. `note` says why it is not on the GPU, if there is one."""
 
     def __init__(self, config: DepthConfig) -> None:
-        self.graph, self._wanted = load_depth_graph(config.model), config.backend
+        self.graph, self.version = load_depth_model(config.model)
+        self._wanted = config.backend
         self.note, self.has_failed = "", False
         on_kernels = config.backend != "reference"
         self._processor = Processor(config.backend, config.threads) if on_kernels else None
@@ -52,7 +53,7 @@ class DepthRunner:
         except GpuError as error:
             self.has_failed = True
             self._leave_gpu(f"the GPU failed, and the CPU took over: {error}")
-        return job(self.workspace(size))
+        return job(self.workspace(size), self.version)
 
     def workspace(self, size: tuple[int, int]) -> Workspace:
         """The CPU's, for a height and a width. Only the last is kept."""
@@ -69,11 +70,11 @@ class DepthRunner:
         if self._gpu_workspace is None or self._gpu_workspace.size != size:
             self._gpu_workspace, self._is_proven = None, False
             self._gpu_workspace = CudaWorkspace(self.graph, size)
-        on_gpu = partial(job, self._gpu_workspace)
+        on_gpu = partial(job, self._gpu_workspace, self.version)
         found = on_gpu()
         if self._is_proven or not found[0].returns:
             return found
-        on_cpu = partial(job, self.workspace(size))
+        on_cpu = partial(job, self.workspace(size), self.version)
         if _bits(found) != _bits(on_cpu()):
             raise GpuError("its depth differs from the CPU's")
         self._is_proven = True

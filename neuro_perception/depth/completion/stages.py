@@ -5,10 +5,9 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from neuro_perception.depth.completion.view import Projection, View
+from neuro_perception.depth.completion.view import Gaps, Projection, View
 
 PROCESSING = "depth-blend"
-PROCESSING_VERSION = 1
 FEATURE_CHANNELS = 32
 CANDIDATES = 11
 HEAD_CHANNELS = 4 * (CANDIDATES + 2)  # Each 2x2: the candidates' logits, a factor, a confidence.
@@ -30,7 +29,7 @@ class FillReport(NamedTuple):
     hidden: int
     reach: int  # Pixels by which each return is widened to either side.
     ring_gap: int  # The median number of rows between rings.
-    support: int  # Pixels this near to a return are valid.
+    support: int  # No valid pixel is farther from the rows that hold returns.
     first_row: int  # The rows that hold returns.
     end_row: int
 
@@ -52,9 +51,7 @@ class Stages(Protocol):
     def project(self, points: Image, projection: Projection) -> Image:
         """The nearest return of each pixel, or 0; valid until the next call."""
 
-    def prepare(
-        self, sparse: Image, epipole: Image, max_gap: int, features: Codes, /
-    ) -> FillReport:
+    def prepare(self, sparse: Image, epipole: Image, gaps: Gaps, features: Codes, /) -> FillReport:
         """Erase hidden returns from `sparse`, fill between the others, and write `features`."""
 
     def nearest(self, sparse: Image) -> NDArray[np.int16]:

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,9 +12,18 @@ from neuro_perception.depth.completion.config import DepthConfig
 from neuro_perception.depth.completion.lens import Lens
 from neuro_perception.sensors.camera import Camera
 
+PROCESSING_VERSION = 2  # The newest.
 MAX_GAP_ROWS = 254
+VERSION_1_GAP_DEG = 5.0
 _SIDEWAYS = math.sin(math.radians(50))  # Past 45, so that a mount at 45 degrees does not flicker.
 _MAX_SLOPE = 40.0  # A surface seen at under 1.4 degrees is taken for a jump between two.
+
+
+class Gaps(NamedTuple):
+    """Which gaps between returns are filled."""
+
+    most: int  # Rows.
+    version: int  # Of the processing. 1 fills them all, and 2 those of the sensor's pattern.
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +70,7 @@ class View:
         self.camera = camera = camera if raw else camera.rectified()
         self.lens = Lens.of(camera)
         self.intrinsics = np.array([camera.k[i] for i in (0, 4, 2, 5)], np.float32)
-        self.max_gap = min(round(camera.k[4] * math.radians(config.max_gap_deg)), MAX_GAP_ROWS)
+        self._max_gap_deg = config.max_gap_deg
         self.max_jump = _MAX_SLOPE / min(camera.k[0], camera.k[4])
         self._depth_limits = config.min_depth, config.max_depth
 
@@ -70,6 +80,12 @@ class View:
         baseline = np.array([(tx - cx * tz) / fx, (ty - cy * tz) / fy, tz])
         self._from_optical = np.eye(4)
         self._from_optical[:3] = np.c_[np.eye(3), r.T @ baseline] if raw else np.c_[r, baseline]
+
+    def gaps(self, version: int = PROCESSING_VERSION) -> Gaps:
+        """For a model of this version."""
+        cap_deg = self._max_gap_deg or (VERSION_1_GAP_DEG if version == 1 else 0)
+        cap = round(self.camera.k[4] * math.radians(cap_deg)) if cap_deg else MAX_GAP_ROWS
+        return Gaps(min(cap, MAX_GAP_ROWS), version)
 
     def projection(self, lidar_to_camera: NDArray[np.float64]) -> Projection:
         """How points of a LiDAR at this pose reach the image."""

@@ -15,7 +15,7 @@ from neuro_perception.depth.completion.stages import (
     Stages,
     network_size,
 )
-from neuro_perception.depth.completion.view import Projection
+from neuro_perception.depth.completion.view import Gaps, Projection
 from neuro_perception.runtime.cpu import CpuSession
 from neuro_perception.runtime.graph import Graph, Session
 from neuro_perception.runtime.native import Processor
@@ -31,17 +31,15 @@ class Workspace:
     stages: Stages
     session: Session
 
-    def complete(
-        self, points: Image, projection: Projection, epipole: Image, max_gap: int
-    ) -> Dense:
+    def complete(self, points: Image, projection: Projection, epipole: Image, gaps: Gaps) -> Dense:
         """`densify` from points, in the image that the projection's quarter turns give."""
         sparse = turned(self.stages.project(points, projection), projection.quarter_turns)
         end_stage("project")
-        return self.densify(sparse, epipole, max_gap)
+        return self.densify(sparse, epipole, gaps)
 
-    def densify(self, sparse: Image, epipole: Image, max_gap: int) -> Dense:
+    def densify(self, sparse: Image, epipole: Image, gaps: Gaps) -> Dense:
         """The fill's report, depth and confidence. Hidden returns are erased from `sparse`."""
-        report = self.stages.prepare(sparse, epipole, max_gap, self.session.inputs["features"])
+        report = self.stages.prepare(sparse, epipole, gaps, self.session.inputs["features"])
         end_stage("fill")
         self.session.run(report.head_rows)
         end_stage("network")
@@ -54,10 +52,10 @@ class DepthNetWorkspace(Workspace):
 
     graph: Graph
 
-    def densify(self, sparse: Image, epipole: Image, max_gap: int) -> Dense:
+    def densify(self, sparse: Image, epipole: Image, gaps: Gaps) -> Dense:
         cells = network_size(*self.size)
         unused = np.empty((*cells, FEATURE_CHANNELS), np.int8)
-        report = self.stages.prepare(sparse, epipole, max_gap, unused)
+        report = self.stages.prepare(sparse, epipole, gaps, unused)
         valid = self.stages.blend(np.zeros((*cells, HEAD_CHANNELS), np.int8))[0] > 0
         rows = np.flatnonzero(valid.any(axis=1)).tolist()
         wanted = range(rows[0], rows[-1] + 1) if rows else range(0)

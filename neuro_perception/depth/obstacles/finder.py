@@ -41,6 +41,7 @@ def find_obstacles(
 
     The `returns` count too: the image leaves out what is doubtful, or hidden from the camera.
     """
+    image = image.unextended()  # A guessed floor must not clear space.
     if config.obstacles_all_round:
         own = Cloud(*returns, lidar_to_frame, min_depth)
     else:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from neuro_perception.depth.config import SyncConfig
 from neuro_perception.depth.sync.pairing import Pairing
+from neuro_perception.depth.sync.stillness import Surfaces
 from neuro_perception.depth.sync.trajectory import Stretch
 from neuro_perception.errors import InputError
 from neuro_perception.sensors.sweep import MAX_POINTS, Sweep
@@ -16,6 +17,7 @@ from neuro_perception.sensors.transforms import Matrix, TransformTree
 
 Points = NDArray[np.float32]
 _STEPS = 512  # Of a sweep's time: at 30 m/s, a point is within 3 mm of its exact place.
+_AT_REST = -1  # In place of a leg.
 _MAX_PERIOD_NS = 250_000_000
 
 
@@ -25,6 +27,7 @@ class _Earlier(NamedTuple):
     stamp_ns: int
     pose: Matrix
     source: tuple[str, int]  # The LiDAR's frame and the odometry's leg.
+    surfaces: Surfaces | None = None  # Where there is no odometry.
 
 
 class Deskewer:
@@ -44,6 +47,8 @@ class Deskewer:
         """The sweep at the pairing's time. If that cannot be had, it is the pairing's own sweep,
         and the pairing's problems say why."""
         sweep, path = pairing.sweep, pairing.path
+        if path is None and not sweep.is_repeating and config.livox_sweeps > 1:
+            return self._joined_at_rest(sweep, config.livox_sweeps)
         if path is None or path.frame == sweep.frame_id.lstrip("/"):  # SLAM has placed that one.
             return sweep
         try:
@@ -58,7 +63,20 @@ class Deskewer:
         if sweep.is_repeating:
             return still
         latest = _Earlier(points, sweep.intensity, sweep.stamp_ns, pose, (sweep.frame_id, path.leg))
-        points = self._joined(latest, config.livox_sweeps)
+        return self._with_earlier(still, latest, config.livox_sweeps)
+
+    def _joined_at_rest(self, sweep: Sweep, count: int) -> Sweep:
+        """With no poses, sweeps are joined while the surfaces around stay where they are."""
+        surfaces = Surfaces.of(sweep.points)
+        if self._earlier and not ((first := self._earlier[0].surfaces) and first.match(surfaces)):
+            self._earlier.clear()
+        source, pose = (sweep.frame_id, _AT_REST), np.eye(4)
+        latest = _Earlier(sweep.points, sweep.intensity, sweep.stamp_ns, pose, source, surfaces)
+        joined = self._with_earlier(sweep, latest, count)
+        return sweep if len(self._earlier) == 1 else replace(joined, read_times=None)
+
+    def _with_earlier(self, still: Sweep, latest: _Earlier, count: int) -> Sweep:
+        points = self._joined(latest, count)
         known = [each.intensity for each in self._earlier if each.intensity is not None]
         intensity = np.concatenate(known) if len(known) == len(self._earlier) else None
         return replace(still, points=points, ring=None, intensity=intensity)

@@ -25,6 +25,7 @@ class Network:
 
     graph: Graph
     file: bytes
+    version: int = 1  # Of the processing around it, which stays with the host.
 
     @cached_property
     def digest(self) -> str:

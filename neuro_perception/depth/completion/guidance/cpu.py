@@ -3,8 +3,8 @@
 import numpy as np
 
 from neuro_perception.depth.completion.guidance.picture import Rgb
-from neuro_perception.depth.completion.guidance.reference import SURE, Pattern
-from neuro_perception.depth.completion.guidance.scorer import CIRCLES, SHAPES, Scorer
+from neuro_perception.depth.completion.guidance.reference import CIRCLES, SCORER_FILE, SURE, Pattern
+from neuro_perception.depth.completion.scorer import Scorer
 from neuro_perception.depth.completion.stages import Image
 from neuro_perception.runtime.native import address, library
 
@@ -15,7 +15,10 @@ def guide_struct(height: int, width: int, pattern: Pattern, scorer: Scorer) -> b
         np.array([width, height], np.int32),
         np.asarray(pattern.offsets, np.int32).reshape(CIRCLES, 8, 2),
         np.array([SURE, pattern.fineness, pattern.noise], np.float32),
-        *(np.asarray(a, np.float32).reshape(s) for a, s in zip(scorer, SHAPES, strict=True)),
+        *(
+            np.asarray(a, np.float32).reshape(s)
+            for a, s in zip(scorer, SCORER_FILE.shapes, strict=True)
+        ),
     ]
     return b"".join(field.tobytes() for field in fields)
 

@@ -12,9 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuro_perception.depth.completion.guidance.picture import Rgb
-from neuro_perception.depth.completion.guidance.scorer import CIRCLES, Scorer
+from neuro_perception.depth.completion.scorer import Scorer, ScorerFile
 from neuro_perception.depth.completion.stages import Image
+from neuro_perception.runtime.model_file import SHIPPED
 
+CIRCLES = 3
+SCORER_FILE = ScorerFile("neuro_perception.guidance", 10 * CIRCLES + 3, 24, CIRCLES)
 SURE = np.float32(0.9)  # Pixels of this confidence stay as they are.
 _RADII = 0.22, 0.5, 1.0  # In ring gaps, widened by _SLACK.
 _SLACK = 3
@@ -39,6 +42,12 @@ class Surroundings(NamedTuple):
     depth: Image
     nearest: Image
     farthest: Image
+
+
+@functools.cache
+def shipped_scorer() -> Scorer:
+    """The one that serves every depth model."""
+    return SCORER_FILE.load(SHIPPED / "guidance.safetensors")
 
 
 def pattern_for(picture: Rgb, ring_gap: int) -> Pattern:

@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from neuro_perception.depth.completion.reference.fill import Fill, present_or, span_of
+from neuro_perception.depth.completion.reference.fill import Fill, distance_of, present_or, span_of
 from neuro_perception.depth.completion.reference.returns import read_at
 from neuro_perception.depth.completion.stages import CANDIDATES, Codes, Image
 
 CODES_PER_OCTAVE = 8
 CODES_PER_UNIT_FACTOR = 1024
+SKY_POWER = 32.0  # Version 2 has one more candidate, the sky, whose power is fixed.
+_SKY = np.float32(-4)  # As a confidence: every pixel that shares in it is below 0.
 _NEIGHBOURS = ((0, -3), (0, 3), (0, -10), (0, 10), (-12, 0), (12, 0))
 
 
@@ -23,15 +25,21 @@ def candidates_at(fill: Fill, y: NDArray[Any], x: NDArray[Any]) -> list[Image]:
     return [planar, top, bottom, top + along * (bottom - top), nearest, *beside]
 
 
-def blend(fill: Fill, head: Codes, height: int, width: int) -> tuple[Image, Image]:
-    """Depth, NaN far from any return, and confidence, 0 there."""
+def blend(fill: Fill, head: Codes, height: int, width: int, version: int) -> tuple[Image, Image]:
+    """Depth, NaN far from any return and in the sky, and confidence, 0 there."""
     rows, columns, _ = head.shape
     codes = head.reshape(rows, columns, -1, 2, 2).transpose(2, 0, 3, 1, 4)
     codes = codes.reshape(-1, 2 * rows, 2 * columns)
     powers = _power_of_two(codes[:CANDIDATES])
     factor = 1 + codes[CANDIDATES].astype(np.float32) / np.float32(CODES_PER_UNIT_FACTOR)
-    weights = powers * (factor / functools.reduce(np.add, powers))
+    total = functools.reduce(np.add, powers)
+    weights = powers * (factor / total)
     odds = _power_of_two(codes[CANDIDATES + 1])
+    chance = odds / (1 + odds)
+    if version >= 2:
+        rows_above = (2 * np.arange(2 * rows) - 1).clip(0)
+        has_no_return = distance_of(fill.below[rows_above, ::2]) > 2
+        chance = np.where((total < SKY_POWER) & has_no_return, _SKY, chance)
 
     y, x = np.mgrid[:height, :width]
     terms = (
@@ -39,8 +47,8 @@ def blend(fill: Fill, head: Codes, height: int, width: int) -> tuple[Image, Imag
         for weight, candidate in zip(weights, candidates_at(fill, y, x), strict=True)
     )
     depth = functools.reduce(np.add, terms)
-    confidence = _upsampled(odds / (1 + odds))[:height, :width]
-    valid = fill.nearest[:height, :width] > 0
+    confidence = _upsampled(chance)[:height, :width]
+    valid = (fill.nearest[:height, :width] > 0) & (confidence >= 0)
     return np.where(valid, depth, np.float32("nan")), np.where(valid, confidence, np.float32(0))
 
 

@@ -6,7 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from neuro_perception.depth.completion.reference.pattern import (
+    RowLimits,
+    even_limits,
+    pattern_limits,
+)
 from neuro_perception.depth.completion.stages import PIXELS_PER_CELL, Image
+from neuro_perception.depth.completion.view import Gaps
 
 NO_RETURN = 255
 TINY = np.float32(1e-9)
@@ -47,7 +53,9 @@ class Fill:
     nearest: Image  # Negative where the pixel is too far from any return.
 
 
-def make_fill(sparse: Image, reach: int, support: int, max_gap: int) -> Fill:
+def make_fill(
+    sparse: Image, reach: int, ring_gap: int, support: int, gaps: Gaps
+) -> tuple[Fill, RowLimits]:
     sparse = np.pad(sparse, [(0, -side % PIXELS_PER_CELL) for side in sparse.shape])
     widened = np.zeros_like(sparse)
     for distance in range(reach + 1):
@@ -57,8 +65,15 @@ def make_fill(sparse: Image, reach: int, support: int, max_gap: int) -> Fill:
     cost, nearest = _nearest(above, below, reach)
     top, bottom, along = span_of(above, below, nearest)
     planar = top * bottom / np.maximum(bottom + along * (top - bottom), TINY)
-    supported = (cost <= support**2) | (distance_of(above) + distance_of(below) <= max_gap)
-    return Fill(above, below, planar, np.where(supported, nearest, -nearest))
+    up, down = distance_of(above), distance_of(below)
+    if gaps.version == 1:
+        limits = even_limits(len(sparse), support, gaps.most)
+    else:
+        limits = pattern_limits(up, down, ring_gap, support, gaps.most)
+    over, under = limits.above[:, None], limits.below[:, None]
+    near = np.select([up < down, down < up], [over, under], np.minimum(over, under))
+    supported = (cost <= near**2) | (up + down <= limits.gap[:, None])
+    return Fill(above, below, planar, np.where(supported, nearest, -nearest)), limits
 
 
 def _from_column(image: NDArray[Any], offset: int, outside: int) -> NDArray[Any]:

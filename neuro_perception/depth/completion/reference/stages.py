@@ -5,7 +5,7 @@ import numpy as np
 from neuro_perception.depth.completion.depthnet.network import make_inputs
 from neuro_perception.depth.completion.reference import blend, features, fill, project, returns
 from neuro_perception.depth.completion.stages import Codes, FillReport, Image
-from neuro_perception.depth.completion.view import View
+from neuro_perception.depth.completion.view import Gaps, View
 
 
 class ReferenceStages:
@@ -17,18 +17,21 @@ class ReferenceStages:
     def __init__(self, height: int, width: int) -> None:
         self._size = height, width
 
-    def prepare(self, sparse: Image, epipole: Image, max_gap: int, out: Codes, /) -> FillReport:
-        reach, ring_gap, support = returns.measure_spacing(sparse, max_gap)
+    def prepare(self, sparse: Image, epipole: Image, gaps: Gaps, out: Codes, /) -> FillReport:
+        reach, ring_gap, support = returns.measure_spacing(sparse, gaps.most)
         hidden = returns.find_hidden(sparse, epipole, reach, ring_gap)
         sparse[hidden] = 0
-        self._fill = fill.make_fill(sparse, reach, support, max_gap)
+        self._version = gaps.version
+        self._fill, limits = fill.make_fill(sparse, reach, ring_gap, support, gaps)
         out[...] = features.make_features(self._fill)
         rows = np.nonzero(sparse)[0].tolist()
         span = (rows[0], rows[-1] + 1) if rows else (0, 0)
+        if rows:
+            support = max(support, limits.beyond(*span))
         return FillReport(len(rows), int(hidden.sum()), reach, ring_gap, support, *span)
 
     def blend(self, head: Codes) -> tuple[Image, Image]:
-        return blend.blend(self._fill, head, *self._size)
+        return blend.blend(self._fill, head, *self._size, self._version)
 
     @staticmethod
     def cloud(view: View, depth: Image, confidence: Image, minimum: float, step: int) -> Image:
