@@ -29,6 +29,7 @@ from neuro_perception.demo.harness import (
     private_ros,
     time_message,
 )
+from neuro_perception.depth.obstacles.lone import Company
 from neuro_perception.messages.fields import stamp_ns
 from neuro_perception.nodes.common.input_topic import STATIC_QOS
 from neuro_perception.nodes.config import node_command
@@ -92,7 +93,8 @@ class Soak:
         sweeps = [Street().sweep(3 * position) for position in range(SCENES)]
         self._clouds = [cloud_message(sweep) for sweep in sweeps]
         complete = DepthCompleter().complete
-        self._right = [complete(s.points, CAMERA, LIDAR_TO_CAMERA).depth.tobytes() for s in sweeps]
+        kept = (Company(sweep).returns().points for sweep in sweeps)
+        self._right = [complete(each, CAMERA, LIDAR_TO_CAMERA).depth.tobytes() for each in kept]
         self._sent: list[float] = []
         self._heard: list[tuple[int, float, bool]] = []  # Number, latency in ms, and whether right.
         self._is_serving, self._reasons = False, []  # One for each fall-back.

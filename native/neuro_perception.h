@@ -119,8 +119,9 @@ typedef struct {
 NP_API void np_score_edges(const np_projection *camera, const np_edge_columns *edges,
                            const int8_t *maps, const float *poses, int64_t count, float *scores);
 
-// A return's company. NP_FLOATS is added to a pair or a single that lies before its neighbours.
-enum { NP_NO_RETURN, NP_JOINED, NP_PAIRED, NP_SINGLE, NP_FLOATS };
+// A return's company. NP_FLOATS is added to a pair or a single that lies before its neighbours,
+// and NP_ADRIFT besides if nothing else is close to it in space.
+enum { NP_NO_RETURN, NP_JOINED, NP_PAIRED, NP_SINGLE, NP_FLOATS, NP_ADRIFT = 8 };
 // `points` is count x 3. Returns 0 if there is no memory.
 NP_API int32_t np_lone_returns(const float *points, int32_t count, uint8_t *kinds);
 // Marks the points, which are in order of x, that lie in a straight line of four or more.

@@ -149,6 +149,30 @@ static uint8_t judge(const grid *g, const beam *own, int32_t *partner) {
   return (alike ? NP_PAIRED : NP_SINGLE) | (floats ? NP_FLOATS : 0);
 }
 
+// Whether nothing is close by in space. Other floating returns and the ground below do not count.
+static int is_adrift(const grid *g, const beam *own, const uint8_t *kinds) {
+  grid wide = *g;
+  wide.reach = fminf(0.5f / own->range, 0.06f);
+  const float radius = wide.reach * own->range, lowest = own->rise * own->range - 0.15f;
+  const int last = min_int(row_of(own->rise + wide.reach), g->last_row);
+  for (int row = max_int(row_of(own->rise - wide.reach), g->first_row); row <= last; row++) {
+    span spans[2];
+    for (int count = spans_near(&wide, own, row, spans); count--;)
+      for (int32_t at = spans[count].first; at < spans[count].end; at++) {
+        const int32_t other = g->order[at];
+        const float beyond = g->range[other] - own->range;
+        if (fabsf(beyond) >= radius) continue;
+        const float aside = g->azimuth[other] + spans[count].shift;
+        const float rise = g->rise[other] - own->rise;
+        const float angle = aside * aside + rise * rise;
+        if (!(kinds[other] & NP_FLOATS) && g->rise[other] * g->range[other] > lowest &&
+            angle * own->range * own->range + beyond * beyond < radius * radius)
+          return 0;
+      }
+  }
+  return 1;
+}
+
 // The mean angle between returns, where there are any.
 static float mean_spacing(const grid *g, int32_t count) {
   int blocks = 0;
@@ -206,19 +230,26 @@ int32_t np_lone_returns(const float *points, int32_t count, uint8_t *kinds) {
   for (size_t i = 0; i < n; i++) order[starts[cell[i] + 1]++] = (int32_t)i;
   const int32_t returns = starts[CELLS];
   grid g = {azimuth, rise, range, order, starts, 0, -1, 0};
-  if (returns) g.first_row = cell[*order] / COLUMNS, g.last_row = cell[order[returns - 1]] / COLUMNS;
+  if (returns) {
+    g.first_row = cell[order[0]] / COLUMNS;
+    g.last_row = cell[order[returns - 1]] / COLUMNS;
+  }
   g.reach = fminf(fmaxf(1.6f * mean_spacing(&g, max_int(returns, 1)), LEAST_REACH), 2.5f * DEGREE);
   join_runs(&g, n, (uint8_t *)(starts + CELLS + 3), kinds);
   int32_t *const partner = cell;
-  for (size_t i = 0; i < n; i++)
-    if (!kinds[i] && cell[i] < CELLS)
-      kinds[i] = judge(&g, &(beam){azimuth[i], rise[i], range[i]}, &partner[i]);
+  for (size_t i = 0; i < n; i++) {
+    if (kinds[i] || cell[i] == CELLS) continue;
+    kinds[i] = judge(&g, &(beam){azimuth[i], rise[i], range[i]}, &partner[i]);
+  }
   // The end of a longer chain has one neighbour too.
   int32_t ends = 0;
   for (size_t i = 0; i < n; i++)
-    if ((kinds[i] & ~NP_FLOATS) == NP_PAIRED && kinds[partner[i]] == NP_JOINED)
+    if ((kinds[i] & 3) == NP_PAIRED && kinds[partner[i]] == NP_JOINED)
       order[ends++] = (int32_t)i;
   while (ends) kinds[order[--ends]] = NP_JOINED;
+  for (size_t i = 0; i < n; i++)
+    if (kinds[i] & NP_FLOATS && is_adrift(&g, &(beam){azimuth[i], rise[i], range[i]}, kinds))
+      kinds[i] |= NP_ADRIFT;
   free(azimuth);
   return 1;
 }

@@ -41,7 +41,8 @@ void np_place_points(const np_obstacle_settings *settings, const float *pose, fl
   for (int64_t start = 0; start < count; start += CHUNK) {
     const int size = min_int((int)(count - start), CHUNK);
     int32_t beams[CHUNK], cells[CHUNK];
-    place_chunk(settings, pose, least_range, points + 3 * start, size, placed + start, beams, cells);
+    place_chunk(settings, pose, least_range, points + 3 * start, size, placed + start, beams,
+                cells);
     for (int i = 0; i < size; i++) {
       const float z = placed[start + i].z, low = lowest[cells[i]];
       lowest[cells[i]] = z < low ? z : low;

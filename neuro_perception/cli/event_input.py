@@ -48,10 +48,12 @@ def write_results(
     """Run the motion stage, or else the gestures'. Returns the table's rows."""
     setup = setup_for_input(args, "events", notes)
     pipeline = setup.event_pipeline(notes, gestures=not motion, motion=motion)
-    recording = setup.event_recording(args.input, notes, motion=motion)
+    if not args.input.exists():
+        raise InputError(f"{args.input} does not exist")
     kind = table_kind(f"a table of {'objects' if motion else 'gestures'}", columns)
     claim(args.out, kind, [args.input, args.config, setup.gesture.model])
     check_writable(args.out)
+    recording = setup.event_recording(args.input, notes, motion=motion)
     rows = [row for result in pipeline.run(recording) for row in rows_of(result)]
     if notes.incomplete and not pipeline.stages.tally["events_in"]:
         raise InputError("none of the input's events could be used")

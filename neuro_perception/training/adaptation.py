@@ -64,9 +64,11 @@ def adapt(sweeps: Iterable[Sweep], out: Path, config: AdaptationConfig) -> Adapt
         if run.processes > 1:
             raise InputError("adapt runs in one process: use `train depth` under torchrun")
         seconds = _FLOAT_SHARE * 60 * config.minutes - (time.monotonic() - began)
-        steps = DepthTrainer(run, settings, training).fit(new, seconds=max(seconds, 1.0))
+        steps = DepthTrainer(run, settings, training, model.processing_version).fit(
+            new, seconds=max(seconds, 1.0)
+        )
         settings = dataclasses.replace(settings, quantised_steps=int(_QUANTISED_SHARE * steps))
-        graph = DepthTrainer(run, settings, training).quantise(new)
+        graph = DepthTrainer(run, settings, training, model.processing_version).quantise(new)
     result = Adapted(before, _score(graph, images), steps)
     history = list(model.notes.get("adapted", []))
     if result.is_better:

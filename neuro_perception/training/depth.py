@@ -82,6 +82,7 @@ class DepthTrainer:
     run: Run
     config: TrainingConfig
     sweeps: Sequence[RingSweep]
+    version: int = PROCESSING_VERSION  # Of the model's processing. The first has no sky.
 
     def fit(
         self,
@@ -105,7 +106,7 @@ class DepthTrainer:
             batch = self.batch(step).to(self.run.device)
             with self.run.mixed_precision():
                 head = network(batch.features)
-            return objective.loss(head, batch, self.config.rmse_weight)
+            return objective.loss(head, batch, self.config.rmse_weight, self.version > 1)
 
         schedule = steps, trapezium(steps)
         taken = self.run.fit(network, optimisers, loss_at, *schedule, checkpoint, resume, seconds)
@@ -123,7 +124,9 @@ class DepthTrainer:
 
         def loss_at(step: int) -> torch.Tensor:
             batch = self.batch(first + step)
-            return objective.loss(quantised(batch.features), batch, config.rmse_weight)
+            return objective.loss(
+                quantised(batch.features), batch, config.rmse_weight, self.version > 1
+            )
 
         self.run.alone().fit(quantised, [optimiser], loss_at, steps, trapezium(steps))
         return quantised.graph()

@@ -44,7 +44,9 @@ def predict(head: torch.Tensor, batch: Batch) -> tuple[torch.Tensor, torch.Tenso
     return depth.mean(0), (odds / (1 + odds)).mean(0)
 
 
-def loss(head: torch.Tensor, batch: Batch, rmse_weight: float) -> torch.Tensor:
+def loss(
+    head: torch.Tensor, batch: Batch, rmse_weight: float, has_sky: bool = True
+) -> torch.Tensor:
     """Each image's MAE and RMSE, a relative error for near things, confidence, and the sky."""
     depth, confidence = predict(head, batch)
     error, image = (depth - batch.truth).abs(), batch.pixels[:, 0]
@@ -61,7 +63,7 @@ def loss(head: torch.Tensor, batch: Batch, rmse_weight: float) -> torch.Tensor:
         (weight * metres).mean()
         + 4 * (depth / batch.truth).log().abs().mean()
         + functional.binary_cross_entropy(confidence.nan_to_num(), right)
-        + _sky_loss(head, batch)
+        + (_sky_loss(head, batch) if has_sky else 0)
     )
 
 

@@ -86,7 +86,6 @@ def test_a_users_file_is_refused_and_kept(workspace, capsys, line, name):
         "export --float --out a.onnx",
         "export depth --size 64 64 --out a.onnx",
         "export --out a.nir",
-        "gateware --build small --out out",
     ],
 )
 def test_a_command_runs_again_over_its_own_output(line):

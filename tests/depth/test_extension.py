@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
-from neuro_perception.depth.obstacles.config import ObstacleConfig
 
 from neuro_perception import Camera, DepthCompleter, DepthConfig
+from neuro_perception.depth.config import ObstacleConfig
 from neuro_perception.depth.obstacles.finder import find_obstacles
+from neuro_perception.depth.obstacles.lone import Returns
 from neuro_perception.sensors.transforms import optical_mount
 from neuro_perception.simulation.scenes.lidar import VLP_16
 
@@ -43,8 +44,11 @@ def test_it_clears_no_space():
     assert (results[1].confidence[FLOOR] > 0.95).any()
     np.testing.assert_array_equal(*(result.cloud() for result in results))
     nothing, to_base = np.empty((0, 4), np.float32), np.linalg.inv(MOUNT)
+    none = Returns(nothing[:, :3], nothing[:, 3])
     config = ObstacleConfig(obstacle_min_height=0.0, obstacle_band=(-1.0, 5.0))
-    plain, extended = (find_obstacles(each, nothing, to_base, config) for each in results)
+    plain, extended = (
+        find_obstacles(each, none, np.eye(4), to_base, config, 0.1) for each in results
+    )
     np.testing.assert_array_equal(plain.ranges, extended.ranges)
     np.testing.assert_array_equal(plain.points, extended.points)
 

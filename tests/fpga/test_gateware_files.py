@@ -87,3 +87,9 @@ def test_the_pynq_bus_names_what_is_missing(tmp_path, monkeypatch):
         (tmp_path / f"a.{suffix}").touch()
     with pytest.raises(InputError, match="needs a board with PYNQ"):
         open_device(config)
+
+
+def test_the_command_replaces_its_own_files(folder, monkeypatch):
+    verilog = (folder / "accelerator.v").read_text()
+    monkeypatch.setattr("neuro_perception.fpga.gateware.top.emit_verilog", lambda _: verilog)
+    assert main(["gateware", "--build", "small", "--mhz", "125", "--out", str(folder)]) == 0

@@ -246,4 +246,5 @@ def test_strangers_are_thinned_out_and_expire_while_a_client_stays(tmp_path, mon
         until(lambda: sum(map(is_open, raws)) == 8)
         monkeypatch.setattr(strangers, "GRACE_S", 0.0)
         until(lambda: not any(map(is_open, raws)))
-        assert is_right(task := random_task(), client.run(task, PATIENCE_S))
+        task = random_task()
+        assert is_right(task, client.run(task, PATIENCE_S))

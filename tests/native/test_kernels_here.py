@@ -10,6 +10,7 @@ from spiking_cases import spiking_cases
 
 from neuro_perception import InputError
 from neuro_perception.depth.completion.cpu_stages import CpuStages
+from neuro_perception.depth.completion.view import Gaps
 from neuro_perception.runtime.cpu import CpuSession
 from neuro_perception.runtime.graph import Convolution, Pointwise
 from neuro_perception.runtime.native import INSTRUCTION_SETS, Processor, available_instruction_sets
@@ -111,7 +112,7 @@ def test_an_absent_instruction_set_is_refused_by_name():
 def test_a_wrong_array_does_not_reach_c(sparse):
     features = np.zeros((2, 2, 32), np.int8)
     with pytest.raises(InputError, match="expected a contiguous"):
-        CpuStages(8, 8, Processor()).prepare(sparse, np.zeros(3, np.float32), 10, features)
+        CpuStages(8, 8, Processor()).prepare(sparse, np.zeros(3, np.float32), Gaps(10, 1), features)
 
 
 def test_a_layer_is_sparse_from_its_crossover_on_and_the_cases_have_both():

@@ -10,6 +10,7 @@ from rcl_interfaces.srv import DescribeParameters
 from neuro_perception.demo.harness import image_pixels
 from neuro_perception.depth.completion.completer import DepthCompleter
 from neuro_perception.depth.completion.config import DepthConfig
+from neuro_perception.depth.obstacles.lone import Company
 from neuro_perception.messages.camera_info import camera_from_info
 from neuro_perception.nodes.config import DepthNodeConfig
 from neuro_perception.simulation import street
@@ -23,7 +24,7 @@ def test_every_output_equals_the_pipelines_and_has_the_sweeps_stamp(vehicle, swe
     image, info, confidence, cloud = messages = [vehicle.output(stamp, name) for name in names]
 
     completer = DepthCompleter()
-    expected = completer.complete(sweep.points, CAMERA, LIDAR_TO_CAMERA)
+    expected = completer.complete(Company(sweep).returns().points, CAMERA, LIDAR_TO_CAMERA)
     assert {msg.header.frame_id for msg in messages} == {CAMERA.frame_id}
     assert (image.encoding, image.step) == ("32FC1", 4 * CAMERA.width)
     np.testing.assert_array_equal(image_pixels(image), expected.depth)
@@ -82,7 +83,9 @@ def test_parameters_are_described_checked_and_applied(vehicle, sweep, tmp_path):
     view = {"crop": [100, 52, 800, 300], "scale": 0.5}
     assert vehicle.set_parameters(encoding="16UC1", **view).successful
     image = vehicle.output(vehicle.send())
-    metres = DepthCompleter(DepthConfig(**view)).complete(sweep.points, CAMERA, LIDAR_TO_CAMERA)
+    metres = DepthCompleter(DepthConfig(**view)).complete(
+        Company(sweep).returns().points, CAMERA, LIDAR_TO_CAMERA
+    )
     assert (image.encoding, image.width, image.height) == ("16UC1", 400, 150)
     near = metres.depth < 65
     np.testing.assert_allclose(image_pixels(image)[near], metres.depth[near] * 1000, atol=0.51)
@@ -110,7 +113,7 @@ def test_a_camera_file_and_a_given_transform_replace_the_topics(vehicle, sweep, 
     vehicle.wait_for_report("set camera_frame")
     assert vehicle.set_parameters(camera_frame="front").successful
     image = vehicle.output(vehicle.send())
-    expected = DepthCompleter().complete(sweep.points, CAMERA, LIDAR_TO_CAMERA)
+    expected = DepthCompleter().complete(Company(sweep).returns().points, CAMERA, LIDAR_TO_CAMERA)
     assert image.header.frame_id == "front"
     np.testing.assert_array_equal(image_pixels(image), expected.depth)
 

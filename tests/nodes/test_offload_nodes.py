@@ -11,6 +11,7 @@ from std_msgs.msg import UInt8MultiArray
 
 from neuro_perception import DepthCompleter, DepthConfig
 from neuro_perception.demo.harness import NodeProcess
+from neuro_perception.depth.obstacles.lone import Company
 from neuro_perception.nodes.common.input_topic import STATIC_QOS
 from neuro_perception.nodes.config import node_command
 from neuro_perception.offload.link import frames
@@ -33,7 +34,8 @@ def test_a_short_soak_loses_and_changes_nothing():
 def test_the_pair_says_who_serves_and_why(vehicle, tmp_path):
     def depth_of(model):
         completer = DepthCompleter(DepthConfig(model=model, scale=0.25))
-        return completer.complete(vehicle.sweep.points, CAMERA, LIDAR_TO_CAMERA).depth.tobytes()
+        points = Company(vehicle.sweep).returns().points
+        return completer.complete(points, CAMERA, LIDAR_TO_CAMERA).depth.tobytes()
 
     def next_depth():
         return vehicle.output(vehicle.send()).data.tobytes()

@@ -228,6 +228,7 @@ def prune(*arguments):
 def test_a_depth_model_is_narrowed_then_thinned_and_keeps_its_zeros(
     folder, tmp_path, counted_clock, capsys, monkeypatch
 ):
+    monkeypatch.setattr("neuro_perception.training.depth._CALIBRATION_BATCHES", 4)
     monkeypatch.setattr(sensitivity, "_LEVELS", 1)
     narrow, thin = tmp_path / "narrow.safetensors", tmp_path / "thin.safetensors"
     assert prune("depth", folder, "--out", narrow, "--budget-ms", 0.5, "--multiple", 32) == 0

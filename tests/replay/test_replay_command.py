@@ -12,6 +12,7 @@ from PIL import Image
 
 from neuro_perception import DepthCompleter, DepthConfig
 from neuro_perception.depth.completion.model import depth_model_path
+from neuro_perception.depth.obstacles.lone import Company
 from neuro_perception.messages.results import header
 from neuro_perception.replay.output_bag import message
 from neuro_perception.simulation.street import CAMERA, LIDAR_TO_CAMERA, Street
@@ -53,7 +54,7 @@ def test_both_senses_are_scored_and_recorded(replay, robot, tmp_path):
 
     topics = read_outputs(tmp_path / "result")
     right = DepthCompleter(DepthConfig(scale=0.25)).complete(
-        Street().sweep(3, 16).points, CAMERA, LIDAR_TO_CAMERA
+        Company(Street().sweep(3, 16)).returns().points, CAMERA, LIDAR_TO_CAMERA
     )
     assert topics["/depth/image"][1].data.tobytes() == right.depth.tobytes()
     for output in ("image", "camera_info", "confidence", "points", "obstacles", "scan"):

@@ -14,6 +14,7 @@ from neuro_perception import DepthCompleter, DepthConfig
 from neuro_perception.cli.main import main
 from neuro_perception.cli.options import read_settings
 from neuro_perception.depth.completion.model import SHIPPED_MODEL
+from neuro_perception.depth.completion.stages import CANDIDATES
 from neuro_perception.errors import InputError
 from neuro_perception.runtime.model_file import checkpoint_path, load_model
 from neuro_perception.simulation.street import Street
@@ -146,7 +147,8 @@ def test_adapt_improves_a_poor_model(folder, tmp_path, few_steps, monkeypatch, c
     monkeypatch.setattr(depth, "trapezium", lambda steps: lambda step: 3)
     torch.manual_seed(0)
     network, poor, out = DepthNetwork(), tmp_path / "poor", tmp_path / "out"
-    torch.nn.init.zeros_(network.biases["head"])
+    torch.nn.init.constant_(network.biases["head"][: 4 * CANDIDATES], 6.0)
+    torch.nn.init.constant_(network.biases["head"][4:8], 9.0)  # Mostly the ring above.
     save_checkpoint(network, tmp_path / "even")
     start = "--start-from", str(tmp_path / "even"), "--steps", "0", "--simulated", "0"
     assert main(["train", "depth", folder, "--out", str(poor), *start, *BRIEF]) == 0

@@ -9,7 +9,7 @@ import torch
 from neuro_perception import DepthCompleter, DepthConfig
 from neuro_perception.cli.main import main
 from neuro_perception.depth.completion.model import SHIPPED_MODEL, load_depth_graph
-from neuro_perception.depth.completion.stages import HEAD_CHANNELS, network_size
+from neuro_perception.depth.completion.stages import CANDIDATES, HEAD_CHANNELS, network_size
 from neuro_perception.depth.completion.view import Gaps
 from neuro_perception.depth.rings import sort_into_rings
 from neuro_perception.runtime.graph import Pointwise
@@ -110,7 +110,9 @@ def test_the_shipped_int8_model_is_as_good_as_its_float_weights():
     assert scores["int8"]["mae"] < scores["planar fill"]["mae"]
 
 
-def test_the_command_learns_and_its_model_runs(folder, tmp_path, capsys):
+def test_the_command_learns_and_its_model_runs(folder, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("neuro_perception.training.depth._CALIBRATION_BATCHES", 4)
+
     def errors(name, start, steps, quantised_steps):
         settings = "--steps", steps, "--quantised-steps", quantised_steps, "--batch", 2
         settings += "--simulated", 0
@@ -122,10 +124,10 @@ def test_the_command_learns_and_its_model_runs(folder, tmp_path, capsys):
     # Beating interpolation takes minutes. Unlearning an even blend of all candidates is quick.
     torch.manual_seed(0)
     network = DepthNetwork()
-    torch.nn.init.zeros_(network.biases["head"])
+    torch.nn.init.constant_(network.biases["head"][: 4 * CANDIDATES], 6.0)
     save_checkpoint(network, tmp_path / "even")
     before = errors("before", tmp_path / "even", 0, 0)
-    after = errors("new/after", tmp_path / "even", 80, 2)
+    after = errors("new/after", tmp_path / "even", 130, 2)
     assert after["int8"] < 0.9 * before["int8"]
     assert errors("again", checkpoint_path(tmp_path / "new/after"), 0, 0)["float"] == after["float"]
     assert "1 ring in 4" in capsys.readouterr().out

@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pytest
 import robot_bag as bags
+import sensor_streams as streams
 from moving_rig import RigBuilder
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import PointCloud2
@@ -40,6 +41,17 @@ def test_a_sound_bag_gets_a_config_that_replays(doctor, robot, tmp_path):
     path.write_text("mine")
     assert "is left as it is" in doctor(robot[0])[1] and path.read_text() == "mine"
     assert doctor(robot[0], "--out", robot[0])[0] == 1
+
+
+def test_the_vehicles_own_body_goes_into_the_config(doctor, tmp_path):
+    x, y = (each.ravel() for each in np.mgrid[1:2:0.04, -0.7:0.7:0.04])
+    bonnet = np.c_[x, y, np.full(len(x), -0.8)]
+    clouds = (np.r_[Street().sweep(place, 16).points, bonnet] for place in range(12))
+    path = tmp_path / "drive.mcap"
+    bags.write_bag(path, bags.transforms(), bags.camera_infos(12), streams.clouds(clouds))
+    assert "never move" in doctor(path)[1]
+    box = Vehicle(tmp_path / "vehicle.yaml").values("depth_completion", "/")["body_box"]
+    np.testing.assert_allclose(box, (1, -0.7, -0.8, 2, 0.7, -0.8), atol=0.26)
 
 
 def uncalibrated():

@@ -18,7 +18,7 @@ from neuro_perception.runtime.native import address, library
 from neuro_perception.sensors.sweep import Sweep
 from neuro_perception.sensors.transforms import Matrix
 
-_JOINED, _SINGLE, _FLOATS = 1, 3, 4  # As in neuro_perception.h.
+_JOINED, _SINGLE, _FLOATS, _ADRIFT = 1, 3, 4, 8  # As in neuro_perception.h.
 _FAINT, _BRIGHT = 0.5, 1.5  # Of the median intensity.
 _MOST_IN_LINES = 3000  # Among more, chance makes lines, and they take too long to find.
 _DUST_REACH_M = 40.0  # Farther on, a lone return is all that depth has of some real thing.
@@ -28,7 +28,7 @@ _CUBE_M = 0.1
 class Returns(NamedTuple):
     """A sweep's points, for depth and for obstacles."""
 
-    points: Image  # NaN for a near lone return that floats before its neighbours.
+    points: Image  # NaN for a lone return in open air. One among foliage helps the depth.
     confidence: Image  # 0 for any lone return, and 1 for the others.
 
 
@@ -40,7 +40,7 @@ class Company:
 
     @cached_property
     def _judged(self) -> tuple[NDArray[np.intp], NDArray[np.bool_], NDArray[np.bool_]]:
-        """The lone returns' indices, whether each floats, and whether it is faint."""
+        """The lone returns' indices, whether each is adrift, and whether it is faint."""
         points = np.require(self._sweep.points, np.float32, ["C", "A", "W"])
         kinds, count = np.empty(len(points), np.uint8), len(points)
         given = address(points, np.float32, (count, 3))
@@ -51,19 +51,19 @@ class Company:
         is_lone = (kinds[at] & 3 == _SINGLE) | (floats & (brightness < _BRIGHT))
         tried = floats | (len(at) <= _MOST_IN_LINES)
         is_lone[tried] &= ~_in_line(points[at[tried]])
-        return at[is_lone], floats[is_lone], brightness[is_lone] < _FAINT
+        return at[is_lone], kinds[at[is_lone]] & _ADRIFT > 0, brightness[is_lone] < _FAINT
 
     def returns(self, earlier: "Callable[[], Image] | None" = None) -> Returns:
         """`earlier` gives the lone returns of the sweep before, in this one's frame."""
-        at, floats, is_faint = self._judged
+        at, is_adrift, is_faint = self._judged
         points = np.array(self._sweep.points, np.float32, order="C")
         # A message that is sent again is no second look.
         if earlier and len(at) and not np.array_equal(before := earlier(), points[at]):
             is_lone = is_faint | ~_is_among(points[at], before)
-            at, floats = at[is_lone], floats[is_lone]
+            at, is_adrift = at[is_lone], is_adrift[is_lone]
         confidence = np.ones(len(points), np.float32)
-        floats = floats & (np.linalg.norm(points[at], axis=1) < _DUST_REACH_M)
-        points[at[floats]], confidence[at] = np.nan, 0
+        is_adrift = is_adrift & (np.linalg.norm(points[at], axis=1) < _DUST_REACH_M)
+        points[at[is_adrift]], confidence[at] = np.nan, 0
         return Returns(points, confidence)
 
     def lone_points(self, move: Matrix | None) -> Image:

@@ -119,7 +119,7 @@ class UNetSubject(_DepthSubject):
         settings = self._config.applied_to(self._settings, steps, stage)
         quantised = min(settings.quantised_steps, int(_QUANTISED_SHARE * steps))
         settings = dataclasses.replace(settings, quantised_steps=quantised)
-        return DepthTrainer(Run(settings), settings, self._sweeps)
+        return DepthTrainer(Run(settings), settings, self._sweeps, self.model.processing_version)
 
 
 class DepthNetSubject(_DepthSubject):
