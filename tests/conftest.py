@@ -1,10 +1,17 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 LONGEST = "fpga", "nodes", "packaging", "training", "pruning", "vehicle"
+
+
+def pytest_configure():
+    """A shell starts a background job with SIGINT ignored, which our processes would inherit."""
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_modifyitems(items):
