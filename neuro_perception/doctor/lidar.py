@@ -33,19 +33,7 @@ def _body(chart: Chart, sweeps: list[Sweep]) -> None:
     """Of each burst of clouds, the first."""
     firsts = [b for a, b in itertools.pairwise(sweeps) if b.stamp_ns - a.stamp_ns > _APART_NS]
     if come_in_parts(sweeps) or not sweeps[0].is_repeating:
-        firsts = [
-            replace(
-                first,
-                points=np.concatenate(
-                    [
-                        each.points
-                        for each in sweeps
-                        if 0 <= each.stamp_ns - first.stamp_ns < _APART_NS
-                    ]
-                ),
-            )
-            for first in (sweeps[0], *firsts)
-        ]
+        firsts = [_with_burst(first, sweeps) for first in (sweeps[0], *firsts)]
     else:
         firsts = [sweeps[0], *firsts] if firsts else sweeps
     if box := find_body(firsts):
@@ -54,6 +42,11 @@ def _body(chart: Chart, sweeps: list[Sweep]) -> None:
         chart.add(OK, "LiDAR", text, "check body_box against the vehicle's outline")
     elif box is None and (np.abs(np.linalg.norm(sweeps[0].points, axis=1) - 1) < 0.95).any():
         chart.add(OK, "LiDAR", "to find the vehicle's own body among the returns, record it moving")
+
+
+def _with_burst(first: Sweep, sweeps: list[Sweep]) -> Sweep:
+    burst = [each.points for each in sweeps if 0 <= each.stamp_ns - first.stamp_ns < _APART_NS]
+    return replace(first, points=np.concatenate(burst))
 
 
 def _tilt(chart: Chart, tree: TransformTree, sweep: Sweep, body: str) -> None:

@@ -201,7 +201,7 @@ class TransformTree:
 
     def frames(self) -> list[str]:
         with self._lock:
-            return sorted({*self._links, *(link.parent for link in self._links.values())})
+            return self._frames()
 
     @property
     def static_count(self) -> int:
@@ -244,6 +244,9 @@ class TransformTree:
             frames[frame] = None
         return list(frames)
 
+    def _frames(self) -> list[str]:
+        return sorted({*self._links, *(link.parent for link in self._links.values())})
+
     def _paths_to_common_frame(self, source: str, target: str) -> tuple[list[str], list[str]]:
         if not source or not target:
             raise InputError("a frame_id is empty")
@@ -251,7 +254,7 @@ class TransformTree:
         for index, frame in enumerate(up):
             if frame in down:
                 return up[: index + 1], down[: down.index(frame) + 1]
-        known = sorted({*self._links, *(link.parent for link in self._links.values())})
+        known = self._frames()
         if not known:
             raise InputError(f"there are no transforms on {self._topics}")
         for frame in (source, target):

@@ -18,7 +18,6 @@ from neuro_perception.depth.completion.extension.guesses import ABOVE, BELOW, GU
 from neuro_perception.depth.completion.runner import DepthRunner
 from neuro_perception.depth.completion.scorer import Scorer
 from neuro_perception.depth.completion.stages import Image
-from neuro_perception.depth.completion.view import View
 from neuro_perception.depth.rings import RingSweep, sort_into_rings
 from neuro_perception.recordings.sweeps import read_sweeps
 from neuro_perception.sensors.camera import Camera
@@ -65,7 +64,7 @@ def _random_rig(heading: float, spread: float, rng: Generator) -> Rig:
 def _examples(
     points: Image, truth: Image, rig: Rig, runner: DepthRunner, rng: Generator
 ) -> Iterator[Example]:
-    view = View(rig.camera, DepthConfig())
+    view = rig.view
     projection, sparse = view.projection(rig.pose), rig.project(points)
     gaps = view.gaps(runner.version)
     dense = runner.workspace(_SIZE).densify(sparse.copy(), projection.epipole, gaps)

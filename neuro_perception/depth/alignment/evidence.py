@@ -68,4 +68,3 @@ class Evidence:
             scan = Scan(self.returns, None if intensity is None else intensity[kept])
             self.edges = find_edges(scan, _MAX_EDGES)
             self.returns = scan.nearest_points(HIDING_CELL)
-        self.has_intensity = bool(self.edges.is_signed.any())

@@ -11,7 +11,7 @@ from neuro_perception.depth.completion.config import DepthConfig
 from neuro_perception.depth.completion.view import View
 from neuro_perception.errors import InputError
 from neuro_perception.sensors.camera import Camera
-from neuro_perception.sensors.transforms import Matrix, TransformTree, optical_mount
+from neuro_perception.sensors.transforms import Matrix, TransformTree, inverse, optical_mount
 
 Floats = NDArray[Any]
 
@@ -126,8 +126,8 @@ def _odd_transform(camera: Camera, geometry: str, pose: Matrix, points: Floats) 
     points = points[(np.abs(points) < 1e9).all(axis=1) & points.any(axis=1)]
     if not len(points):
         return None
-    inverse: Matrix = np.linalg.inv(pose).astype(np.float64)
-    place, middle = inverse[:3, 3], np.median(points, axis=0)
+    inverted = inverse(pose)
+    place, middle = inverted[:3, 3], np.median(points, axis=0)
     # A cloud in a map's frame is far from its origin too, and the camera with it.
     apart = float(np.linalg.norm(place))
     if apart > _MAX_APART_M and np.linalg.norm(place - middle) > np.linalg.norm(middle) + apart / 2:
@@ -136,12 +136,12 @@ def _odd_transform(camera: Camera, geometry: str, pose: Matrix, points: Floats) 
     if pose[2, 2] > 0.9 and _share_in_view(camera, geometry, pose, points) < 0.01:
         words = "the camera looks along the LiDAR's z, where there are no returns, so its frame is"
         return Oddity("transform", f"{words} not an optical frame", pose=OPTICAL_AXES @ pose)
-    if pose[1, 2] > -0.5 and inverse[1, 2] < -0.9:
+    if pose[1, 2] > -0.5 and inverted[1, 2] < -0.9:
         words = (
             "the camera is not upright beside the LiDAR, and would be by the inverse transform: "
             "unless it is mounted so, the transform is the wrong way round"
         )
-        return Oddity("transform", words, False, inverse)
+        return Oddity("transform", words, False, inverted)
     return None
 
 
