@@ -55,6 +55,7 @@ class Chain:
         proxy = wire.start("proxy", [sys.executable, script, wire.host, self._port])
         self._address = f"{wire.host}:{port_of(proxy)}"
         self._start_offload()
+        self.aborts = 0
 
         def to_server(number: int) -> Action:
             return lambda: self._server.process.send_signal(number)
@@ -69,6 +70,15 @@ class Chain:
         if isinstance(wire, Cable):
             self.faults["link cut"] = lambda: wire.plug(False), lambda: wire.plug(True)
             self.faults["loss"] = lambda: wire.shape(LOSSY), wire.shape
+
+    def respawn(self) -> None:
+        """As the launch file does. grpcio 1.85 aborts at some damage to HTTP/2's own frames."""
+        status = self._offload.process.poll()
+        if status == -signal.SIGABRT:
+            self.aborts += 1
+            self._start_offload()
+        elif status not in (None, -signal.SIGKILL):
+            raise RuntimeError(f"fpga_offload ended with {status}:\n{self._offload.log()}")
 
     def _restart_server(self) -> None:
         self._server = self._wire.start_server("127.0.0.1", self._port)
@@ -114,13 +124,13 @@ class Soak:
 
     def run(self, chain: Chain) -> dict[str, Any]:
         gc.freeze()  # As in the nodes.
-        self._play(self._until_serving())
+        self._play(self._until_serving(), chain)
         start_up = len(self._sent)
-        self._play(self._script(chain, start_up))
+        self._play(self._script(chain, start_up), chain)
         self._harness.spin_for(1.5)  # For the last images, and the report that counts them.
-        return self._results(start_up)
+        return self._results(start_up) | {"offload_aborts": chain.aborts}
 
-    def _play(self, script: Iterator[None]) -> None:
+    def _play(self, script: Iterator[None], chain: Chain) -> None:
         """Send sweeps, and take one step of the script during each."""
         due, period_s = time.monotonic(), 1 / self._args.hz
         while True:
@@ -130,6 +140,7 @@ class Soak:
             self._sent.append(time.monotonic())
             self._lidar.publish(cloud)
             self._harness.spin_for(self._random.uniform(0, min(STRIKE_WITHIN_S, period_s / 2)))
+            chain.respawn()
             is_over = next(script, True)
             due += period_s
             self._harness.spin_for(due - time.monotonic())

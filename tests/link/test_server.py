@@ -24,6 +24,7 @@ from neuro_perception.offload.link import frames, strangers
 from neuro_perception.offload.link.client import BoardClient
 from neuro_perception.offload.link.config import LinkConfig, ServerConfig
 from neuro_perception.offload.link.credentials import read_tls, read_token
+from neuro_perception.offload.link.rpc import METHOD, SERVICE, grpc
 from neuro_perception.offload.link.task import LinkError
 
 SECRET = "correct horse battery stäple"
@@ -37,6 +38,20 @@ def is_served(address, **access):
 def saved(path, data):
     path.write_bytes(data)
     return str(path)
+
+
+def test_a_call_that_ends_well_with_no_frame_is_a_damaged_reply():
+    handlers = {METHOD: grpc.unary_stream_rpc_method_handler(lambda request, context: iter(()))}
+    server = grpc.server(
+        ThreadPoolExecutor(1), [grpc.method_handlers_generic_handler(SERVICE, handlers)]
+    )
+    port = server.add_insecure_port("127.0.0.1:0")
+    server.start()
+    try:
+        with pytest.raises(LinkError, match=r"a damaged reply: .* with no frame"):
+            is_served(f"127.0.0.1:{port}")
+    finally:
+        server.stop(0)
 
 
 def test_two_clients_never_get_each_others_model_or_answers():

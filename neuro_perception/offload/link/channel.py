@@ -39,13 +39,15 @@ class Channel:
         channel = self._channel
         try:
             call = channel.unary_unary(f"/{SERVICE}/{METHOD}")
-            reply: bytes = call(request, timeout=timeout_s, metadata=self._metadata)
+            reply: bytes | None = call(request, timeout=timeout_s, metadata=self._metadata)
         except grpc.RpcError as error:
             if error.code() == grpc.StatusCode.DEADLINE_EXCEEDED and timeout_s >= STALL_S:
                 self._replace(channel)
             raise LinkError(self._cause(error, timeout_s)) from None
         except ValueError:
             raise LinkError(f"the connection to {self._config.board} was given up") from None
+        if reply is None:  # gRPC calls that a success.
+            raise LinkError(f"a damaged reply: {self._config.board} ended the call with no frame")
         return reply
 
     def close(self) -> None:
