@@ -1,5 +1,6 @@
 """A generated robot's bag, for the benchmarks and the tests: a street, and a person's gestures."""
 
+import contextlib
 import dataclasses
 import functools
 import heapq
@@ -35,13 +36,11 @@ MOUNTS = [  # Parent, child, and the child's pose.
 
 
 def write_bag(path: Path, *streams: Iterator[Record]) -> Path:
-    bag = OutputBag(path, "")
-    try:
+    with contextlib.ExitStack() as cleanup:
+        bag = OutputBag(path, "", cleanup)
         for time_ns, topic, content in heapq.merge(*streams, key=lambda record: record[0]):
             bag.write(topic.lstrip("/"), time_ns, content)
         bag.finish()
-    finally:
-        bag.close()
     return path
 
 

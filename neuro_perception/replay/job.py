@@ -97,8 +97,7 @@ def _replay(job: Job, on_step: Callable[[], object]) -> Result:
     with contextlib.ExitStack() as cleanup:
         start, bag = time.perf_counter(), None
         if setup.replay.record != "none":
-            bag = OutputBag(job.out / BAG, setup.topics.namespace)
-            cleanup.callback(bag.close)
+            bag = OutputBag(job.out / BAG, setup.topics.namespace, cleanup)
         context = Context(job, notes, Recorder(bag, setup))
         if topics:
             context.recorder.copy_mountings(job.input, topics, notes)

@@ -80,15 +80,17 @@ def _value(shape: Any, given: Any) -> Any:
 class OutputBag:
     """Packs and writes in a thread of its own. The file appears at `finish`, whole."""
 
-    def __init__(self, path: Path, namespace: str) -> None:
+    def __init__(self, path: Path, namespace: str, cleanup: contextlib.ExitStack) -> None:
         self._path, self._prefix = path, "/" + f"{namespace.strip('/')}/".lstrip("/")
         self._partial = path.with_name(f".{path.name}.partial")  # The next run replaces it.
+        cleanup.callback(self._partial.unlink, missing_ok=True)  # First: Ctrl-C can come any time.
         self._file = self._partial.open("wb")
         # Zstandard would take longer than the depth itself.
         self._writer = Writer(self._file, compression=CompressionType.LZ4, enable_crcs=False)
         self._writer.start("ros2", "neuro_perception")
         self._channels: dict[str, int] = {}
         self._thread, self._pending = ThreadPoolExecutor(1), deque[Future[None]]()
+        cleanup.callback(self._close)
 
     def write(self, topic: str, time_ns: int, content: Any) -> None:
         """The message must not change afterwards."""
@@ -104,11 +106,10 @@ class OutputBag:
         os.fsync(self._file.fileno())
         self._partial.replace(self._path)
 
-    def close(self) -> None:
+    def _close(self) -> None:
         self._thread.shutdown(cancel_futures=True)
         with contextlib.suppress(OSError):
             self._file.close()
-        self._partial.unlink(missing_ok=True)
 
     def _write(self, topic: str, time_ns: int, content: Any) -> None:
         store, kind = typestore(), content.__msgtype__
