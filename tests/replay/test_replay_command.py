@@ -100,6 +100,22 @@ def test_a_truth_topic_and_a_truth_folder_give_the_same_scores(replay, tmp_path)
     maes = [each["variants"]["configured"]["mae_mm"] for each in (by_topic, by_folder)]
     assert 0 < maes[0] == maes[1]
 
+    scores = by_topic["variants"]["configured"]
+    outputs = read_outputs(tmp_path / "result")["/depth/image"]
+    depths = np.array([each.data.view("f4").reshape(88, 304) for each in outputs])
+    assert scores["covered_percent"] == pytest.approx(100 * (depths > 0).mean(), abs=0.01)
+    assert scores["holes_percent"] < 3
+    true = np.array(steps) / 256
+    [band] = (each for each in scores["by_range"] if (each["from_m"], each["to_m"]) == (10, 20))
+    errors = np.abs(depths - true)[(depths > 0) & (true > 10) & (true <= 20)]
+    assert (band["pixels"], band["mae_mm"]) == (
+        len(errors),
+        pytest.approx(1e3 * errors.mean(), 0.01),
+    )
+    known = (depths > 0) & (true > 0)
+    right = sum(each["pixels"] * each["right_percent"] / 100 for each in scores["by_confidence"])
+    assert right == pytest.approx((np.abs(depths - true) <= 0.1 * true)[known].sum(), abs=5)
+
 
 def test_held_out_rings_score_the_baseline_as_the_model_card_does(replay, real_data):
     own, card = (

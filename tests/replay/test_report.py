@@ -55,6 +55,7 @@ def test_the_index_leads_to_a_report_that_plays_offline(replay, robot, browser, 
         assert word in captions
     baseline = metrics["inputs"][0]["depth"]["baseline"]["mae_mm"]
     assert f"{baseline:,.0f}" in find("#errors tr")[-1].text
+    assert "5 to 10" in find("#by_range")[0].text and len(find("#by_confidence tr")) > 3
     assert "gesture" in find("#latency")[0].text and name in find("#confusion0")[0].text
     assert "unknown" in find("#calibration")[0].text
 

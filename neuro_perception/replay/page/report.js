@@ -9,6 +9,7 @@ const GESTURE_SHOWN_S = 1.5;
 const ERRORS = {
   rmse_mm: "RMSE, mm", mae_mm: "MAE, mm", irmse_per_km: "iRMSE, 1/km", imae_per_km: "iMAE, 1/km",
   off_percent: "Off by over 10%, %", rmse_ratio: "RMSE / baseline", mae_ratio: "MAE / baseline",
+  holes_percent: "Holes, %", covered_percent: "Image with depth, %",
 };
 const GESTURE_SCORES = {
   found: "Found", labelled: "Labelled", right: "Right", wrong: "Wrong", missed: "Missed",
@@ -153,6 +154,14 @@ function depthScores(depth) {
   main.append(remark(`The mean of ${figure(depth.scored)} sweeps, against ${depth.scored_against}.${held}`),
     table("errors", ["", ...Object.values(ERRORS)],
       rows.map(([name, scores]) => [name, ...Object.keys(ERRORS).map((key) => scores[key])])));
+  const listed = (id, titles, cells) => table(id, ["", ...titles], Object.entries(depth.variants).flatMap(
+    ([name, scores]) => scores[id].map((each, index) => [index ? "" : name, ...cells(each)])));
+  main.append(heading("Error by range"), remark("Over the pixels that have both a depth and a truth."),
+    listed("by_range", ["True depth, m", "Pixels", ERRORS.mae_mm, ERRORS.off_percent], (each) =>
+      [each.to_m ? `${each.from_m} to ${each.to_m}` : `over ${each.from_m}`, each.pixels, each.mae_mm, each.off_percent]),
+    heading("Confidence"), remark("A pixel's confidence claims its chance of being within 10% of the truth."),
+    listed("by_confidence", ["Claimed, %", "Actual, %", "Pixels"], (each) =>
+      [each.claimed_percent, each.right_percent, each.pixels]));
 }
 
 function gestureScores(events, goTo) {
