@@ -1,9 +1,10 @@
-"""A depth model against the simulator's exact truth, and the removal of see-through returns."""
+"""A depth model against the simulator's exact truth and sky, and the removal of see-through returns."""
 
 import argparse
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.ndimage import distance_transform_edt
 
 from neuro_perception import Camera, DepthCompleter, DepthConfig
 from neuro_perception.depth.accuracy import errors, triangulated
@@ -25,6 +26,7 @@ CASES = {
 }
 OFFSETS = {"above": (0, 0, -0.5), "beside": (0, 0.5, 0), "behind": (0.5, 0, 0)}
 MAX_TRUTH_M = 100
+OPEN_SKY_DEG = 1.0  # From any surface.
 
 
 def frames(args: argparse.Namespace, kind: str, **rig: object) -> Iterator[SimulatedFrame]:
@@ -53,6 +55,15 @@ def compared(frame: SimulatedFrame, completer: DepthCompleter) -> list[tuple[flo
     return [errors(depth, sparse, each)[:2] for each in truths for depth in (ours, baseline)]
 
 
+def sky_filled(frame: SimulatedFrame, completer: DepthCompleter) -> list[list[int]]:
+    """Of all sky and of open sky: its pixels, those with a depth, and those with `extend` too."""
+    given = frame.sweep.points, frame.camera, frame.lidar_to_camera, frame.image
+    extended, is_sky = completer.complete(*given), np.isnan(frame.depth)
+    is_open = distance_transform_edt(is_sky) > frame.camera.k[0] * np.radians(OPEN_SKY_DEG)
+    filled = is_sky, extended.unextended().depth > 0, extended.depth > 0
+    return [[int(each[sky].sum()) for each in filled] for sky in (is_sky, is_open)]
+
+
 def removals(frame: SimulatedFrame) -> list[int]:
     """See-through returns and those of them removed, then the same for visible ones.
 
@@ -78,11 +89,20 @@ def main() -> None:
     parser.add_argument("--frames", type=int, default=20, help="of each case")
     args = parser.parse_args()
     completer = DepthCompleter(DepthConfig(model=args.model))
+    extending = DepthCompleter(DepthConfig(model=args.model, extend=True))
     for name, (kind, rig) in CASES.items():
-        rows = np.mean([compared(f, completer) for f in frames(args, kind, **rig)], axis=0)
+        found = [
+            (compared(f, completer), sky_filled(f, extending)) for f in frames(args, kind, **rig)
+        ]
+        rows = np.mean([each for each, _ in found], axis=0)
         everywhere, filled = (rows[::2] / rows[1::2]).round(2)
         print(f"{name:18} RMSE and MAE in mm {rows[0].round()}", end="; ")
         print(f"over the baseline's {everywhere}; the same where we fill {filled}")
+        counts = np.sum([each for _, each in found], axis=0)
+        for sky, (pixels, plain, extended) in zip(("all", "open"), counts, strict=True):
+            if pixels and kind == "street":
+                print(f"{'':18} {sky} sky with a depth: {plain / pixels:.1%}", end="; ")
+                print(f"with extend and the image {extended / pixels:.1%}")
     for name, offset in OFFSETS.items():
         counts = np.sum([removals(f) for f in frames(args, "street", offset=offset)], axis=0)
         print(f"LiDAR 0.5 m {name}: {counts[1] / counts[0]:.1%} of {counts[0]} see-through", end="")

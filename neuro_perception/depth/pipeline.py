@@ -126,7 +126,8 @@ class DepthPipeline:
         """Frames that are under way at one time need a lane each."""
         settings, completers = self.sync.settings, self.completers
         completer = completers[lane % len(completers)]
-        picture = frame.image if with_colours or settings.depth.guided else None
+        is_shown = with_colours or settings.depth.guided or settings.depth.extend
+        picture = frame.image if is_shown else None
         camera = frame.camera if frame.camera.frame_id else replace(frame.camera, frame_id="camera")
         end_stage("image")
         start = time.perf_counter()

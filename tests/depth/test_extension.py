@@ -63,6 +63,17 @@ def test_the_image_keeps_the_sky_empty_and_doubts_the_floor_under_a_thing():
     np.testing.assert_array_equal(seeing.confidence[205:235, 200:], blind.confidence[205:235, 200:])
 
 
+def test_the_image_takes_the_fills_halo_out_of_the_sky():
+    points, image = room(), np.full((240, 320, 3), 110, np.uint8)
+    points = points[(points[:, 2] < 0.4) | (np.abs(points[:, 1]) < 0.3)]
+    image[:106, :149] = image[:106, 172:] = 150, 190, 250
+    blind, seeing = (complete(each, points, model="simulation") for each in (None, image))
+    is_sky = image[..., 2] == 250
+    assert (seeing.depth[is_sky] > 0).sum() < 0.5 * (blind.depth[is_sky] > 0).sum()
+    np.testing.assert_array_equal(seeing.depth[110:170], blind.depth[110:170])
+    assert np.isfinite(seeing.depth[70:106, 153:168]).all()
+
+
 def test_what_ends_under_the_top_ring_does_not_go_on():
     points = room()
     points = points[(points[:, 2] < 0.6) | (points[:, 1] > 1)]

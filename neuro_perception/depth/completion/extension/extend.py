@@ -16,6 +16,7 @@ from neuro_perception.depth.completion.extension.guesses import (
     make_guesses,
     windows,
 )
+from neuro_perception.depth.completion.extension.sky import sky_pixels
 from neuro_perception.depth.completion.guidance.picture import Rgb
 from neuro_perception.depth.completion.scorer import Scorer, ScorerFile
 from neuro_perception.depth.completion.stages import Image
@@ -37,7 +38,7 @@ def shipped_scorer() -> Scorer:
 def extend(
     band: Band, picture: Rgb | None, scorer: Scorer, limits: tuple[float, float]
 ) -> tuple[Image, Image]:
-    """New depth and confidence. They change only past a column's last return, and within limits."""
+    """New depth and confidence: guesses past each column's last return, less a picture's sky."""
     depth, confidence = band.depth.copy(), band.confidence.copy()
     ground = find_ground(band)
     for side in (BELOW, ABOVE):
@@ -61,6 +62,8 @@ def extend(
         taken &= (chance >= _LEAST_CONFIDENCE[side]) & (chance > confidence[first:end])
         np.copyto(depth[first:end], found, where=taken)
         np.copyto(confidence[first:end], chance, where=taken)
+    if picture is not None and (sky := sky_pixels(band, picture, confidence)):
+        depth[sky], confidence[sky] = np.nan, 0
     return depth, confidence
 
 
