@@ -21,7 +21,9 @@ from neuro_perception.training.examples import stages_for
 CROP = 224, 320
 MIN_TRUTH = 100
 _CONFIG = DepthConfig()
-_STRIDES, _STRIDE_ODDS = (2, 3, 4, 5, 6), (0.6, 0.12, 0.24, 0.02, 0.02)
+_STRIDES, _STRIDE_ODDS = (2, 3, 4, 5, 6), (0.55, 0.11, 0.3, 0.02, 0.02)
+# In pixels. A long lens puts little of a scene into a crop, so it teaches less.
+_FOCALS, _FOCAL_ODDS = (370, 510, 710, 1100, 1700), (0.25, 0.12, 0.45, 0.1, 0.08)
 _ATTEMPTS = 200
 _MOST_TRUTH = 3000
 
@@ -117,8 +119,7 @@ def random_rig(few: NDArray[Any], scale: float, size: tuple[int, int], rng: Gene
     tilt = turn_matrix(rng.normal(0, [2, 0, 8 if rng.random() < 0.12 else 0.7]))
     pose = tilt @ optical_mount(heading, offset)
     x, y, z = pose[:3, :3] @ anchor
-    focal = np.exp(rng.uniform(np.log(300), np.log(1800))) if rng.random() < 0.7 else 710.0
-    focal *= rng.uniform(0.88, 1.12)
+    focal = rng.choice(_FOCALS, p=_FOCAL_ODDS) * np.exp(rng.uniform(-0.22, 0.22))
     height, width = size
     z = max(z, 0.5 * np.hypot(x, y))
     cx, cy = width / 2 - focal * x / z, height * rng.uniform(0.15, 0.75) - focal * y / z
@@ -134,7 +135,7 @@ def held_out_crop(
     points: Image, chosen: NDArray[np.bool_], rig: Rig, jitter: Jitter, rng: Generator
 ) -> Crop:
     """The chosen returns are the input, and the others that the camera can see are the truth."""
-    believed, knows_lidar = jitter.believed(rig, rng), rng.random() < 0.6
+    believed, knows_lidar = jitter.believed(rig, rng), rng.random() < 0.45
     sparse = believed.project(np.compress(chosen, points, axis=0))
     truth = rig.visible(points, by_parallax=knows_lidar)
     # A few input returns stay in the truth, so that the network learns to leave them be.

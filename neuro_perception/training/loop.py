@@ -15,6 +15,7 @@ from torch.optim import Optimizer
 from tqdm import tqdm
 
 from neuro_perception.errors import InputError
+from neuro_perception.runtime.processes import reuse_large_blocks
 from neuro_perception.training.checkpoint import is_unfinished, resume_checkpoint, save_checkpoint
 from neuro_perception.training.config import RunConfig
 
@@ -140,6 +141,7 @@ class Run:
 def training_run(config: RunConfig) -> Iterator[Run]:
     """Seed torch and join the other processes, if any. Only rank 0 should write files."""
     run = Run(config)
+    reuse_large_blocks()  # Page faults would take a quarter of a step.
     torch.set_num_threads(config.threads)
     torch.manual_seed(config.seed)  # The same first weights in every process.
     if run.processes > 1:

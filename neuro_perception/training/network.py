@@ -91,8 +91,8 @@ class DepthNetwork(nn.Module):
 
     def forward(self, features: torch.Tensor) -> torch.Tensor:
         """The head, within the range that its codes can hold."""
-        head = self.tensors(features)["head"].clamp(-128 * HEAD.scale, 127 * HEAD.scale)
-        return head.permute(0, 2, 3, 1)
+        head = self.tensors(features)["head"].permute(0, 2, 3, 1)
+        return functional.hardtanh(head, -128 * HEAD.scale, 127 * HEAD.scale)
 
     def tensors(self, features: torch.Tensor) -> dict[str, torch.Tensor]:
         """Every layer's output, channels second."""

@@ -56,7 +56,7 @@ def loss(
         return values.new_zeros(len(head)).index_add(0, image, values) / image.bincount()
 
     # A room's errors are centimetres, and would count for nothing beside a street's.
-    weight = (_STREET_M / by_image(batch.truth)).clamp(1, 8)
+    weight = (_STREET_M / by_image(batch.truth)).clamp(1, 3)
     metres = by_image(error) + rmse_weight * (by_image(error.square()) + 1e-6).sqrt()
     right = (relative < TOLERANCE).float()
     return (

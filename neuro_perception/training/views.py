@@ -28,18 +28,20 @@ _STREET_RANGE_M = 10.0
 def random_crop(
     sweeps: Sequence[RingSweep], jitter: Jitter, rng: Generator, size: tuple[int, int] = CROP
 ) -> Crop:
-    """A random sweep, heading, mirror, scale, lens, mounting and choice of rings."""
+    """A random sweep, heading, mirror, stretch, lens, mounting and choice of rings."""
 
     odds = sweep_odds(sweeps)
 
     def attempt() -> Crop:
         sweep = sweeps[int(rng.choice(len(sweeps), p=odds))]
         scale = np.exp(rng.uniform(-0.3, 0.3))
-        resize = np.diag([scale, scale * rng.choice([-1, 1]), scale, 1])
+        # Stretching keeps planes plane, and a few sweeps from being learnt by heart.
+        stretch = scale * np.exp(rng.normal(0, 0.08, 3)) * (1, rng.choice([-1, 1]), 1)
+        resize = np.diag([*stretch, 1])
         few = sweep.points[rng.integers(len(sweep.points), size=16)] @ resize[:3, :3]
         # A small scene has its camera close to the LiDAR, and some cameras are always close.
         spread = min(float(np.median(np.linalg.norm(few, axis=1))) / _STREET_RANGE_M, 1.0)
-        rig = random_rig(few, spread * rng.choice([0.02, 1.0], p=[0.35, 0.65]), size, rng)
+        rig = random_rig(few, spread * rng.choice([0.02, 1.0], p=[0.25, 0.75]), size, rng)
         stride = random_stride(rng, int(sweep.ring.max()) + 1)
         pose = rig.pose @ resize
         ahead = np.flatnonzero(sweep.points @ pose[2, :3].astype(np.float32) > -pose[2, 3])
