@@ -235,18 +235,18 @@ int32_t np_lone_returns(const float *points, int32_t count, uint8_t *kinds) {
     g.last_row = cell[order[returns - 1]] / COLUMNS;
   }
   g.reach = fminf(fmaxf(1.6f * mean_spacing(&g, max_int(returns, 1)), LEAST_REACH), 2.5f * DEGREE);
-  join_runs(&g, n, (uint8_t *)(starts + CELLS + 3), kinds);
+  uint8_t *const links = (uint8_t *)(starts + CELLS + 3), *const is_end = links;
+  join_runs(&g, n, links, kinds);
   int32_t *const partner = cell;
   for (size_t i = 0; i < n; i++) {
     if (kinds[i] || cell[i] == CELLS) continue;
     kinds[i] = judge(&g, &(beam){azimuth[i], rise[i], range[i]}, &partner[i]);
   }
   // The end of a longer chain has one neighbour too.
-  int32_t ends = 0;
   for (size_t i = 0; i < n; i++)
-    if ((kinds[i] & 3) == NP_PAIRED && kinds[partner[i]] == NP_JOINED)
-      order[ends++] = (int32_t)i;
-  while (ends) kinds[order[--ends]] = NP_JOINED;
+    is_end[i] = (kinds[i] & 3) == NP_PAIRED && kinds[partner[i]] == NP_JOINED;
+  for (size_t i = 0; i < n; i++)
+    if (is_end[i]) kinds[i] = NP_JOINED;
   for (size_t i = 0; i < n; i++)
     if (kinds[i] & NP_FLOATS && is_adrift(&g, &(beam){azimuth[i], rise[i], range[i]}, kinds))
       kinds[i] |= NP_ADRIFT;
