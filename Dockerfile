@@ -6,7 +6,7 @@ COPY package.xml src/neuro_perception/
 RUN apt-get update \
     && rosdep update --rosdistro jazzy \
     && rosdep install --from-paths src --ignore-src --rosdistro jazzy -y \
-    && apt-get install -y --no-install-recommends python3-pip python3-scipy \
+    && apt-get install -y --no-install-recommends python3-pip \
     && rm -rf /var/lib/apt/lists/*
 # Jazzy's message bindings are built against numpy 1.
 RUN pip install --no-cache-dir --break-system-packages "numpy<2" safetensors grpcio mcap rosbags

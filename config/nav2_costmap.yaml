@@ -12,17 +12,18 @@ local_costmap:
       depth_layer:
         plugin: "nav2_costmap_2d::ObstacleLayer"
         observation_sources: obstacles scan
-        # The cloud marks. Nav2's heights are in global_frame, and the ground is already gone.
-        min_obstacle_height: -5.0
-        max_obstacle_height: 5.0
+        # The cloud marks. Nav2 limits heights in global_frame, which would empty the map on a hill
+        # or in flight. The depth node has already taken out the ground and what is too high.
+        min_obstacle_height: -10000.0
+        max_obstacle_height: 10000.0
         obstacles:
           topic: /depth/obstacles
           data_type: "PointCloud2"
           marking: true
           clearing: false
           obstacle_max_range: 10.0
-          min_obstacle_height: -5.0
-          max_obstacle_height: 5.0
+          min_obstacle_height: -10000.0
+          max_obstacle_height: 10000.0
         # The scan clears, also where a beam meets nothing.
         scan:
           topic: /depth/scan
@@ -31,8 +32,8 @@ local_costmap:
           clearing: true
           inf_is_valid: true
           raytrace_max_range: 12.0
-          min_obstacle_height: -5.0
-          max_obstacle_height: 5.0
+          min_obstacle_height: -10000.0
+          max_obstacle_height: 10000.0
       inflation_layer:
         plugin: "nav2_costmap_2d::InflationLayer"
         inflation_radius: 0.7

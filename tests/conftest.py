@@ -16,7 +16,7 @@ def pytest_configure():
 
 def pytest_collection_modifyitems(items):
     """The longest go first, so that the workers end together."""
-    items.sort(key=lambda item: item.path.parent.name not in LONGEST)
+    items.sort(key=lambda item: Path(item.location[0]).parent.name not in LONGEST)
 
 
 @pytest.fixture(scope="session")

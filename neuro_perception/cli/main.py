@@ -112,7 +112,7 @@ def _missing_module(error: ModuleNotFoundError) -> str:
     package = (error.name or "").partition(".")[0]
     for extra, packages in _EXTRAS.items():
         if package in packages:
-            return f"this needs {package}: pip install 'neuro-perception[{extra}]'"
+            return f"this needs {package}: in neuro_perception's folder, pip install '.[{extra}]'"
     return f"the installation is incomplete: {error}"
 
 

@@ -188,7 +188,7 @@ print(main(["depth", "in", *options]), main(["depth", "a.mcap", *options]))
         [sys.executable, "-c", script], capture_output=True, text=True, timeout=60
     )
     assert done.stdout == "0 1\n"
-    assert "neuro-perception[bags]" in done.stderr
+    assert "pip install '.[bags]'" in done.stderr
 
 
 @pytest.mark.parametrize(("argv", "words"), [("--version", __version__), ("depth -h", "--model")])

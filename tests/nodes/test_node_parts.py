@@ -111,6 +111,13 @@ def test_the_users_own_dds_setup_wins(variable):
     assert default_profiles({variable: "mine", "CYCLONEDDS_URI": "mine"}) == {}
 
 
+@pytest.mark.parametrize("name", ["DEFAULT_FASTRTPS_PROFILES.xml", "DEFAULT_FASTDDS_PROFILES.xml"])
+def test_a_profile_in_the_working_folder_is_left_to_serve(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / name).touch()
+    assert default_profiles({}).keys() == {"CYCLONEDDS_URI"}
+
+
 def test_sweeps_come_out_behind_transforms_that_are_steadily_late():
     sync, taken = Synchroniser(DepthSettings(is_strict=True), Notes()), []
     sync.add(CAMERA, 0)

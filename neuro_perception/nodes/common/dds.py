@@ -13,6 +13,7 @@ from neuro_perception.files import shared_file, shared_folder
 
 # Humble reads only the first name, and later distributions prefer the second.
 FASTDDS_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
+_FASTDDS_FILES = "DEFAULT_FASTRTPS_PROFILES.xml", "DEFAULT_FASTDDS_PROFILES.xml"  # 2, and 3.
 _SPARE_DOMAINS = range(215, 232)  # Valid on Linux, and far from those that people pick.
 
 
@@ -25,7 +26,7 @@ def default_profiles(environment: Mapping[str, str]) -> dict[str, str]:
     if not environment.get("CYCLONEDDS_URI"):
         variables["CYCLONEDDS_URI"] = f"file://{folder / 'cyclonedds.xml'}"
     has_own = any(map(environment.get, (*FASTDDS_VARIABLES, "FASTDDS_BUILTIN_TRANSPORTS")))
-    if not has_own and not Path("DEFAULT_FASTRTPS_PROFILES.xml").exists():
+    if not has_own and not any(Path(name).exists() for name in _FASTDDS_FILES):
         # ROS adds a profile's transports to its own, so an open one would undo these settings.
         is_local = environment.get("ROS_LOCALHOST_ONLY") == "1" or environment.get(
             "ROS_AUTOMATIC_DISCOVERY_RANGE"
