@@ -18,7 +18,8 @@ find_package(geometry_msgs REQUIRED)
 find_package(std_msgs REQUIRED)
 
 rosidl_generate_interfaces(${PROJECT_NAME}
-  msg/DepthStatus.msg msg/Gesture.msg msg/MovingObject.msg msg/MovingObjects.msg
+  msg/DepthStatus.msg msg/Gesture.msg msg/LocatedGesture.msg msg/MovingObject.msg
+  msg/MovingObjects.msg
   DEPENDENCIES builtin_interfaces geometry_msgs std_msgs)
 
 # The line above has claimed the Python package of this name, so ours is laid over it.

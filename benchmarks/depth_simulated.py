@@ -1,4 +1,4 @@
-"""A depth model against the simulator's exact truth and sky, and the removal of see-through returns."""
+"""A depth model against the simulator's truth and sky, and the removal of see-through returns."""
 
 import argparse
 from collections.abc import Iterator

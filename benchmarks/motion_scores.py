@@ -8,6 +8,7 @@ import numpy as np
 
 from neuro_perception.events.filter.config import IngestConfig
 from neuro_perception.events.filter.ingest import EventIngest
+from neuro_perception.events.gestures.focus import Box
 from neuro_perception.events.motion.detector import (
     MotionConfig,
     MotionDetector,
@@ -15,11 +16,12 @@ from neuro_perception.events.motion.detector import (
     Sighting,
 )
 from neuro_perception.events.voxels import WINDOW_US
+from neuro_perception.replay import object_scores
+from neuro_perception.replay.object_scores import MIN_OVERLAP
 from neuro_perception.sensors.events import EventBatch, Tally
 from neuro_perception.simulation.event_camera import Floats
 from neuro_perception.simulation.motion_clips import FRAME_US, SIZE, MotionClip
 
-MIN_OVERLAP = 0.3  # Intersection over union.
 MIN_SIDE = 12
 SETTLING_US = 100_000  # At a clip's start, where the camera is switched on in mid-turn.
 
@@ -47,11 +49,8 @@ def sightings(
 
 
 def overlap(found: MovingObject, box: Floats) -> float:
-    """Intersection over union."""
-    half = np.array([found.width, found.height]) / 2
-    low, high = np.array([found.x, found.y]) - half, np.array([found.x, found.y]) + half
-    common = np.maximum(np.minimum(high, box[2:]) - np.maximum(low, box[:2]), 0).prod()
-    return float(common / (found.width * found.height + (box[2:] - box[:2]).prod() - common))
+    """With a box of left, top, right and bottom."""
+    return object_scores.overlap(found, Box(*(box[:2] + box[2:]) / 2, *(box[2:] - box[:2])))
 
 
 @dataclass
@@ -107,7 +106,7 @@ class ObjectScore:
 
 
 def first_warning(clip: MotionClip, found: list[Sighting]) -> tuple[float, float] | None:
-    """The true and the reported time to contact, when the ball is first flagged."""
+    """The true and the reported time to contact, when the obstacle is first flagged."""
     for each in found:
         box = clip.boxes[min(each.time_us // FRAME_US, len(clip.boxes) - 1), 0]
         for thing in each.objects:

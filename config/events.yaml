@@ -55,6 +55,12 @@
     backend: "auto"
     # A gesture is reported once its vote reaches this.
     min_confidence: 0.8
+    # In place of min_confidence for some labels, as in wave=0.95, grab=off.
+    thresholds: ""
+    # If set, other gestures count only for a while after this one, and only near it.
+    arming_gesture: ""
+    # How long that while is, from the last gesture's end.
+    armed_s: 5.0
 /**/motion:
   ros__parameters:
     # Across the image; used where there is no CameraInfo.

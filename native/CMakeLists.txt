@@ -23,7 +23,7 @@ add_library(neuro_perception_native SHARED
   depth/alignment.c depth/cloud.c depth/frame.c depth/guide.c depth/lone.c depth/obstacles.c
   depth/returns.c ${pixel_loops}
   events/decode.c events/focus.c events/noise.c events/stream.c simulation/film.c
-  motion/field.c motion/looming.c spiking/portable.c spiking/step.c)
+  motion/field.c motion/looming.c motion/poles.c motion/regions.c spiking/portable.c spiking/step.c)
 target_link_libraries(neuro_perception_native PRIVATE Threads::Threads m)
 file(GLOB cuda_text cuda/*.cuh depth/*.h spiking/neuron.h)
 set_source_files_properties(cuda/source.c PROPERTIES OBJECT_DEPENDS "${cuda_text}"

@@ -6,7 +6,7 @@
 #include "depth/types.h"
 
 #define NP_API __attribute__((visibility("default")))
-#define NP_ABI 4
+#define NP_ABI 5
 
 NP_API int32_t np_abi(void);
 

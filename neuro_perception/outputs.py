@@ -33,9 +33,9 @@ def marked(name: str, start: bytes) -> Kind:
     return Kind(name, fits)
 
 
-def table_kind(name: str, columns: Iterable[str]) -> Kind:
-    """The tables with just this header."""
-    return marked(name, ",".join(columns).encode() + rb"\r?\n")
+def table_kind(name: str, *headers: Iterable[str]) -> Kind:
+    """The tables with just one of these headers."""
+    return marked(name, rf"(?:{'|'.join(map(','.join, headers))})\r?\n".encode())
 
 
 def report_kind(kind: str, name: str) -> Kind:

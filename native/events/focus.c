@@ -44,6 +44,7 @@ struct np_focus {
   int width, height, cell, across, down, is_locked;
   int64_t window, age;
   float x, y, side, peak_energy, owed, owed_around;
+  float left, top, right, bottom;  // of what may be followed
   float now[CELLS], fast[CELLS], usual[CELLS], expected[CELLS], share[CELLS], trail[CELLS];
   uint16_t column_of[2048], row_of[2048];
   np_echo echoes[MEMORY];
@@ -58,6 +59,7 @@ np_focus *np_focus_create(int32_t width, int32_t height, np_focus_report *report
   np_focus *f = calloc(1, sizeof *f);
   if (!f) return NULL;
   f->report = report, f->width = width, f->height = height;
+  np_focus_confine(f, 0, 0, 1e9f, 1e9f);
   f->cell = ((width > height ? width : height) + GRID - 1) / GRID;
   f->across = (width + f->cell - 1) / f->cell, f->down = (height + f->cell - 1) / f->cell;
   for (int x = 0; x < width; x++) f->column_of[x] = (uint16_t)(x / f->cell);
@@ -67,6 +69,14 @@ np_focus *np_focus_create(int32_t width, int32_t height, np_focus_report *report
 }
 
 void np_focus_destroy(np_focus *f) { free(f); }
+
+void np_focus_confine(np_focus *f, float left, float top, float right, float bottom) {
+  f->left = left, f->top = top, f->right = right, f->bottom = bottom;
+}
+
+NP_INLINE int may_follow(const np_focus *f, float x, float y) {
+  return x >= f->left && x <= f->right && y >= f->top && y <= f->bottom;
+}
 
 void np_focus_saliency(const np_focus *f, float *map) {
   for (int y = 0; y < f->down; y++) {
@@ -165,6 +175,7 @@ static void follow(np_focus *f) {
     for (int x = 0; x < f->across; x++) {
       const float *t = f->trail + ORIGIN + y * PITCH + x, px = (x + 0.5f) * f->cell;
       const float level = (2 * t[0] + t[-1] + t[1] + t[-PITCH] + t[PITCH]) / 6;
+      if (!may_follow(f, px, py)) continue;
       if (level > best) best = level, best_x = px, best_y = py;
       if (level > inside &&
           2 * greater(__builtin_fabsf(px - f->x), __builtin_fabsf(py - f->y)) < f->side) {

@@ -20,4 +20,6 @@ NP_API void np_focus_destroy(np_focus *focus);
 // crop, as indices into rows x columns x channels, and as counts. Returns their number.
 NP_API int64_t np_focus_step(np_focus *focus, int64_t window, const np_event *events, int64_t count,
                              uint32_t *indices, uint8_t *counts);
+// The crop follows only what lies within these pixels.
+NP_API void np_focus_confine(np_focus *focus, float left, float top, float right, float bottom);
 NP_API void np_focus_saliency(const np_focus *focus, float *map);

@@ -9,7 +9,7 @@ enum {
   MIN_TILE_SPIKES = 5,
   MIN_POPULATION_SPIKES = 3,
   VETO_STEPS = 5,
-  VETO = 2,  // A background spike vetoes its own pixel and the four beside it.
+  SLOW_VETO_STEPS = 3,
 };
 static const float KEEP = 0.25f;       // of a membrane, after a step
 static const float INHIBITION = 1.7f;  // times the population's mean input
@@ -28,8 +28,16 @@ np_motion *np_motion_create(int32_t width, int32_t height, int32_t shrink) {
   m->populations = calloc(cells, sizeof *m->populations);
   m->votes_across = m->width / VOTE_CELL + 1, m->votes_down = m->height / VOTE_CELL + 1;
   m->votes = calloc(m->votes_across * m->votes_down, sizeof *m->votes);
-  if (m->votes && m->maps[0] && m->maps[1] && m->currents && m->cell_spikes && m->marks &&
+  np_activity *a = &m->activity;
+  a->pitch = m->votes_across + 2 * REGION_REACH;
+  a->cells = a->pitch * (m->votes_down + 2 * REGION_REACH);
+  a->now = calloc(5 * a->cells, sizeof *a->now);
+  a->marks = calloc(2 * a->cells, sizeof *a->marks);
+  if (a->now && a->marks && m->votes && m->maps[0] && m->maps[1] && m->currents && m->cell_spikes && m->marks &&
       m->queue && m->populations) {
+    a->quick = a->now + a->cells, a->recent = a->quick + a->cells;
+    a->long_term = a->recent + a->cells, a->floor = a->long_term + a->cells;
+    a->queue = a->marks + a->cells;
     return m;
   }
   np_motion_destroy(m);
@@ -38,6 +46,7 @@ np_motion *np_motion_create(int32_t width, int32_t height, int32_t shrink) {
 
 void np_motion_destroy(np_motion *m) {
   free(m->maps[0]), free(m->maps[1]), free(m->currents), free(m->cell_spikes);
+  free(m->activity.now), free(m->activity.marks);
   free(m->marks), free(m->queue), free(m->populations), free(m->votes), free(m);
 }
 
@@ -52,11 +61,23 @@ static void turn(const np_ego *ego, float *restrict xs, float *restrict ys, cons
   const float fx = (float)ego->fx, fy = (float)ego->fy, cx = (float)ego->cx, cy = (float)ego->cy;
   const float a = (float)ego->turn[0], b = (float)ego->turn[1], c = (float)ego->turn[2];
   const float per_fx = 1 / fx, per_fy = 1 / fy;
+  if (!a && !b && !c) return;
+  float t[4], q[4];
+  for (int k = 0; k < 4; k++) t[k] = (float)ego->sideways[k], q[k] = (float)ego->outward[k];
+  // The cubics hold only within the image, which a point may have left.
+  const float most = (float)(1.2 * (ego->cx * ego->cx / fx / fx + ego->cy * ego->cy / fy / fy));
+  const int is_pinhole = !t[1] && !q[1];
   for (int i = 0; i < count; i++) {
     const float x = (xs[i] - cx) * per_fx, y = (ys[i] - cy) * per_fy,
                 share = shares ? shares[i] : 1;
-    const float inward = a * y - b * x;
-    xs[i] += share * fx * (x * inward - b + c * y), ys[i] += share * fy * (y * inward + a - c * x);
+    float inward = a * y - b * x, sideways = 1;
+    if (!is_pinhole) {
+      const float square = x * x + y * y, s = square < most ? square : most;
+      sideways = t[0] + s * (t[1] + s * (t[2] + s * t[3]));
+      inward *= q[0] + s * (q[1] + s * (q[2] + s * q[3]));
+    }
+    xs[i] += share * fx * (x * inward - b * sideways + c * y);
+    ys[i] += share * fy * (y * inward + a * sideways - c * x);
   }
 }
 
@@ -91,6 +112,16 @@ static void draw(const np_motion *m, uint8_t *map, const np_frame_spikes *f, int
   for (int i = 0; i < count; i++) stamp(m, map, f->x[i], f->y[i], f->on[i]);
 }
 
+// A background spike vetoes its own pixel and the four beside it.
+static void draw_vetoes(const np_motion *m, uint8_t *restrict map, const np_frame_spikes *f) {
+  const int pitch = m->pitch;
+  for (int i = 0; i < f->count; i++) {
+    if (!is_inside(m, f->x[i], f->y[i])) continue;
+    uint8_t *at = map + index_of(m, f->x[i], f->y[i], f->on[i]);
+    at[-pitch] = at[-1] = at[0] = at[1] = at[pitch] = 1;
+  }
+}
+
 static float vertex(int before, int peak, int after) {
   const int bend = 2 * peak - before - after;
   return bend > 0 ? 0.5f * (after - before) / bend : 0;
@@ -104,6 +135,25 @@ static void best_shift(np_tally *t, int best, double *dx, double *dy) {
   *dy = STILL - row - (row % (SHIFTS - 1) ? vertex(s[-SHIFTS], *s, s[SHIFTS]) : 0);
 }
 
+// A straight edge excites a ridge of neurons, and tells no shift along itself. Finds the ridge.
+static void find_ridge(const np_tally *t, int best, int chance, np_tile *tile) {
+  const int cut = (t->sums[best] + chance) / 2;
+  float mass = 0, sx = 0, sy = 0, xx = 0, xy = 0, yy = 0;
+  for (int i = 0; i < NEURONS; i++) {
+    if (t->sums[i] <= cut) continue;
+    const float weight = t->sums[i] - cut, x = i % SHIFTS, y = i / SHIFTS;
+    mass += weight, sx += weight * x, sy += weight * y;
+    xx += weight * x * x, xy += weight * x * y, yy += weight * y * y;
+  }
+  if (!mass) return;
+  const float a = (xx - sx * sx / mass) / mass, b = (xy - sx * sy / mass) / mass;
+  const float c = (yy - sy * sy / mass) / mass;
+  const float gap = __builtin_sqrtf((a - c) * (a - c) + 4 * b * b);
+  const float x = a > c ? gap + a - c : 2 * b, y = a > c ? 2 * b : gap - a + c;
+  const float scale = 2 * gap / (a + c + gap + 2) / (__builtin_sqrtf(x * x + y * y) + 1e-6f);
+  tile->along_x = scale * x, tile->along_y = scale * y;
+}
+
 void np_motion_measure(np_motion *m, const np_ego *ego, int64_t start_us, const np_event *events,
                        int64_t count, np_tile *tiles) {
   enum { TILES = NP_TILES_ACROSS * NP_TILES_DOWN };
@@ -112,6 +162,10 @@ void np_motion_measure(np_motion *m, const np_ego *ego, int64_t start_us, const 
   memcpy(s->x, last->x, last->count * sizeof *s->x), memcpy(s->on, last->on, last->count);
   memcpy(s->y, last->y, last->count * sizeof *s->y);
   turn(ego, s->x, s->y, NULL, last->count);
+  const float zoom = (float)ego->travel[2], cx = (float)ego->cx, cy = (float)ego->cy;
+  for (int i = 0; i < last->count && zoom; i++) {
+    s->x[i] += zoom * (s->x[i] - cx), s->y[i] += zoom * (s->y[i] - cy);
+  }
   memset(m->maps[0], 0, 2 * m->plane);
   draw(m, m->maps[0], s, last->count);
   gather(m, ego, start_us, events, count, m->maps[1], s);
@@ -135,6 +189,7 @@ void np_motion_measure(np_motion *m, const np_ego *ego, int64_t start_us, const 
     const int above_chance = t->sums[best] - total / NEURONS;
     tiles[tile].spikes =
         above_chance * above_chance > 9 * HIT * total / NEURONS + 30 ? t->spikes : 0;
+    if (tiles[tile].spikes) find_ridge(t, best, total / NEURONS, tiles + tile);
   }
 }
 
@@ -146,17 +201,17 @@ static int is_explained(const np_motion *m, const np_ego *ego, float x, float y,
   const int probes = length < 2 * STILL ? (int)(length + 0.5f) : 2 * STILL;
   for (int i = 0; i <= probes; i++) {
     const float share = i ? i / length : 0, px = x - share * dx, py = y - share * dy;
-    if (is_inside(m, px, py) && m->maps[0][index_of(m, px, py, on)] >= VETO) return 1;
+    if (is_inside(m, px, py) && m->maps[0][index_of(m, px, py, on)]) return 1;
   }
   return 0;
 }
 
 // Earlier spikes that moved with the background veto this step's. The rest go to the front.
-static void veto(np_motion *m, const np_ego *ego) {
+static void veto(np_motion *m, const np_ego *ego, int steps) {
   np_frame_spikes *now = frame_of(m, 0);
   memset(m->maps[0], 0, 2 * m->plane);
-  for (int age = 1; age <= VETO_STEPS; age++) {
-    draw(m, m->maps[0], frame_of(m, age), frame_of(m, age)->count);
+  for (int age = 1; age <= steps; age++) {
+    draw_vetoes(m, m->maps[0], frame_of(m, age));
   }
   // What has just come into view has no past to explain it. A busy background needs a longer one,
   // as each step then holds only a part of its spikes.
@@ -252,15 +307,9 @@ static void outline(np_motion *m, np_blob *blobs, int groups) {
   }
 }
 
-int64_t np_motion_step(np_motion *m, const np_ego *ego, int64_t start_us, const np_event *events,
-                       int64_t count, double threshold, np_blob *blobs) {
-  m->step++;
-  for (int age = 1; age < HISTORY; age++) {
-    turn(ego, frame_of(m, age)->x, frame_of(m, age)->y, NULL, frame_of(m, age)->count);
-  }
+// Steps the neurons on the spikes of the newest frame that the background does not explain.
+static int respond(np_motion *m, double threshold, np_blob *blobs) {
   const np_frame_spikes *now = frame_of(m, 0), *last = frame_of(m, 1);
-  gather(m, ego, start_us, events, count, m->maps[1], frame_of(m, 0));
-  veto(m, ego);
   memset(m->maps[1], 0, 2 * m->plane);
   draw(m, m->maps[1], last, last->novel);
   const int cells = m->across * m->down;
@@ -286,4 +335,44 @@ int64_t np_motion_step(np_motion *m, const np_ego *ego, int64_t start_us, const 
   const int groups = group(m, blobs, threshold);
   outline(m, blobs, groups);
   return groups;
+}
+
+int64_t np_motion_step(np_motion *m, const np_ego *ego, int64_t start_us, const np_event *events,
+                       int64_t count, double threshold, np_blob *blobs) {
+  m->step++;
+  for (int age = 1; age < HISTORY; age++) {
+    turn(ego, frame_of(m, age)->x, frame_of(m, age)->y, NULL, frame_of(m, age)->count);
+  }
+  gather(m, ego, start_us, events, count, m->maps[1], frame_of(m, 0));
+  veto(m, ego, VETO_STEPS);
+  return respond(m, threshold, blobs);
+}
+
+int64_t np_motion_slow_step(np_motion *m, np_motion *quick, const np_ego *ego, double threshold,
+                            np_blob *blobs) {
+  m->step++;
+  np_ego half = *ego;  // `turn` is right only for small angles.
+  for (int i = 0; i < 3; i++) half.turn[i] /= 2;
+  for (int k = 0; k < 2 * SLOW_VETO_STEPS; k++) {
+    np_frame_spikes *f = frame_of(m, 1 + k / 2);
+    turn(&half, f->x, f->y, NULL, f->count);
+  }
+  np_frame_spikes *out = frame_of(m, 0);
+  out->count = out->novel = 0;
+  memset(m->maps[1], 0, 2 * m->plane);
+  for (int age = 0; age < NP_SLOW_STEPS; age++) {
+    const np_frame_spikes *f = frame_of(quick, age);
+    for (int i = 0; i < f->count && out->count < MAX_SPIKES; i++) {
+      if (!is_inside(m, f->x[i], f->y[i])) continue;
+      uint8_t *mark = m->maps[1] + index_of(m, f->x[i], f->y[i], f->on[i]);
+      out->x[out->count] = f->x[i], out->y[out->count] = f->y[i], out->on[out->count] = f->on[i];
+      out->count += !*mark, *mark = 1;
+    }
+  }
+  if (out->count == MAX_SPIKES) {  // Too busy: the background would explain anything.
+    out->count = 0;
+    return -1;
+  }
+  veto(m, ego, SLOW_VETO_STEPS);
+  return respond(m, threshold, blobs);
 }

@@ -12,10 +12,15 @@ enum {
   MAX_SPIKES = 16384,  // in a step
   CELL = 8,
   VOTE_CELL = 4,
+  REGION_REACH = 2,
   SHIFTS = 16,  // A population has a neuron for each shift of -8 to 7 pixels, along both axes.
   NEURONS = SHIFTS * SHIFTS,
   STILL = SHIFTS / 2,
   MARGIN = 16,
+  SPAN = 3,  // steps in each of the moments at which what looms is measured
+  MOMENTS = 3,
+  APART = (HISTORY - SPAN) / (MOMENTS - 1),
+  MAX_STEPS = 70,  // to contact
   HIT = 4,  // what an exact coincidence is worth; a neighbour's is 2, or 1 across a corner
 };
 
@@ -33,6 +38,14 @@ typedef struct {
   int64_t step;  // when they were last brought up to date
 } np_population;
 
+// Fading counts of spikes in cells of VOTE_CELL pixels, with a margin of REGION_REACH cells.
+typedef struct {
+  int pitch, cells;
+  int64_t step;  // when they were last brought up to date
+  float *now, *quick, *recent, *long_term, *floor;
+  int32_t *marks, *queue;
+} np_activity;
+
 struct np_motion {
   int width, height, shrink, pitch, plane, across, down, votes_across, votes_down;
   int64_t step;
@@ -43,7 +56,11 @@ struct np_motion {
   uint64_t *votes;  // for the centres of rings
   int32_t *marks, *queue;
   np_population *populations;  // each over 2x2 cells
+  np_activity activity;
 };
+
+// `maps[0]` has a bit for each moment. The drive is 0 if there is none.
+np_loom np_find_pole(const np_motion *m);
 
 NP_INLINE np_frame_spikes *frame_of(np_motion *m, int age) {
   return m->frames + (m->step + HISTORY - age) % HISTORY;

@@ -3,15 +3,11 @@
 #include "field.h"
 
 enum {
-  SPAN = 3,  // steps in a moment
-  MOMENTS = 3,
-  APART = (HISTORY - SPAN) / (MOMENTS - 1),
   MIN_RADIUS = 5,
   MAX_RADIUS = 30,
   REACH = MAX_RADIUS + 8,
   MAX_POINTS = 700,
   MAX_VOTERS = 1500,
-  MAX_STEPS = 70,   // to contact
   MIN_REACH = 150,  // Radius times steps: 10 cm across at 10 m/s, for a focal length of 300.
   CANDIDATES = 10,
   MIN_DIRECTIONS = 6,  // of 16, from which edges must face a candidate
@@ -169,7 +165,7 @@ static np_loom examine(const np_motion *m, float x, float y, int band) {
   const float dx = rings[0].x - rings[2].x, dy = rings[0].y - rings[2].y, radius = rings[0].radius;
   const int is_likely = dx * dx + dy * dy < 0.25f * radius * radius && steps * radius > MIN_REACH;
   const float drive = is_likely && steps < MAX_STEPS ? GAIN * (score - CLUTTER) * steadiness : 0;
-  return (np_loom){rings[0].x, rings[0].y, rings[0].radius, steps, drive};
+  return (np_loom){rings[0].x, rings[0].y, rings[0].radius, steps, drive, 0};
 }
 
 int64_t np_motion_looming(np_motion *m, np_loom *looms) {
@@ -201,7 +197,8 @@ int64_t np_motion_looming(np_motion *m, np_loom *looms) {
     }
     levels |= 1u << m->votes[cell] / 4;
   }
-  int found = 0, tried = 0;
+  looms[0] = np_find_pole(m);
+  int found = looms[0].drive > 0, tried = 0;
   for (uint64_t level = 16; level >= MIN_DIRECTIONS; level--) {
     for (int cell = 0; cell < cells && levels >> level & 1; cell++) {
       if (m->votes[cell] / 4 != level) continue;

@@ -39,25 +39,28 @@ def reader_from(setup: Setup, notes: Notes) -> Any:
 
 def write_results(
     args: argparse.Namespace,
-    columns: Sequence[str],
+    headers: Sequence[Sequence[str]],
     rows_of: Callable[[EventResult], Iterable[Sequence[str]]],
     notes: Notes,
     *,
     motion: bool,
 ) -> list[Sequence[str]]:
-    """Run the motion stage, or else the gestures'. Returns the table's rows."""
+    """Run the motion stage, or else the gestures'. Returns the table's rows.
+
+    The first of the `headers` is written. The others are those of earlier releases' tables.
+    """
     setup = setup_for_input(args, "events", notes)
     pipeline = setup.event_pipeline(notes, gestures=not motion, motion=motion)
     if not args.input.exists():
         raise InputError(f"{args.input} does not exist")
-    kind = table_kind(f"a table of {'objects' if motion else 'gestures'}", columns)
+    kind = table_kind(f"a table of {'objects' if motion else 'gestures'}", *headers)
     claim(args.out, kind, [args.input, args.config, setup.gesture.model])
     check_writable(args.out)
     recording = setup.event_recording(args.input, notes, motion=motion)
     rows = [row for result in pipeline.run(recording) for row in rows_of(result)]
     if notes.incomplete and not pipeline.stages.tally["events_in"]:
         raise InputError("none of the input's events could be used")
-    write_table(args.out, columns, rows)
+    write_table(args.out, headers[0], rows)
     return rows
 
 

@@ -1,7 +1,7 @@
 """The event pipeline: a camera's events in; gestures and moving objects out."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -16,7 +16,7 @@ from neuro_perception.events.gestures.recogniser import GestureConfig, GestureRe
 from neuro_perception.events.gestures.vote import Gesture
 from neuro_perception.events.images import blank_preview, draw_events
 from neuro_perception.events.motion.detector import MotionConfig, MovingObject, Sighting
-from neuro_perception.events.motion.field import Pinhole
+from neuro_perception.events.motion.lens import Pinhole
 from neuro_perception.events.motion.stage import MotionInput, MotionStage
 from neuro_perception.events.voxels import WINDOW_US
 from neuro_perception.events.windows import LATE_WINDOWS, by_window
@@ -238,14 +238,20 @@ class EventPipeline:
             self.stages.notes.remark(text)
         return layers
 
+    def _with_bearing(self, gesture: Gesture) -> Gesture:
+        """The motion stage has the camera's calibration."""
+        if not (motion := self.stages.motion):
+            return gesture
+        return replace(gesture, bearing=motion.detector.bearing(gesture.box.x, gesture.box.y))
+
     def _result(self) -> EventResult:
         recogniser, motion = self.stages.recogniser, self.stages.motion
         ended = recogniser.vote.ended if recogniser else []
         if recogniser and recogniser.backend_note:
             self.stages.notes.remark(recogniser.backend_note)
         result = EventResult(
-            gestures=tuple(self._gestures),
-            ended=tuple(ended),
+            gestures=tuple(map(self._with_bearing, self._gestures)),
+            ended=tuple(map(self._with_bearing, ended)),
             objects=tuple(thing for each in self._sightings for thing in each.objects),
             sightings=tuple(self._sightings),
             lens=motion.detector.lens() if motion and self._sightings else None,

@@ -18,7 +18,7 @@ from neuro_perception.events.decoding.records import encode_libcaer
 from neuro_perception.events.gestures.health import LayerHealth
 from neuro_perception.events.gestures.vote import Gesture
 from neuro_perception.events.motion.detector import MovingObject, Sighting
-from neuro_perception.events.motion.field import Pinhole
+from neuro_perception.events.motion.lens import Pinhole
 from neuro_perception.events.pipeline import EventResult
 from neuro_perception.messages.camera_info import CAMERA_INFO_TYPE, camera_fields
 from neuro_perception.messages.events import PACKET_TYPE
@@ -42,6 +42,7 @@ TOPICS = {
     "events/filtered": PACKET_TYPE,
     "events/preview": IMAGE_TYPE,
     "gesture": "neuro_perception/msg/Gesture",
+    "gesture/located": "neuro_perception/msg/LocatedGesture",
     "gesture/marker": "visualization_msgs/msg/Marker",
     "gesture/saliency": IMAGE_TYPE,
     "gesture/layers": DIAGNOSTICS_TYPE,
@@ -147,7 +148,8 @@ class EventOutputs:
     ) -> Iterator[Output]:
         """The most urgent come first."""
         for gesture in result.gestures:
-            yield from (each for each in _gesture(gesture, frame_id) if each.topic in wanted)
+            outputs = _gesture(gesture, frame_id, motion_frame or frame_id)
+            yield from (each for each in outputs if each.topic in wanted)
         for time_us, is_awake in result.wake if "motion/wake" in wanted else ():
             yield wake_output(1000 * time_us, is_awake)
         for sighting in result.sightings:
@@ -199,14 +201,16 @@ def _stamped(topic: str, stamp_ns: int, frame_id: str, values: Values) -> Output
     return Output(topic, stamp_ns, header(stamp_ns, frame_id) | values)
 
 
-def _gesture(gesture: Gesture, frame_id: str) -> Iterator[Output]:
+def _gesture(gesture: Gesture, frame_id: str, optical_frame: str) -> Iterator[Output]:
     stamp_ns = 1000 * gesture.recognised_us
     span = {
         "start": time_fields(1000 * gesture.start_us),
         "end": time_fields(1000 * gesture.end_us),
     }
-    values = {"label": gesture.label, "confidence": gesture.confidence, **span}
-    yield _stamped("gesture", stamp_ns, frame_id, values)
+    values = {"label": gesture.label, "confidence": gesture.confidence}
+    yield _stamped("gesture", stamp_ns, frame_id, values | span)
+    place = gesture.box._asdict() | {"bearing": dict(zip("xyz", gesture.bearing, strict=True))}
+    yield _stamped("gesture/located", stamp_ns, optical_frame, values | place)
     text = {"text": gesture.label, "scale": {"z": 0.15}, "lifetime": {"sec": 2}}
     marker = _marker("gesture", 0, _TEXT_VIEW_FACING, _GREEN) | {"pose": {"position": {"z": 1.0}}}
     yield _stamped("gesture/marker", stamp_ns, frame_id, marker | text)

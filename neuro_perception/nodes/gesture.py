@@ -15,7 +15,7 @@ from neuro_perception.nodes.events.loop import EventLoop, StageNode
 
 class GestureNode(StageNode):
     PREFIX = "gesture"
-    HISTORY: ClassVar = {"gesture": 10}
+    HISTORY: ClassVar = {"gesture": 10, "gesture/located": 10}
 
     def __init__(self, node: Node, loop: EventLoop) -> None:
         super().__init__(node, loop)
@@ -33,8 +33,9 @@ class GestureNode(StageNode):
             self._start(config)
 
     def figures(self) -> tuple[str, dict[str, str]]:
-        vote = self._recogniser.vote
+        vote, arming = self._recogniser.vote, self._recogniser.arming
         return "watching for gestures", {
+            **({"armed": str(arming.place is not None).lower()} if arming else {}),
             "backend": self._recogniser.backend,
             "labels": " ".join(vote.session.graph.readout.labels[1:]),
             "gestures": str(self._count),

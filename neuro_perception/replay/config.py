@@ -83,11 +83,12 @@ class Job:
     setup: ReplaySetup
     truth: str = ""
     labels: Path | None = None
+    boxes: Path | None = None
     locks: bool = False  # Whether `out` is not the folder that the command itself has locked.
 
     def fingerprint(self) -> str:
         """Changes with the settings, the models, and the size or date of any file that is read."""
-        roots = self.input, self.labels, Path(self.truth) if self.truth else None
+        roots = self.input, self.labels, self.boxes, Path(self.truth) if self.truth else None
         stats = [
             (str(path), path.stat().st_size, path.stat().st_mtime_ns)
             for root in filter(None, roots)

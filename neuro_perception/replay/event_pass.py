@@ -21,6 +21,7 @@ from neuro_perception.recordings.bags.bag import Bag
 from neuro_perception.recordings.bags.files import is_bag
 from neuro_perception.replay import gesture_scores, pictures
 from neuro_perception.replay.labels import read_labels
+from neuro_perception.replay.object_scores import ObjectScores, read_boxes
 from neuro_perception.replay.pictures import Gallery
 from neuro_perception.replay.progress import Elapsed, Stopwatch
 from neuro_perception.replay.recorder import Context
@@ -29,6 +30,7 @@ from neuro_perception.sensors.events import EventBatch
 
 _SAME_CLOCK_NS = 10**9
 _AFTER_ALL_NS = 1 << 63  # The last objects may need depth from after the last event.
+_COAST_S = 0.2  # An object is still shown for a moment after its last event.
 _SHOWN = "events/preview", "gesture/saliency"
 MAX_LISTED = 10_000  # Gestures, in `metrics.json` and the report. All are scored and recorded.
 
@@ -48,6 +50,8 @@ class EventPass:
         self._context, job, notes = context, context.job, context.notes
         setup, (first, *others) = job.setup, job.setup.variants
         self._labels = read_labels(job.labels) if job.labels else None
+        self._boxes = read_boxes(job.boxes) if job.boxes else None
+        self._object_scores: ObjectScores | None = None
         self._recording = setup.event_recording(job.input, notes, motion=True)
         self._stream = self._recording.stream
         self._first = _Recognition(setup.event_pipeline(notes, gestures=True, motion=True))
@@ -85,7 +89,9 @@ class EventPass:
             first_us, last_us = batch.events["t"][[0, -1]].tolist()
             yield batch.arrival_ns if is_strict else 1000 * (last_us + WINDOW_US)
             if self.elapsed.first_ns is None:
-                self.elapsed.move_to(self._origin_ns(1000 * first_us))
+                self.elapsed.move_to(origin_ns := self._origin_ns(1000 * first_us))
+                if self._boxes:
+                    self._object_scores = ObjectScores(self._boxes, origin_ns / 1e9)
                 self._context.recorder.write([wake_output(1000 * first_us, False)])
             self.elapsed.move_to(1000 * first_us)
             self.elapsed.move_to(1000 * last_us)
@@ -101,12 +107,19 @@ class EventPass:
         context, tally = self._context, self._tally
         if tally["shed"]:
             context.skips.add("events", "they came faster than max_rate", count=tally["shed"])
+        scores, last_s = (
+            self._object_scores,
+            (self.elapsed.first_ns or 0) / 1e9 + self.elapsed.seconds,
+        )
+        if scores and scores.last_s > last_s + _COAST_S:
+            context.notes.remark("some boxes lie after the last event: are their times in seconds?")
         return {
             "stream": self._stream.name,
             "events": tally["events_in"],
             "kept": tally["events_out"],
             "moving_objects": len(self._ids),
             "looming_objects": len(self._looming),
+            **({"objects": scores.summary()} if scores else {}),
             "variants": {name: self._summary_of(each) for name, each in self._variants.items()},
         }
 
@@ -152,6 +165,8 @@ class EventPass:
         for each in list(self._variants.values())[1:]:
             for batch in result.filtered:
                 self._recognised(each, self._fed(each, batch))
+        if self._object_scores:
+            self._object_scores.add(result.sightings)
         self._has_news |= bool(result.gestures)
         seen: list[Sighting | Snapshot] = [*result.sightings, *reversed(result.snapshots)]
         for item in sorted(seen, key=lambda item: item.time_us):

@@ -42,7 +42,7 @@ _KINDS = {
 
 def claim_outputs(out: Path, jobs: Sequence[Job], overwrite: bool) -> None:
     """Raise `InputError` if the jobs, or their index in `out`, would replace another's file."""
-    inputs = [each for job in jobs for each in (job.input, job.labels)]
+    inputs = [each for job in jobs for each in (job.input, job.labels, job.boxes)]
     paths = [job.out / name for job in jobs for name in _KINDS]
     for path in (out / METRICS, out / REPORT, *paths):
         claim(path, _KINDS[path.name], inputs, overwrite)
@@ -158,8 +158,8 @@ def _senses(job: Job, present: dict[str, Topic], notes: Notes) -> list[str]:
     senses = [sense for sense in found if not unwanted[sense]] if wanted == "all" else [wanted]
     if not senses:
         raise InputError(f"it holds only {' and '.join(found)}, which the config turns off")
-    if job.labels and "events" not in senses:
-        notes.loss(f"{job.labels} is not used, as no events are replayed")
+    for table in filter(None, () if "events" in senses else (job.labels, job.boxes)):
+        notes.loss(f"{table} is not used, as no events are replayed")
     return senses
 
 

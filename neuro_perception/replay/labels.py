@@ -23,13 +23,18 @@ class Label(NamedTuple):
     end_s: float
 
 
-def read_labels(path: Path) -> list[Label]:
-    """Rows of label, start and end in seconds. A header may order them otherwise, and add more."""
-    lines = [
+def table_lines(path: Path) -> list[tuple[int, str]]:
+    """A small table's lines with their numbers, less blank ones and comments."""
+    return [
         (number, line.strip(" \x1a"))
         for number, line in enumerate(re.split(r"\r+\n|\r|\n", read_text(path, MAX_BYTES)), start=1)
         if line.strip(' \t,;"\x1a\xa0\ufeff') and not re.match(r'\s*"?(#|sep=)', line)
     ]
+
+
+def read_labels(path: Path) -> list[Label]:
+    """Rows of label, start and end in seconds. A header may order them otherwise, and add more."""
+    lines = table_lines(path)
     if not lines:
         raise InputError(f"{path} is empty; for no gestures, give the header label,start_s,end_s")
     headers = [i for i, (_, line) in enumerate(lines) if _header(re.findall(r'[^\t;,|"]+', line))]
@@ -83,7 +88,7 @@ def _label(cells: list[str], columns: list[int] | None) -> Label:
     if len(cells) <= max(columns):
         raise InputError("expected a label, a start and an end")
     name, start, end = (cells[column] for column in columns)
-    label = Label(checked_label(name.removeprefix("'")), _seconds(start), _seconds(end))
+    label = Label(checked_label(name.removeprefix("'")), parse_seconds(start), parse_seconds(end))
     if label.end_s < label.start_s:
         raise InputError(f"it ends at {end}, before its start at {start}")
     return label
@@ -93,7 +98,7 @@ def _is_time(cell: str) -> bool:
     return re.fullmatch(r"[\d:.,]+ ?s?", cell) is not None
 
 
-def _seconds(cell: str) -> float:
+def parse_seconds(cell: str) -> float:
     """Also 1:02.5, and a decimal comma."""
     try:
         parts = [float(part) for part in cell.rstrip(" s").replace(",", ".").split(":")]

@@ -21,7 +21,8 @@ from neuro_perception.replay.progress import Apart, Skips
 
 _MAIN = {
     *("depth/image", "depth/camera_info", "events/preview"),
-    *("gesture", "gesture/marker", "gesture/saliency", "motion/objects", "motion/markers"),
+    *("gesture", "gesture/located", "gesture/marker", "gesture/saliency"),
+    *("motion/objects", "motion/markers"),
 }
 
 

@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike, NDArray
 from neuro_perception.errors import InputError
 
 INSTRUCTION_SETS = ("avx512vnni", "avx512", "avx2", "neondot", "neon", "portable")  # Best first.
-_ABI = 4
+_ABI = 5
 _PATH = Path(__file__).with_name("libneuro_perception_native.so")
 _PROTOTYPES: dict[str, tuple[Any, list[Any]]] = {
     "np_cuda_source": (c_char_p, []),
@@ -53,6 +53,7 @@ _PROTOTYPES: dict[str, tuple[Any, list[Any]]] = {
         [c_int32, c_int32, c_void_p, c_void_p, c_int64, c_void_p, c_int64],
     ),
     "np_take_voxels": (None, [c_void_p, c_void_p, c_int64, c_void_p]),
+    "np_focus_confine": (None, [c_void_p, *[c_float] * 4]),
     "np_focus_create": (c_void_p, [c_int32, c_int32, c_void_p]),
     "np_focus_destroy": (None, [c_void_p]),
     "np_focus_step": (c_int64, [c_void_p, c_int64, c_void_p, c_int64, c_void_p, c_void_p]),
@@ -69,6 +70,8 @@ _PROTOTYPES: dict[str, tuple[Any, list[Any]]] = {
         c_int64,
         [c_void_p, c_char_p, c_int64, c_void_p, c_int64, c_double, c_void_p],
     ),
+    "np_motion_slow_step": (c_int64, [c_void_p, c_void_p, c_char_p, c_double, c_void_p]),
+    "np_motion_regions": (c_int64, [c_void_p] * 2),
     "np_motion_looming": (c_int64, [c_void_p] * 2),
     "np_expose": (
         c_int64,

@@ -1,4 +1,4 @@
-"""Simulated clips of moving objects from a turning camera, and of flight towards a ball."""
+"""Simulated clips of moving objects from a turning camera, and of flight towards things."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ from neuro_perception.simulation.event_camera import (
     texture,
 )
 from neuro_perception.simulation.gesture_clips import SPLITS
-from neuro_perception.simulation.people import capsule, random_look
+from neuro_perception.simulation.people import capsule, random_look, walker
 
 SIZE = 346, 260
 FOCAL = 300.0
@@ -80,8 +80,35 @@ def turning_clip(split: str, number: int, seconds: float = 0.6) -> MotionClip:
     return _clip(split, planes, things, rates, 0 * rates, boxes, rng, None)
 
 
-def flight_clip(split: str, number: int, has_ball: bool, seconds: float = 1.0) -> MotionClip:
-    """A drone that rocks as it flies past poles. A ball 16 to 30 cm across hits it at the end."""
+def walker_clip(split: str, number: int, seconds: float = 1.5) -> MotionClip:
+    """Someone 4 to 9 m away. The camera is still in even clips, and else pans at 5 to 30°/s."""
+    rng = np.random.default_rng([SPLITS.index(split), number, 5])
+    t = np.arange(round(seconds / _FRAME_S)) * _FRAME_S
+    rates = np.array([0, rng.choice([-1, 1]), 0]) + 0.1 * _wobbles(t, rng, 1, 6)
+    rates *= np.radians(rng.uniform(5, 30)) * (number % 2)
+    attitude = _attitudes(rates)
+    parts = walker(t - seconds / 2, rng)
+    distance = rng.uniform(4, 9)
+    for end in (0, 3):
+        for part in parts.transpose(1, 0, 2):
+            rays = np.c_[part[:, end : end + 2], np.full(len(t), distance)]
+            part[:, end : end + 2] = _pixels(attitude, rays)
+        parts[..., end + 2] *= FOCAL / distance
+    ends = parts[..., :6].reshape(len(t), -1, 3)
+    box = np.hstack(
+        [(ends[..., :2] - ends[..., 2:]).min(axis=1), (ends[..., :2] + ends[..., 2:]).max(axis=1)]
+    )
+    planes = _backdrop(attitude, rng)[:, None]
+    return _clip(split, planes, list(parts.transpose(1, 0, 2)), rates, 0 * rates, [box], rng, None)
+
+
+def flight_clip(
+    split: str, number: int, has_ball: bool, seconds: float = 1.0, into: str = ""
+) -> MotionClip:
+    """A drone that rocks as it flies past poles. A ball 16 to 30 cm across hits it at the end.
+
+    Or it flies `into` a "wall", or a "pole" 10 to 60 cm across.
+    """
     rng = np.random.default_rng([SPLITS.index(split), number, 3])
     t = np.arange(round(seconds / _FRAME_S)) * _FRAME_S
     rates = np.radians(rng.uniform(2, 15)) / 3**0.5 * _wobbles(t, rng, 0.5, 4)
@@ -103,6 +130,13 @@ def flight_clip(split: str, number: int, has_ball: bool, seconds: float = 1.0) -
         path += [*rng.normal(0, 0.06, 2), 0]
         solids.append(ball := _solid(attitude, (path, path), rng.uniform(0.08, 0.15), rng))
         boxes.append(np.hstack([ball[:, :2] - ball[:, 2:3], ball[:, :2] + ball[:, 2:3]]))
+    if into == "pole":
+        radius = rng.uniform(0.05, 0.3)
+        foot = course * seconds + [radius * rng.uniform(-0.7, 0.7), height, 0]
+        ends = foot - position, foot - [0, height + rng.uniform(1, 5), 0] - position
+        solids.append(_upright(attitude, ends, radius, rng))
+        middle, half = _pixels(attitude, ends[0] * [1, 0, 1])[:, 0], solids[-1][:, 2]
+        boxes.append(np.c_[middle - half, 0 * t, middle + half, 0 * t + SIZE[1] - 1])
     # A ray d meets the ground at (x, z) + height * (dx, dz) / dy.
     texels, to_ground = rng.uniform(8, 25), np.zeros((len(t), 3, 3))
     to_ground[:, 0, 0] = to_ground[:, 1, 2] = texels * height
@@ -110,8 +144,15 @@ def flight_clip(split: str, number: int, has_ball: bool, seconds: float = 1.0) -
     haze = 0.8 * (texels * height / FOCAL) ** 0.5 / 2
     ground = _plane(to_ground @ attitude @ np.linalg.inv(_K), haze, rng)
     planes = np.stack([_backdrop(attitude, rng), ground], axis=1)
+    if into == "wall":  # A ray d meets it at (x, y) + distance * (dx, dy) / dz.
+        texels, to_wall = rng.uniform(60, 200), np.zeros((len(t), 3, 3))
+        to_wall[:, 0, 0] = to_wall[:, 1, 1] = texels * course[2] * (seconds - t)
+        to_wall[:, :2, 2], to_wall[:, 2, 2] = texels * position[:, :2], 1
+        planes = _plane(to_wall @ attitude @ np.linalg.inv(_K), 0.0, rng)[:, None]
+        solids = []
+        boxes.append(np.tile([0, 0, SIZE[0] - 1, SIZE[1] - 1], (len(t), 1)))
     velocity = course @ attitude
-    return _clip(split, planes, solids, rates, velocity, boxes, rng, seconds if has_ball else None)
+    return _clip(split, planes, solids, rates, velocity, boxes, rng, seconds if boxes else None)
 
 
 def _clip(
@@ -160,6 +201,16 @@ def _solid(
     size = np.where(depth > 0.3, FOCAL * radius / np.maximum(depth, 0.3), 0)
     start, end = (np.clip(_pixels(attitude, each), -1e4, 1e4) for each in ends)
     return capsule(start, end, (size, size), random_look(rng, 0.3))
+
+
+def _upright(
+    attitude: Floats, ends: tuple[Floats, Floats], radius: float, rng: np.random.Generator
+) -> Floats:
+    """A pole close ahead. Only what can be in view is drawn, as the rest may be behind the lens."""
+    foot, top = (end.copy() for end in ends)
+    for end in (foot, top):
+        end[:, 1] = end[:, 1].clip(-end[:, 2], end[:, 2])
+    return _solid(attitude, (foot, top), radius, rng)
 
 
 def _backdrop(attitude: Floats, rng: np.random.Generator) -> Floats:

@@ -13,7 +13,7 @@ from neuro_perception.depth.obstacles.ground import BEAMS, heights_over_ground
 from neuro_perception.depth.obstacles.lone import Company
 from neuro_perception.depth.sync.synchroniser import GivenRig
 from neuro_perception.events.motion.detector import MovingObject, Sighting
-from neuro_perception.events.motion.field import Pinhole
+from neuro_perception.events.motion.lens import Pinhole
 from neuro_perception.events.motion.ranging import DepthSeen
 from neuro_perception.recordings.frames import Recording
 from neuro_perception.sensors.sweep import Sweep
@@ -77,8 +77,8 @@ def test_an_object_gets_its_distance_from_where_it_was_at_the_sweep():
     camera = Camera.pinhole(320, 240, 200, 200, 159.5, 119.5)
     seen = DepthSeen(0, camera, lambda: depth, turn_matrix((0, 0, 0), (1, 0, 0)))
     lens = Pinhole(400, 400, 320, 240)
-    moved = MovingObject(1, 420 + 100, 240, 80, 80, 1000, 0, 1, (0, 0, 1))
-    outside = dataclasses.replace(moved, x=2000)
+    moved = MovingObject(1, 420 + 100, 240, 80, 80, 1000, 0, 1, (0.2**0.5, 0, 0.8**0.5))
+    outside = dataclasses.replace(moved, x=2000, bearing=(0.973, 0, 0.232))
     near, unknown = seen.ranged(Sighting(100_000, [moved, outside]), lens).objects
     assert near.distance == pytest.approx(17**0.5, abs=0.05) and np.isnan(unknown.distance)
     assert np.isnan(seen.ranged(Sighting(400_000, [moved]), lens).objects[0].distance)
@@ -119,6 +119,18 @@ def test_dust_goes_and_poles_and_wires_stay(beams):
     assert counts["poles kept"] == counts["poles"] > 15
     assert counts["wires kept"] >= counts["wires"] - 1 > 15
     assert counts["others kept"] > 0.99 * counts["others"]
+
+
+def test_a_return_beside_a_thing_in_the_lowest_ring_stays_in_the_depth():
+    up, around = np.radians(np.mgrid[-1:7, -50:50])
+    ranges = np.full(up.shape, 9.0)
+    ranges[0, :4] = 5.2
+    ranges[1, 1] = 5.0
+    ranges[3::3, 20:] = np.resize([6.5, 6.5, 6.5, 9, 9, 9], 80)  # Chains, whose ends join late.
+    points = (ranges * [np.cos(around), np.sin(around), np.sin(up)]).reshape(3, -1).T
+    order = np.random.default_rng(0).permutation(len(points))
+    returns, at = Company(Sweep(points[order].astype("f4"))).returns(), order == 101
+    assert returns.confidence[at] == 0 and np.isfinite(returns.points[at]).all()
 
 
 def test_the_order_of_points_and_second_returns_change_nothing():

@@ -33,7 +33,10 @@ def recognise(batch, pieces=1, hurry=False, recogniser=None):
     found = [gesture for part in parts for gesture in recogniser.process(part, hurry)]
     found += recogniser.advance(int(end_us) + 10**6)
     ended = recogniser.vote.ended
-    assert [dataclasses.replace(each, end_us=each.recognised_us) for each in ended] == found
+    assert found == [
+        dataclasses.replace(each, end_us=each.recognised_us, peak_confidence=each.confidence)
+        for each in ended
+    ]
     return ended
 
 

@@ -121,8 +121,10 @@ static void senses(int windows, int width, int height, int shrink) {
   np_focus_report report;
   np_focus *focus = np_focus_create(width, height, &report);
   np_motion *motion = np_motion_create(width, height, shrink);
+  np_motion *slow = np_motion_create(width, height, shrink);
   uint32_t *indices = allocate(voxels * sizeof *indices);
   uint8_t *counts = allocate(voxels);
+  np_region regions[NP_MAX_REGIONS];
   np_tile tiles[NP_TILES_ACROSS * NP_TILES_DOWN];
   np_blob blobs[NP_MAX_BLOBS];
   np_loom looms[NP_MAX_LOOMS];
@@ -134,11 +136,15 @@ static void senses(int windows, int width, int height, int shrink) {
     count /= sizeof *found;
     np_motion_measure(motion, ego, window * 10000, found, count, tiles);
     np_motion_step(motion, ego, window * 10000, found, count, 10, blobs);
+    if (i % NP_SLOW_STEPS == 0) np_motion_slow_step(slow, motion, ego, 10, blobs);
+    const int64_t regions_found = np_motion_regions(motion, regions);
+    give(regions, (regions_found < 0 ? 0 : regions_found) * sizeof *regions);
     give(indices, np_focus_step(focus, window, found, count, indices, counts) * sizeof *indices);
     give(looms, np_motion_looming(motion, looms) * sizeof *looms);
   }
   np_focus_destroy(focus);
   np_motion_destroy(motion);
+  np_motion_destroy(slow);
 }
 
 int main(int argc, char **argv) {

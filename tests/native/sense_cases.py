@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from neuro_perception.events.gestures.focus import Focus
-from neuro_perception.events.motion.field import Ego, Field, Pinhole
+from neuro_perception.events.motion.field import Ego, Field
+from neuro_perception.events.motion.lens import Distortion, Pinhole
 from neuro_perception.sensors.events import EVENT
 
 THRESHOLD = 10
@@ -23,12 +24,13 @@ class SenseCase:
         return [head, *(blob for part in parts for blob in part)]
 
     def run(self):
-        """For each window, the crop's voxels and what looms."""
+        """For each window, the regions, the crop's voxels and what looms."""
         focus, field, results = Focus(self.size), Field(self.size, 200), []
         for number, ego, events in self.windows:
             field.measure(ego, number, events)
             field.step(ego, number, events, THRESHOLD)
             results += [
+                np.array(field.regions() or []).tobytes(),
                 focus.step(number, events)[0].tobytes(),
                 np.array(field.looming()).tobytes(),
             ]
@@ -65,6 +67,9 @@ def sense_cases():
             lens = Pinhole(*rng.choice([1e-3, 150, 1e6], 2), size[0] / 2, size[1] / 2)
             motion = rng.normal(0, 1, (2, 3)) * rng.choice([0, 0.01, 1, 100]) * bool(kind)
             number = step + (rng.choice([0, 0, 0, -70, 1000]) if kind == 2 else 0)
-            windows.append((int(number), Ego(lens, *motion), window_events(rng, kind, size, step)))
+            bent = Distortion((1, -0.3, 9, -1e3), (0.3, 50, 0, 1)) if index % 2 else Distortion()
+            windows.append(
+                (int(number), Ego(lens, *motion, bent), window_events(rng, kind, size, step))
+            )
         cases.append(SenseCase(size, windows))
     return cases

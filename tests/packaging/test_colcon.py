@@ -44,19 +44,23 @@ rclpy.spin(node)
 """
 HEAR_GESTURE = """
 import json, statistics, sys, rclpy
-from neuro_perception.msg import Gesture, MovingObjects
+from neuro_perception.msg import Gesture, LocatedGesture, MovingObjects
 
-def show(msg):
+def show(msg, place):
     times = {name: (t := getattr(msg, name)).sec + t.nanosec / 1e9 for name in ("start", "end")}
     vx = statistics.median(thing.vx for each in seen for thing in each.objects)
-    print(json.dumps({"label": msg.label, "confidence": msg.confidence, "vx": vx, **times}))
-    sys.exit()
+    box = {"box": [place.x, place.y, place.width, place.height], "ahead": place.bearing.z}
+    print(json.dumps({"label": msg.label, "confidence": msg.confidence, "vx": vx, **times, **box}))
 
 rclpy.init()
 node, seen = rclpy.create_node("listener", namespace=sys.argv[1]), []
 node.create_subscription(MovingObjects, "motion/objects", seen.append, 100)
-node.create_subscription(Gesture, "gesture", show, 1)
-rclpy.spin(node)
+gestures, places = [], []
+node.create_subscription(Gesture, "gesture", gestures.append, 1)
+node.create_subscription(LocatedGesture, "gesture/located", places.append, 1)
+while not (gestures and places):
+    rclpy.spin_once(node)
+show(gestures[0], places[0])
 """
 STRICT_CONFIG = """
 vehicle:
@@ -194,7 +198,7 @@ def test_the_event_nodes_publish_their_generated_messages(prefix, harness, tmp_p
     )
     harness.callback(listener.kill)
     driver, (clip, batch) = EventDriver(harness, packet_us=20_000), filmed("swipe_right")
-    harness.wait_for_subscribed("gesture", node="gesture")
+    harness.wait_for_subscribed("gesture", "located", node="gesture")
     harness.wait_for_subscribed("objects", node="motion")
     driver.connect()
     origin_s = driver.play(batch) / 1e6
@@ -202,6 +206,7 @@ def test_the_event_nodes_publish_their_generated_messages(prefix, harness, tmp_p
     heard = json.loads(listener.stdout.read())
     assert heard["label"] == "swipe_right" and heard["confidence"] > 0.8 and heard["vx"] > 100
     assert heard["start"] - origin_s == pytest.approx(clip.times_s[0], abs=0.2)
+    assert all(0 < pixels < 128 for pixels in heard["box"]) and 0.8 < heard["ahead"] <= 1
     assert heard["start"] < heard["end"] < origin_s + clip.times_s[2] + 0.05
     assert "unknown parameter" not in node.log()
 

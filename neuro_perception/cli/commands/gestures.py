@@ -1,6 +1,7 @@
 """`neuro-perception gestures`."""
 
 import argparse
+import math
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -12,7 +13,8 @@ from neuro_perception.events.pipeline import EventResult
 from neuro_perception.files import as_text
 from neuro_perception.notes import Notes
 
-COLUMNS = "label", "confidence", "start_s", "end_s", "recognised_s"
+RELEASED_COLUMNS = "label", "confidence", "start_s", "end_s", "recognised_s"
+COLUMNS = *RELEASED_COLUMNS, "peak_confidence", "x", "y", "width", "height"
 
 
 def add_parser(commands: Any) -> None:
@@ -28,7 +30,7 @@ def add_parser(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace, notes: Notes) -> None:
-    rows = write_results(args, COLUMNS, _rows, notes, motion=False)
+    rows = write_results(args, [COLUMNS, RELEASED_COLUMNS], _rows, notes, motion=False)
     counts = ", ".join(f"{n} {label}" for label, n in Counter(row[0] for row in rows).items())
     print(f"Wrote {args.out}: {counts or 'no gesture'}")
 
@@ -36,4 +38,7 @@ def run(args: argparse.Namespace, notes: Notes) -> None:
 def _rows(result: EventResult) -> Iterator[tuple[str, ...]]:
     for each in result.ended:
         times = map(seconds, (each.start_us, each.end_us, each.recognised_us))
-        yield as_text(each.label), f"{each.confidence:.3f}", *times
+        # Rounded down, so that the gesture passes a threshold of this value.
+        peak = f"{math.floor(1e4 * each.peak_confidence) / 1e4:.4f}"
+        box = (f"{pixels:.1f}" for pixels in each.box)
+        yield as_text(each.label), f"{each.confidence:.3f}", *times, peak, *box

@@ -31,7 +31,7 @@ def add_parser(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace, notes: Notes) -> None:
-    rows = write_results(args, COLUMNS, _rows, notes, motion=True)
+    rows = write_results(args, [COLUMNS], _rows, notes, motion=True)
     print(f"Wrote {args.out}: {len({row[COLUMNS.index('id')] for row in rows})} object(s)")
 
 

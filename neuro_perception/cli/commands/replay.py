@@ -63,6 +63,7 @@ def add_parser(commands: Any) -> None:
     add = parser.add_argument_group("scoring").add_argument
     add("--truth", default="", help="A depth topic, a folder of KITTI's PNGs, or none.")
     add("--labels", metavar="FILE", type=Path, help="A table of label, start_s and end_s.")
+    add("--boxes", metavar="FILE", type=Path, help="A table of time_s, x, y, width and height.")
     repeated: dict[str, Any] = {"action": "append", "default": [], "metavar": "NAME=VALUE"}
     add("--compare", **repeated, help="Also run with this change, as in model=pruned.")
     add("--max", **repeated, help="Fail if a metric is higher, as in depth.mae_mm=300.")
@@ -162,3 +163,8 @@ def _tell(result: "Result") -> None:
         if "right" in each:
             line += f", {each['right']} of {each['labelled']} right, {each['false_alarms']} false"
         print(f"{name}, {variant}: {line}", flush=True)
+    if scores := result.get("events", {}).get("objects"):
+        line = (
+            f"{scores['right']:,} of {scores['labelled']:,} boxes found, {scores['false']:,} false"
+        )
+        print(f"{name}: {line}", flush=True)

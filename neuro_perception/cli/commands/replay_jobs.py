@@ -3,6 +3,7 @@
 import argparse
 import dataclasses
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from neuro_perception.events.gestures.model import load_gesture_graph
 from neuro_perception.recordings.bags.files import is_bag
 from neuro_perception.replay.config import Job, ReplayConfig, ReplaySetup, Variant
 from neuro_perception.replay.labels import read_labels
+from neuro_perception.replay.object_scores import read_boxes
 
 MAX_VARIANTS = 8
 # What a variant may change. The others would change the pixels that are scored.
@@ -44,22 +46,34 @@ def jobs_from(args: argparse.Namespace, setup: ReplaySetup) -> list[Job]:
         folder = out / name if len(paths) > 1 else out
         if path in (out, folder) or (is_bag(path) and path in out.parents):
             raise InputError(f"--out would write into the input, {path}")
-        truth, labels = args.truth, args.labels and args.labels.resolve()
+        truth = args.truth
         if truth and Path(truth).is_dir():
             truth = str((Path(truth) / name if len(paths) > 1 else Path(truth)).resolve())
             if not Path(truth).is_dir():
                 warn(f"there is no {truth}, so {name} is scored without it")
                 truth = ""
-        if labels and labels.is_dir():
-            if not (labels := labels / f"{name}.csv").exists():
-                warn(f"there is no {labels}, so the gestures of {name} are not scored")
-                labels = None
-        elif labels and len(paths) > 1:
-            raise InputError("with several inputs, --labels is a folder with NAME.csv for each")
-        elif labels:
-            read_labels(labels)  # Refused now, and not after the depth has run.
-        jobs.append(Job(path, folder, setup, truth, labels, locks=len(paths) > 1))
+        labels = _table_for(name, args.labels, "--labels", read_labels, len(paths))
+        boxes = _table_for(name, args.boxes, "--boxes", read_boxes, len(paths))
+        jobs.append(Job(path, folder, setup, truth, labels, boxes, locks=len(paths) > 1))
     return jobs
+
+
+def _table_for(
+    name: str, given: Path | None, flag: str, read: Callable[[Path], object], inputs: int
+) -> Path | None:
+    """The table that a flag gives for the input of this name."""
+    if not given:
+        return None
+    if (given := given.resolve()).is_dir():
+        if (table := given / f"{name}.csv").exists():
+            return table
+        scored = "gestures" if flag == "--labels" else "objects"
+        warn(f"there is no {table}, so the {scored} of {name} are not scored")
+        return None
+    if inputs > 1:
+        raise InputError(f"with several inputs, {flag} is a folder with NAME.csv for each")
+    read(given)  # Refused now, and not after the depth has run.
+    return given
 
 
 def _names(paths: list[Path]) -> list[str]:

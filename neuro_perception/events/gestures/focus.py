@@ -1,6 +1,8 @@
 """Finds the gesturer and crops to them: native/events/focus.c."""
 
 import ctypes
+from collections import deque
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +13,20 @@ from neuro_perception.sensors.events import EVENT, Events, Size, check_sensor_si
 
 CROP_SHAPE = 32, 32, 7  # Rows, columns; two polarities, four echoes, and the surround.
 SURROUND = 6
+_PATH_WINDOWS = 128
+_HAND = 0.25  # How far what moves reaches from the crop's centre, in its sides.
+
+
+class Box(NamedTuple):
+    """Its centre and size, in pixels."""
+
+    x: float
+    y: float
+    width: float
+    height: float
+
+    def holds(self, x: float, y: float) -> bool:
+        return abs(x - self.x) <= self.width / 2 and abs(y - self.y) <= self.height / 2
 
 
 class FocusReport(ctypes.Structure):
@@ -29,6 +45,8 @@ class Focus:
         self.crop = FocusReport()
         handle = library().np_focus_create(*check_sensor_size(size), ctypes.byref(self.crop))
         self._handle = owned(self, handle, library().np_focus_destroy, "a saliency map")
+        self._size = size
+        self._path: deque[tuple[int, float, float, float, float]] = deque(maxlen=_PATH_WINDOWS)
         voxels = int(np.prod(CROP_SHAPE))
         self._indices, self._counts = np.empty(voxels, np.uint32), np.empty(voxels, np.uint8)
         self._outputs = self._indices.ctypes.data, self._counts.ctypes.data
@@ -37,7 +55,28 @@ class Focus:
         """The crop's voxels in one window. They last until the next call."""
         start = address(events, EVENT, (len(events),))
         found = library().np_focus_step(self._handle, window, start, len(events), *self._outputs)
+        if found:
+            crop = self.crop
+            self._path.append((window, crop.x, crop.y, crop.side, crop.energy))
         return self._indices[:found], self._counts[:found]
+
+    def confine(self, place: Box | None) -> None:
+        """Follow only what moves there; or anywhere."""
+        x, y, width, height = place or Box(0, 0, 1e9, 1e9)
+        edges = x - width / 2, y - height / 2, x + width / 2, y + height / 2
+        library().np_focus_confine(self._handle, *edges)
+
+    def swept(self, first_window: int) -> Box:
+        """Where what the crop follows has moved since then, or since the crop leapt to it."""
+        path = np.array(self._path or [(0, 0, 0, 0, 0)])
+        window, x, y, side, energy = path.T
+        leaps = np.hypot(np.diff(x), np.diff(y)) > side[1:] / 2
+        first = max([0, *(np.flatnonzero(leaps | (window[:-1] < first_window)) + 1)])
+        busy = path[first:][energy[first:] >= energy[first:].max() / 4]
+        reach = _HAND * np.median(busy[:, 3])
+        low = np.maximum(busy[:, 1:3].min(axis=0) - reach, 0)
+        high = np.minimum(busy[:, 1:3].max(axis=0) + reach, np.subtract(self._size, 1))
+        return Box(*((low + high) / 2).tolist(), *(high - low).tolist())
 
     def saliency(self) -> NDArray[np.float32]:
         """Recent events that the background does not explain, in cells of `crop.cell` pixels."""

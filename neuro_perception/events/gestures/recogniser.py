@@ -1,14 +1,16 @@
 """The gesture stage: filtered events in, gestures out."""
 
+import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from neuro_perception.errors import InputError
+from neuro_perception.events.gestures.commanding import Arming, check_known, parse_thresholds
 from neuro_perception.events.gestures.focus import Focus
-from neuro_perception.events.gestures.model import load_gesture_graph
+from neuro_perception.events.gestures.model import checked_label, load_gesture_graph
 from neuro_perception.events.gestures.vote import Gesture, Vote
 from neuro_perception.events.voxels import WINDOW_US
 from neuro_perception.events.windows import Windows
@@ -33,6 +35,21 @@ class GestureConfig(Settings):
     min_confidence: float = setting(
         0.8, "A gesture is reported once its vote reaches this.", limits=(0.5, 1.0)
     )
+    thresholds: str = setting(
+        "", "In place of min_confidence for some labels, as in wave=0.95, grab=off."
+    )
+    arming_gesture: str = setting(
+        "", "If set, other gestures count only for a while after this one, and only near it."
+    )
+    armed_s: float = setting(
+        5.0, "How long that while is, from the last gesture's end.", limits=(0.5, 3600.0)
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        thresholds = parse_thresholds(self.thresholds)
+        if self.arming_gesture and thresholds.get(checked_label(self.arming_gesture)) == math.inf:
+            raise InputError(f"thresholds turns the arming gesture {self.arming_gesture} off")
 
 
 class GestureRecogniser:
@@ -47,7 +64,13 @@ class GestureRecogniser:
         except GpuError as error:
             raise InputError(f"cannot run the cuda back end: {error}") from error
         session = self._gpu or SpikingSession(graph, self._processor)
-        self.vote = Vote(session, config.min_confidence)
+        thresholds, labels = parse_thresholds(config.thresholds), graph.readout.labels[1:]
+        check_known("thresholds", [*thresholds], labels)
+        self.arming: Arming | None = None
+        if config.arming_gesture:
+            check_known("arming_gesture", [label := checked_label(config.arming_gesture)], labels)
+            self.arming = Arming(label, config.armed_s)
+        self.vote = Vote(session, config.min_confidence, thresholds, self._admit)
         self.focus: Focus | None = None
         self.size: Size | None = None
         self._windows = Windows()
@@ -76,16 +99,35 @@ class GestureRecogniser:
         if batch.size != self.size:
             found = self._step(self._windows.flush(), hurry)
             self.size, self.focus = batch.size, Focus(batch.size)
+            if self.arming:
+                self.arming.place = None
         return found + self._step(self._windows.add(batch.events), hurry)
 
     def advance(self, time_us: int, hurry: bool = False) -> list[Gesture]:
         """No event will come before this time: a still scene sends none to say so."""
         found = self._step(self._windows.close_before(time_us // WINDOW_US), hurry)
-        return found + self.vote.advance(time_us // WINDOW_US)
+        found += self.vote.advance(time_us // WINDOW_US)
+        self._follow_arming(time_us // WINDOW_US)
+        return found
 
     def _step(self, windows: Iterable[tuple[int, Events]], hurry: bool) -> list[Gesture]:
         found: list[Gesture] = []
         for number, events in windows:
             assert self.focus is not None
+            found += self.vote.advance(number)
+            self._follow_arming(number)
             found += self.vote.step(number, self.focus.step(number, events), hurry)
         return found
+
+    def _follow_arming(self, window: int) -> None:
+        if self.arming and self.focus:
+            last = self.vote.current if self.vote.is_reported else None
+            self.arming.move_to(window * WINDOW_US, last.end_us if last else None)
+            self.focus.confine(self.arming.place)
+
+    def _admit(self, gesture: Gesture) -> Gesture | None:
+        assert self.focus is not None
+        box = self.focus.swept(gesture.start_us // WINDOW_US)
+        if self.arming and not self.arming.admits(gesture.label, box, gesture.recognised_us):
+            return None
+        return replace(gesture, box=box)

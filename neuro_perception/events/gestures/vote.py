@@ -1,10 +1,12 @@
 """From a crop's spikes to one report for each gesture: the network, and a sliding vote."""
 
 import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from neuro_perception.events.gestures.focus import Box
 from neuro_perception.events.voxels import WINDOW_US
 from neuro_perception.runtime.cuda.spiking import CudaSpikingSession
 from neuro_perception.runtime.spiking.cpu import SpikingSession
@@ -28,13 +30,27 @@ class Gesture:
     start_us: int
     end_us: int
     recognised_us: int
+    peak_confidence: float = math.nan  # The highest so far.
+    box: Box = Box(*[math.nan] * 4)  # noqa: RUF009  What the hand had swept when it was recognised.
+    bearing: tuple[float, float, float] = (math.nan,) * 3  # Of the box, in the optical frame.
 
 
 class Vote:
     """Steps the network through windows. `steps` and `inputs` count what it really ran."""
 
-    def __init__(self, session: SpikingSession | CudaSpikingSession, min_confidence: float) -> None:
+    def __init__(
+        self,
+        session: SpikingSession | CudaSpikingSession,
+        min_confidence: float,
+        thresholds: Mapping[str, float] | None = None,
+        admit: Callable[[Gesture], Gesture | None] = lambda gesture: gesture,
+    ) -> None:
+        """`admit` takes a gesture at its threshold, and gives it as it is reported, or None."""
         self.session, self._min_confidence = session, min_confidence
+        self._thresholds = thresholds or {}
+        self._admit = admit
+        # A gesture that goes unreported still holds the vote, so that its parts are no others.
+        self.is_reported = self._is_judged = False
         self.current: Gesture | None = None
         self.ended: list[Gesture] = []  # With their final `end_us`. The caller empties it.
         self.steps = self.inputs = 0
@@ -75,9 +91,10 @@ class Vote:
         self._is_sure, self.is_asleep = False, True
 
     def _end(self) -> None:
-        if self.current:
+        if self.current and self.is_reported:
             self.ended.append(self.current)
         self.current = None
+        self.is_reported = self._is_judged = False
 
     def _run(self, window: int, spikes: Spikes, hurry: bool) -> list[Gesture]:
         self._window = window
@@ -96,13 +113,27 @@ class Vote:
         self._is_sure = current is not None and label == current.label and confidence >= _SURE
         if current and label == current.label:
             self._led = window
-            if (end_us := (self._stirred + 1) * WINDOW_US) > current.end_us:
-                self.current = replace(current, end_us=end_us)
+            end_us = max((self._stirred + 1) * WINDOW_US, current.end_us)
+            peak = max(confidence, current.peak_confidence)
+            self.current = replace(current, end_us=end_us, peak_confidence=peak)
         elif current and window - self._led >= _RELEASE_STEPS:
             self._start = max(self._start, current.end_us // WINDOW_US)
             self._end()
-        if self.current or not winner or confidence < self._min_confidence:
+        threshold = self._thresholds.get(label, self._min_confidence)
+        if not self.current and winner and confidence >= min(threshold, self._min_confidence):
+            start = max(self._start, window - _LONGEST_STEPS) * WINDOW_US
+            self.current = Gesture(label, confidence, start, now_us, now_us, confidence)
+            self._led = window
+        if self._is_judged or not self.current or self.current.label != label:
             return []
-        start = max(self._start, window - _LONGEST_STEPS) * WINDOW_US
-        self.current, self._led = Gesture(label, confidence, start, now_us, now_us), window
-        return [self.current]
+        return self._judge(self.current, confidence, now_us) if confidence >= threshold else []
+
+    def _judge(self, gesture: Gesture, confidence: float, now_us: int) -> list[Gesture]:
+        self._is_judged = True
+        found = self._admit(
+            replace(gesture, confidence=confidence, recognised_us=now_us, end_us=now_us)
+        )
+        if not found:
+            return []
+        self.current, self.is_reported = found, True
+        return [found]

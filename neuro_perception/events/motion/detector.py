@@ -4,12 +4,19 @@ import itertools
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import partial
 
 from neuro_perception.events.motion.ego import STEP_S, EgoMotion
-from neuro_perception.events.motion.field import Ego, Field, Pinhole
+from neuro_perception.events.motion.field import Ego, Field
+from neuro_perception.events.motion.lens import (
+    NO_DISTORTION,
+    Distortion,
+    Pinhole,
+    bearing_of,
+    distortion_of,
+)
 from neuro_perception.events.motion.looming import Looming
-from neuro_perception.events.motion.tracks import Shift, Track, Tracker
+from neuro_perception.events.motion.slow import Regions, SlowNeurons
+from neuro_perception.events.motion.tracks import Track, Tracker, joined
 from neuro_perception.events.voxels import WINDOW_US
 from neuro_perception.events.windows import Windows
 from neuro_perception.sensors.camera import Camera
@@ -40,7 +47,8 @@ class MotionConfig(Settings):
 
 
 _MIN_EVENTS = 12  # In a window, or the scene is still.
-_REST_STEPS = 16  # Of stillness, by when every object has been forgotten.
+_REST_STEPS = 16  # Of stillness, by when no object is shown any more.
+_SETTLING_STEPS = 6  # At a stream's start, until the noise filter and the veto know the background.
 
 
 @dataclass(frozen=True)
@@ -80,6 +88,9 @@ class MotionDetector:
         self._config, self._windows, numbers = config, Windows(), itertools.count(1)
         self._tracker, self._looming = Tracker(numbers), Looming(config.warning_s, numbers)
         self._field: Field | None = None
+        self._slow: SlowNeurons | None = None
+        self._regions = Regions()
+        self._first_window: int | None = None
         self._window, self._stirred, self.is_awake, self._showed = 0, 0, False, False
 
     @property
@@ -96,17 +107,19 @@ class MotionDetector:
 
     def reconfigure(self, config: MotionConfig) -> list[Sighting]:
         """Forgets what is in view, but never uses an id again."""
-        found, self._config = self._rest(), config
+        found = self._restart()
+        self._config = config
         self.ego.nearest_m, self._looming.warning_s = config.nearest_m, config.warning_s
-        self._field = self.size and Field(self.size, config.max_side)
+        self._make_fields()
         return found
 
     def process(self, batch: EventBatch, hurry: bool = False) -> list[Sighting]:
-        """With `hurry`, looming is looked for half as often."""
+        """With `hurry`, looming is looked for half as often, and the slow neurons rest."""
         found = []
         if batch.size != self.size:
-            found = self._take(self._windows.flush(), hurry) + self._rest()
-            self.size, self._field = batch.size, Field(batch.size, self._config.max_side)
+            found = self._take(self._windows.flush(), hurry) + self._restart()
+            self.size = batch.size
+            self._make_fields()
         return found + self._take(self._windows.add(batch.events), hurry)
 
     def advance(self, time_us: int, hurry: bool = False) -> list[Sighting]:
@@ -114,13 +127,21 @@ class MotionDetector:
         found = self._take(self._windows.close_before(time_us // WINDOW_US), hurry)
         return found + self._idle_until(time_us // WINDOW_US)
 
+    def _make_fields(self) -> None:
+        if self.size:
+            self._field = Field(self.size, self._config.max_side)
+            self._slow = SlowNeurons(self.size, self._config.max_side)
+
     def _take(self, windows: Iterable[tuple[int, Events]], hurry: bool) -> list[Sighting]:
         found: list[Sighting] = []
         for window, events in windows:
-            found += (
-                self._rest() if window < self._window - _REST_STEPS else self._idle_until(window)
-            )
+            has_gone_back = window < self._window - _REST_STEPS
+            found += self._restart() if has_gone_back else self._idle_until(window)
+            if self._first_window is None:
+                self._first_window = self._window = window
             if len(events) >= _MIN_EVENTS:
+                if not self.is_awake:
+                    self._tracker.wait(max(window - self._window, 0))
                 self._stirred, self.is_awake = window, True
             if self.is_awake:
                 found += self._step(window, events, hurry)
@@ -132,25 +153,45 @@ class MotionDetector:
             found += self._step(self._window + 1, join_events([]), hurry=True)
         return found
 
+    def _restart(self) -> list[Sighting]:
+        self._tracker.tracks = []
+        self._first_window = None
+        return self._rest()
+
     def _rest(self) -> list[Sighting]:
-        if self._field and self.is_awake:
+        """The tracks stay, so that a thing that has paused gets its id back."""
+        if self._field and self._slow and self.is_awake:
             self._field.forget()
+            self._slow.forget()
         self.ego.forget()
-        self._tracker.tracks, self._looming.threats, self.is_awake = [], [], False
+        self._regions.forget()
+        self._looming.threats = []
+        self.is_awake = False
         return self._report([])
 
     def _step(self, window: int, events: Events, hurry: bool) -> list[Sighting]:
-        assert self._field is not None
+        assert self._field and self._slow and self._first_window is not None
         self._window, field = window, self._field
-        is_empty = not (self._tracker.tracks or self._looming.threats)
-        if window - self._stirred > (2 if is_empty else _REST_STEPS):
+        if window - self._stirred > (_REST_STEPS if self._showed else 2):
             return self._rest()
         self.steps += 1
-        ego = self.ego.step(field, self.lens(field.shrink), window, events)
-        background = partial(_background_shift, ego)
-        self._tracker.step(field.step(ego, window, events, self._config.threshold), background)
+        optics = self.lens(field.shrink), self._distortion()
+        is_settling = window < self._first_window + _SETTLING_STEPS
+        was_at_rest = self._regions.is_at_rest and not is_settling
+        ego = self.ego.step(field, optics, window, events, was_at_rest)
+        background = ego.background_shift
+        threshold = self._config.threshold
+        parts = joined(field.step(ego, window, events, threshold))
+        parts, wholes = self._regions.step(field, self.ego.surely_moves, parts)
+        if self._regions.is_at_rest or hurry:
+            self._slow.forget()
+        else:
+            parts, wholes = self._slow.step(field, ego, threshold, parts, self._tracker.tracks)
+        if is_settling:
+            return []
+        self._tracker.step(parts, wholes, background)
         looks = self._config.warning_s and window % (4 if hurry else 2) == 0
-        self._looming.step(field.looming() if looks else [], background)
+        self._looming.step(self.ego.walls + (field.looming() if looks else []), background)
         threats = self._looming.shown()
         objects = [_object(track, ego, field.shrink, seconds) for track, seconds in threats]
         objects += [
@@ -165,6 +206,14 @@ class MotionDetector:
         timed = tuple(replace(each, time_us=self.time_us) for each in objects)
         return [Sighting(self.time_us, timed)] if objects or showed else []
 
+    def bearing(self, x: float, y: float) -> tuple[float, float, float]:
+        """Of a pixel: a unit vector in the optical frame."""
+        return bearing_of(self.lens(), self._distortion(), x, y)
+
+    def _distortion(self) -> Distortion:
+        is_known = self.camera and not self.has_wrong_camera
+        return distortion_of(self.camera) if is_known else NO_DISTORTION
+
     def lens(self, shrink: int = 1) -> Pinhole:
         """The calibration if it fits the events, or else what the field of view gives."""
         assert self.size is not None
@@ -178,18 +227,10 @@ class MotionDetector:
         )
 
 
-def _background_shift(ego: Ego, point: Shift) -> Shift:
-    (fx, fy, cx, cy), (a, b, c) = ego.lens, ego.turn.tolist()
-    x, y = (point[0] - cx) / fx, (point[1] - cy) / fy
-    return fx * (x * (a * y - b * x) - b + c * y), fy * (y * (a * y - b * x) + a - c * x)
-
-
 def _object(track: Track, ego: Ego, shrink: int, seconds: float = math.inf) -> MovingObject:
     (x, y), (left, top, right, bottom), lens = track.centre, track.box, ego.lens
-    shifts = zip(track.shift, _background_shift(ego, track.centre), strict=True)
+    shifts = zip(track.shift, ego.background_shift(track.centre), strict=True)
     vx, vy = (shrink * (own + carried) / STEP_S for own, carried in shifts)
-    across, down = (x - lens.cx) / lens.fx, (y - lens.cy) / lens.fy
-    length = math.hypot(across, down, 1)
     return MovingObject(
         track.number,
         (x + 0.5) * shrink - 0.5,
@@ -199,6 +240,6 @@ def _object(track: Track, ego: Ego, shrink: int, seconds: float = math.inf) -> M
         vx,
         vy,
         1 - 0.5 ** (track.drive * min(track.seen, 3) ** 0.5),
-        (across / length, down / length, 1 / length),
+        bearing_of(lens, ego.distortion, x, y),
         seconds,
     )

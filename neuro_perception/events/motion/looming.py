@@ -17,12 +17,17 @@ class _Threat:
     centre: Shift
     radius: float
     seconds: float
+    half_height: float  # Of a pole or a wall; 0 for a ring.
     membrane: float = 0.0
     number: int = 0  # Given when it fires.
 
-    def takes(self, centre: Shift, radius: float) -> bool:
+    def takes(self, centre: Shift, radius: float, is_ring: bool) -> bool:
         """Until it fires, only a ring of the foreseen place and size: chance makes the others."""
         apart = math.dist(self.centre, centre)
+        if is_ring == bool(self.half_height):
+            return bool(self.number) and is_ring and abs(self.centre[0] - centre[0]) < self.radius
+        if not is_ring:
+            return abs(self.centre[0] - centre[0]) < max(self.radius, radius)
         if self.number:
             return apart < self.radius
         return apart < max(0.3 * self.radius, 4) and abs(math.log(radius / self.radius)) < 0.12
@@ -40,13 +45,17 @@ class Looming:
         for threat in self.threats:
             (x, y), (dx, dy) = threat.centre, background(threat.centre)
             threat.centre, threat.membrane = (x + dx, y + dy), _LEAK * threat.membrane
-            threat.radius *= 1 + STEP_S / max(threat.seconds, 0.1)
+            if not threat.half_height:
+                threat.radius *= 1 + STEP_S / max(threat.seconds, 0.1)
             threat.seconds = max(threat.seconds - STEP_S, 0.0)
-        for x, y, radius, steps, drive in looms:
-            near = [t for t in self.threats if t.takes((x, y), radius)]
+        for x, y, radius, steps, drive, half_height in looms:
+            near = [t for t in self.threats if t.takes((x, y), radius, not half_height)]
             if not near:
-                self.threats.append(_Threat((x, y), radius, steps * STEP_S))
+                self.threats.append(_Threat((x, y), radius, steps * STEP_S, half_height))
             threat = max(near, key=lambda t: t.number) if near else self.threats[-1]
+            if threat.half_height and not half_height:  # A ring in the pattern of a wall or a pole.
+                continue
+            threat.half_height = half_height
             threat.membrane += drive
             threat.seconds += drive / threat.membrane * (steps * STEP_S - threat.seconds)
             threat.centre, threat.radius = (x, y), radius
@@ -65,4 +74,5 @@ class Looming:
 
 def _box(threat: _Threat) -> list[float]:
     (x, y), radius = threat.centre, threat.radius
-    return [x - radius, y - radius, x + radius, y + radius]
+    half_height = threat.half_height or radius
+    return [x - radius, y - half_height, x + radius, y + half_height]

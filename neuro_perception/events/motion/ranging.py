@@ -12,7 +12,7 @@ from neuro_perception.depth.completion.completer import thin_cloud
 from neuro_perception.depth.completion.reference.project import transform
 from neuro_perception.depth.completion.stages import Image
 from neuro_perception.events.motion.detector import MovingObject, Sighting
-from neuro_perception.events.motion.field import Pinhole
+from neuro_perception.events.motion.lens import Pinhole
 from neuro_perception.sensors.camera import Camera
 from neuro_perception.sensors.transforms import Matrix
 
@@ -50,8 +50,11 @@ class DepthSeen:
     def _distance(self, thing: MovingObject, lens: Pinhole, age_s: float) -> float:
         """Looks where the object was at the time of the sweep."""
         rays = self._rays
-        across = (thing.x - thing.vx * age_s - lens.cx) / lens.fx
-        down = (thing.y - thing.vy * age_s - lens.cy) / lens.fy
+        x, y, z = thing.bearing
+        if z <= 0:  # A fisheye sees behind itself.
+            return math.nan
+        across = x / z - thing.vx * age_s / lens.fx
+        down = y / z - thing.vy * age_s / lens.fy
         inside = np.abs(rays.across - across) <= _CORE * thing.width / lens.fx
         inside &= np.abs(rays.down - down) <= _CORE * thing.height / lens.fy
         found = np.sort(rays.distance[inside])

@@ -15,6 +15,10 @@ const GESTURE_SCORES = {
   found: "Found", labelled: "Labelled", right: "Right", wrong: "Wrong", missed: "Missed",
   false_alarms: "False alarms", false_alarms_per_hour: "An hour",
 };
+const OBJECT_SCORES = {
+  times: "Labelled times", labelled: "Boxes", right: "Found", missed: "Missed", false: "False",
+  precision: "Precision", recall: "Recall", id_changes: "Changes of id",
+};
 
 function element(tag, properties = {}, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -187,6 +191,12 @@ function gestureScores(events, goTo) {
   });
 }
 
+function objectScores(scores) {
+  const columns = Object.keys(OBJECT_SCORES).filter((key) => key in scores);
+  main.append(heading("Moving objects"), remark("A box is found when an object overlaps it by 0.3 of their union or more."),
+    table("objects", columns.map((key) => OBJECT_SCORES[key]), [columns.map((key) => scores[key])]));
+}
+
 function latencies(result) {
   const rows = ["depth", "events"].flatMap((sense) =>
     Object.entries(result[sense]?.variants ?? {}).flatMap(([name, { backend, latency_ms }]) =>
@@ -224,6 +234,7 @@ function oneInput(result) {
   const goTo = player(result);
   if (result.depth) depthScores(result.depth);
   if (result.events) gestureScores(result.events, goTo);
+  if (result.events?.objects) objectScores(result.events.objects);
   latencies(result);
   if (result.depth) calibration(result.depth.calibration);
   omissions(result);
