@@ -11,6 +11,8 @@ enum {
   MIN_HALF_LIFE_US = 4000,
   MAX_HALVINGS = 90,  // within a float's range
   TILE_SHIFT = 3,
+  BRIEF_HALF_LIFE_US = 1024,
+  LASTING_HALF_LIFE_US = 65536,
   HOT = 0x8000,  // The other bits of a pixel's activity count its events.
   HOT_SUPPORT = 3,
   PIXELS_PER_EVENT = 4096,  // of reviewing, at the most: time that leaps must not stall the filter
@@ -19,9 +21,21 @@ enum {
 static const double DECAY = 0.875;
 // The half-life is the time in which a background pixel has this many events.
 static const double EVENTS_PER_HALF_LIFE = 0.05;
+// What an event of the same tile and polarity adds to the support, briefly and for long. The first
+// tells a fast edge from its trail. The second finds a faint one, whose events are far apart.
+static const float BRIEF_SUPPORT = 0.7f, LASTING_SUPPORT = 0.07f;
+// The unit of `min_support`: what a fresh event close by gives, on average over the polarities.
+static const float FRESH_SUPPORT = 1.4f;
 // The weights of three cells along an axis, for a pixel in the first and the second half of its
 // own.
 static const quad WEIGHTS[2] = {{0.4f, 1, 0.2f}, {0.2f, 1, 0.4f}};
+
+// The events of one polarity in 8x8 pixels, less the hot ones.
+typedef struct {
+  float brief, lasting;  // support, as it was at `last_us`
+  float activity;
+  uint32_t last_us;
+} np_tile;
 
 struct np_noise {
   np_noise_settings settings;
@@ -32,7 +46,8 @@ struct np_noise {
   float *cells;
   uint16_t *activity;  // This and `cells` have a margin of one all round.
   uint32_t *resting_until;
-  float *tiles;    // the activity of 8x8 pixels, less the hot ones
+  np_tile (*tiles)[2];
+  float bar;       // `min_support`, raised for the lasting support that the background gives
   int64_t growth;  // of a float's bits in a microsecond
   int64_t last_us, reviewed_us, next_review_us, stale_after_us, unreviewed_events, age_us;
   double span_s;  // the time that the activities stand for
@@ -55,6 +70,15 @@ NP_INLINE float weight_at(const np_noise *f, int64_t now_us) {
   return weight;
 }
 
+// The reverse of that, for a count that has rested so long.
+NP_INLINE float left_after(uint32_t us, uint32_t half_life_us) {
+  const uint32_t longest = 30 * half_life_us;
+  const uint32_t bits = (127 << 23) - (us < longest ? us : longest) * ((1 << 23) / half_life_us);
+  float share;
+  memcpy(&share, &bits, sizeof share);
+  return share;
+}
+
 np_noise *np_noise_create(const np_noise_settings *settings) {
   np_noise *f = calloc(1, sizeof *f);
   if (!f) return NULL;
@@ -75,6 +99,7 @@ np_noise *np_noise_create(const np_noise_settings *settings) {
     return NULL;
   }
   set_half_life(f, settings->max_half_life_us);
+  f->bar = settings->min_support * FRESH_SUPPORT;
   return f;
 }
 
@@ -101,7 +126,7 @@ static void fade_cells(np_noise *f, float factor) {
 static double background_hz(const np_noise *f) {
   int64_t histogram[HISTOGRAM] = {0}, rank = f->tile_count / 2;
   for (int64_t i = 0; i < f->tile_count; i++) {
-    const float root = 4 * __builtin_sqrtf(f->tiles[i]);
+    const float root = 4 * __builtin_sqrtf(f->tiles[i][0].activity + f->tiles[i][1].activity);
     histogram[root < HISTOGRAM - 1 ? (int)(root + 0.5f) : HISTOGRAM - 1]++;
   }
   int bin = 0;
@@ -145,10 +170,18 @@ static void decay(np_noise *f) {
   uint16_t *activity = f->activity;
   const int64_t pixels = f->pixels;
   for (int64_t i = 0; i < pixels; i++) activity[i] -= (uint16_t)((activity[i] & ~HOT) + 7) >> 3;
-  for (int64_t i = 0; i < f->tile_count; i++) {
-    f->tiles[i] = f->tiles[i] < 1e-3f ? 0 : f->tiles[i] * (float)DECAY;
+  for (int64_t i = 0; i < 2 * f->tile_count; i++) {
+    float *count = &f->tiles[i / 2][i % 2].activity;
+    *count = *count < 1e-3f ? 0 : *count * (float)DECAY;
   }
   f->span_s *= DECAY;
+}
+
+static void set_bar(np_noise *f) {
+  const double full_us = 2 * LASTING_HALF_LIFE_US;  // `left_after` starts at half an octave's slope.
+  const double remembered_s = (f->age_us < full_us ? f->age_us : full_us) / 1e6;
+  const double events = f->report.background_hz * (1 << 2 * TILE_SHIFT) / 2 * remembered_s;
+  f->bar = (float)(f->settings.min_support * (FRESH_SUPPORT + LASTING_SUPPORT * events / 2));
 }
 
 static void review(np_noise *f, int64_t now_us) {
@@ -161,6 +194,7 @@ static void review(np_noise *f, int64_t now_us) {
     f->span_s += counted / 1e6;
     f->report.background_hz = background_hz(f);
     set_half_life(f, 1e6 * EVENTS_PER_HALF_LIFE / (f->report.background_hz + 1e-3));
+    set_bar(f);
     if (f->settings.hot_hz > 0) mark_hot_pixels(f);
     // While calibrating, all that was seen counts alike. After that, the past fades.
     if (f->age_us >= f->settings.calibration_us) f->report.calibrated = 1, decay(f);
@@ -186,6 +220,10 @@ NP_INLINE int is_refractory(uint32_t *until_us, int64_t now_us, uint32_t period_
   if (*until_us - (uint32_t)now_us - 1 < period_us && *until_us) return 1;
   *until_us = (uint32_t)now_us + period_us;
   return 0;
+}
+
+NP_INLINE np_tile *tile_of(const np_noise *f, const np_event e) {
+  return &f->tiles[(e.y >> TILE_SHIFT) * f->tiles_across + (e.x >> TILE_SHIFT)][e.on & 1];
 }
 
 NP_INLINE void fetch_early(const np_noise *f, const np_event e) {
@@ -222,13 +260,18 @@ int64_t np_noise_filter(np_noise *f, np_event *events, int64_t count) {
       continue;
     }
     float *corner = f->cells + e.y / 2 * cell_pitch + e.x / 2;
+    np_tile *tile = tile_of(f, e);
+    const uint32_t rested_us = (uint32_t)e.t - tile->last_us;
+    const float brief = tile->brief * left_after(rested_us, BRIEF_HALF_LIFE_US);
+    const float lasting = tile->lasting * left_after(rested_us, LASTING_HALF_LIFE_US);
     const float weight = weight_at(f, e.t), support = support_at(corner, cell_pitch, e);
-    int supported = support >= s.min_support * weight;
+    int supported = support >= (f->bar - brief - lasting) * weight;
     if (held >= HOT) {  // It supports nobody, and passes only in the thick of real motion.
       supported &= support >= HOT_SUPPORT * weight;
       f->report.hot += !supported;
     } else {
-      f->tiles[(e.y >> TILE_SHIFT) * f->tiles_across + (e.x >> TILE_SHIFT)]++;
+      *tile = (np_tile){brief + BRIEF_SUPPORT, lasting + LASTING_SUPPORT, tile->activity + 1,
+                        (uint32_t)e.t};
       corner[cell_pitch + 1] += weight;
       f->report.unsupported += !supported;
     }

@@ -14,6 +14,7 @@ from neuro_perception.sensors.events import (
     in_portions,
     join_batches,
     join_events,
+    make_events,
 )
 from neuro_perception.simulation.events import in_order, moving_discs, sensor_noise
 
@@ -30,19 +31,32 @@ def noise(start_s, end_s, hz, hot=0, size=SMALL):
     return sensor_noise(size, span, hz, hot, np.random.default_rng(span))
 
 
+def shares_kept(signal, added, **settings):
+    kept = set(passed(in_order(signal, added), **settings).tolist())
+    return (np.mean([each in kept for each in part.tolist()]) for part in (signal, added))
+
+
 @pytest.mark.parametrize("hz", [0.1, 1, 10])
 def test_motion_passes_and_noise_does_not(hz):
     signal, added = moving_discs(SIZE, 0.5, 1, np.random.default_rng(0)), noise(0, 0.5, hz, 0, SIZE)
-    signal["on"], added["on"] = 1, 0  # The filter does not look at it, so it can be the label.
-    kept = passed(in_order(signal, added))["on"]
-    assert kept.sum() > 0.98 * len(signal)
-    assert (kept == 0).sum() < 0.08 * len(added)
+    of_signal, of_noise = shares_kept(signal, added)
+    assert of_signal > 0.98 and of_noise < 0.08
+
+
+def test_a_faint_edge_whose_events_are_far_apart_stands_out_from_noise():
+    rng = np.random.default_rng(0)
+    t = np.sort(rng.integers(10**6, size=1200))  # One event from every fifth pixel that it passes.
+    x, y = 40 + t // 20_000, rng.integers(20, 140, len(t))
+    edge = make_events(t, x, y, np.ones(len(t), int), SIZE, Tally())
+    of_edge, of_noise = shares_kept(edge, noise(0, 1, 2, 0, SIZE), min_support=1)
+    assert of_edge > 0.48 and of_noise < 0.1
 
 
 @pytest.mark.parametrize(("age_us", "expected"), [(0, 1), (14_000, 1), (16_500, 0)])
 def test_support_halves_in_a_half_life(age_us, expected):
     events = events_of(*[(0, 10, 10, 1)] * 4, (age_us, 11, 11, 0))
-    assert (passed(events, hot_pixel_hz=0)["on"] == 0).sum() == expected
+    # An event of the other polarity gets 1 / 1.4 of the usual support.
+    assert (passed(events, hot_pixel_hz=0, min_support=2 / 1.4)["on"] == 0).sum() == expected
 
 
 def test_support_does_not_reach_far_or_round_the_edge():
