@@ -33,6 +33,11 @@ class TrainingConfig(RunConfig):
 
     steps: int = setting(12_000, "Steps in float.", limits=(0, 10**7))
     quantised_steps: int = setting(300, "Quantisation-aware steps after.", limits=(0, 10**7))
+    keep: float = setting(
+        0.0,
+        "With --start-from: the share of its weights in the result, which then forgets less.",
+        limits=(0.0, 1.0),
+    )
     batch: int = setting(4, "Crops in a step, in each process.", limits=(1, 256))
     learning_rate: float = setting(6e-3, "The peak, in float.", limits=(1e-6, 1.0))
     rmse_weight: float = setting(

@@ -1,5 +1,6 @@
 """Trains the depth network: in float, then quantisation-aware, then exports it."""
 
+import copy
 import dataclasses
 import functools
 from collections.abc import Callable, Iterable, Sequence
@@ -10,11 +11,13 @@ import torch
 from neuro_perception.depth.completion.stages import PROCESSING
 from neuro_perception.depth.completion.view import PROCESSING_VERSION
 from neuro_perception.depth.rings import RingSweep, sort_into_rings
+from neuro_perception.errors import InputError
 from neuro_perception.runtime.graph import Graph
 from neuro_perception.runtime.model_file import Model, checkpoint_path, save_model
 from neuro_perception.sensors.sweep import Sweep
 from neuro_perception.training import objective
-from neuro_perception.training.checkpoint import load_checkpoint, stored_widths
+from neuro_perception.training.averaging import SkyAndConfidence, average_into
+from neuro_perception.training.checkpoint import load_checkpoint, save_checkpoint, stored_widths
 from neuro_perception.training.config import TrainingConfig
 from neuro_perception.training.crops import Jitter, thinned
 from neuro_perception.training.evaluation import compare, held_out_images
@@ -30,6 +33,8 @@ from neuro_perception.training.views import random_crop
 _CALIBRATION_BATCHES = 24
 _USES_OF_A_CROP = 4
 _ECHO_STEPS = 300  # A crop is used again within so many steps.
+_STEPS_A_REFITTING_STEP = 15
+_REFITTING_RATE = 0.015
 _QUANTISED_RATE = 0.02  # Of the float learning rate.
 
 
@@ -44,15 +49,21 @@ def train_depth(
 
     With no sweeps it trains on simulation alone. Only the first process returns the model.
     """
+    if config.keep and not start:
+        raise InputError("--keep needs --start-from")
     with training_run(config) as run:
         network = (
             load_checkpoint(DepthNetwork(stored_widths(start)), start) if start else DepthNetwork()
         )
+        first = copy.deepcopy(network)
         training, validation = sweeps_for(sweeps, config)
         trainer = DepthTrainer(run, config, training)
         trainer.fit(network, checkpoint_path(out), resume)
     if run.rank:
         return None
+    if config.keep:
+        trainer.average(network, first)
+        save_checkpoint(network, checkpoint_path(out))
     graph = trainer.quantise(network)
     images = held_out_images(validation)
     notes = {
@@ -112,6 +123,19 @@ class DepthTrainer:
         taken = self.run.fit(network, optimisers, loss_at, *schedule, checkpoint, resume, seconds)
         network.cpu()
         return taken
+
+    def average(self, network: DepthNetwork, start: DepthNetwork) -> None:
+        """Take the config's share of `start`, then fit the sky and the confidence again."""
+        average_into(network, start, self.config.keep)
+        head, steps = SkyAndConfidence(network), self.config.steps // _STEPS_A_REFITTING_STEP
+
+        def loss_at(step: int) -> torch.Tensor:
+            batch = self.batch(step)
+            return objective.loss(head(batch.features), batch, self.config.rmse_weight)
+
+        optimiser = torch.optim.Adam(head.parameters(), _REFITTING_RATE)
+        self.run.alone().fit(head, [optimiser], loss_at, steps, trapezium(steps))
+        head.apply_to_network()
 
     def quantise(self, network: DepthNetwork) -> Graph:
         """Train on through the rounding, in this process alone and on its CPU."""

@@ -21,7 +21,7 @@ from neuro_perception.training.config import RunConfig
 
 _CHECKPOINT_EVERY = 250
 # What a run can change when it resumes.
-_FREE_SETTINGS = "threads", "device", "precision", "quantised_steps"
+_FREE_SETTINGS = "threads", "device", "precision", "quantised_steps", "keep"
 
 
 class Zeros:
@@ -50,7 +50,7 @@ class Run:
         self._config = config
         self.rank, self.processes = _variable("RANK", 0), _variable("WORLD_SIZE", 1)
         self.device = torch_device(config.device)
-        by_name = {"auto": _has_bfloat16(self.device), "bfloat16": True, "float32": False}
+        by_name = {"auto": has_bfloat16(self.device), "bfloat16": True, "float32": False}
         self._is_mixed = by_name[config.precision]
 
     def alone(self) -> "Run":
@@ -163,7 +163,7 @@ def _variable(name: str, default: int) -> int:
     return int(value) if value.isdigit() and "TORCHELASTIC_RUN_ID" in os.environ else default
 
 
-def _has_bfloat16(device: torch.device) -> bool:
+def has_bfloat16(device: torch.device) -> bool:
     """In hardware: emulating it is slower than float32."""
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))

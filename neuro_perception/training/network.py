@@ -59,6 +59,11 @@ def u_net() -> list[Layer]:
     return [*layers, Layer("pointwise", "head", layers[-1].output, HEAD_CHANNELS)]
 
 
+def within_codes(head: torch.Tensor) -> torch.Tensor:
+    """Cut to the range that the head's codes can hold."""
+    return functional.hardtanh(head, -128 * HEAD.scale, 127 * HEAD.scale)
+
+
 class DepthNetwork(nn.Module):
     """Feature codes in, the head's real values out; both are images x rows x columns x channels."""
 
@@ -91,8 +96,7 @@ class DepthNetwork(nn.Module):
 
     def forward(self, features: torch.Tensor) -> torch.Tensor:
         """The head, within the range that its codes can hold."""
-        head = self.tensors(features)["head"].permute(0, 2, 3, 1)
-        return functional.hardtanh(head, -128 * HEAD.scale, 127 * HEAD.scale)
+        return within_codes(self.tensors(features)["head"].permute(0, 2, 3, 1))
 
     def tensors(self, features: torch.Tensor) -> dict[str, torch.Tensor]:
         """Every layer's output, channels second."""

@@ -9,7 +9,12 @@ import torch
 from neuro_perception import DepthCompleter, DepthConfig
 from neuro_perception.cli.main import main
 from neuro_perception.depth.completion.model import SHIPPED_MODEL, load_depth_graph
-from neuro_perception.depth.completion.stages import CANDIDATES, HEAD_CHANNELS, network_size
+from neuro_perception.depth.completion.stages import (
+    CANDIDATES,
+    FEATURE_CHANNELS,
+    HEAD_CHANNELS,
+    network_size,
+)
 from neuro_perception.depth.completion.view import Gaps
 from neuro_perception.depth.rings import sort_into_rings
 from neuro_perception.runtime.graph import Pointwise
@@ -149,3 +154,17 @@ def test_the_command_learns_and_its_model_runs(folder, tmp_path, capsys, monkeyp
 def test_the_command_names_what_is_wrong(folder, capsys, arguments, fault):
     assert train(*arguments(folder)) == 1
     assert re.search(fault, capsys.readouterr().err)
+
+
+def test_keep_averages_with_the_start_and_refits_only_the_sky_and_the_confidence(folder, tmp_path):
+    options = "--steps", 15, "--quantised-steps", 0, "--simulated", 0, "--batch", 1
+    start = "--start-from", checkpoint_path(SHIPPED_MODEL)
+    assert train(folder, "--out", tmp_path / "m", *start, *options, "--keep", 1) == 0
+    features = torch.randint(-40, 40, (1, 16, 16, FEATURE_CHANNELS)).float()
+    kept = load_checkpoint(DepthNetwork(), checkpoint_path(tmp_path / "m"))
+    before, after = (
+        each.eval().tensors(features)["head"][0].unflatten(0, (-1, 4))
+        for each in (shipped_weights(), kept)
+    )
+    shares = (each[:CANDIDATES].softmax(dim=0) for each in (before, after))
+    assert torch.allclose(*shares, atol=1e-4) and not torch.allclose(before[-1], after[-1])
