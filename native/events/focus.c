@@ -20,6 +20,10 @@ enum {
   SURROUND_SPIKES = 36,
   SURROUND_ZOOM = 4,
   SURROUND_REACH = NP_CROP / 2 - 2,  // what lies farther out is drawn here
+  PATH_WINDOWS = 144,
+  NEW_PATH_WINDOWS = 48,
+  PATH_STRIDE = 4,   // windows between the points that are drawn
+  PATH_SPIKES = 10,  // a window with fewer leaves no point
 };
 // What is left of each memory after a window.
 static const float KEEP_FAST = 0.6f, KEEP_USUAL = 0.975f, KEEP_TRAIL = 0.93f, KEEP_PEAK = 0.97f;
@@ -33,11 +37,18 @@ static const float GAIN = 2.2f, BESIDE = 0.6f, FLOOR = 0.1f, CAP = 6;
 // The crop follows the trail within REACH sides and over CUT of its peak, or leaves for a peak that
 // is JUMP times higher.
 static const float REACH = 0.85f, CUT = 0.15f, JUMP = 1.5f;
+// The path shrinks outwards: a point this many sides away is 70% of the way to the rim.
+static const float PATH_SIDES = 0.8f;
 
 typedef struct {
   int64_t window, count;
   uint16_t x[SPIKES + 2], y[SPIKES + 2];
 } np_echo;
+
+typedef struct {
+  int64_t until;  // the first window that has forgotten it
+  float x, y;
+} np_path_point;
 
 struct np_focus {
   np_focus_report *report;
@@ -48,6 +59,7 @@ struct np_focus {
   float now[CELLS], fast[CELLS], usual[CELLS], expected[CELLS], share[CELLS], trail[CELLS];
   uint16_t column_of[2048], row_of[2048];
   np_echo echoes[MEMORY];
+  np_path_point path[PATH_WINDOWS];
   uint8_t voxels[NP_CROP * NP_CROP * NP_CROP_CHANNELS];
 };
 
@@ -92,6 +104,7 @@ static void skip_windows(np_focus *f, int64_t windows) {
   if (windows < 0 || windows >= FORGET_WINDOWS) fast = usual = trail = 0, f->is_locked = f->age = 0;
   for (int i = 0; i < CELLS; i++) f->fast[i] *= fast, f->usual[i] *= usual, f->trail[i] *= trail;
   f->peak_energy *= usual;
+  if (windows < 0 || windows >= FORGET_WINDOWS) memset(f->path, 0, sizeof f->path);
 }
 
 // The busiest cell of a middling tile: near 0 unless the whole picture moves or flickers.
@@ -261,6 +274,29 @@ static int64_t add_surround(np_focus *f, const np_event *events, int64_t count, 
   return found;
 }
 
+// Where the crop's spikes have been for over a second. A circle shows as a ring, and a thing that
+// only shakes as a dot.
+static int64_t add_path(np_focus *f, uint32_t *indices, int64_t found) {
+  const np_echo *kept = f->echoes + (uint64_t)f->window % MEMORY;
+  if (kept->count >= PATH_SPIKES) {
+    int x = 0, y = 0;
+    for (int i = 0; i < kept->count; i++) x += kept->x[i], y += kept->y[i];
+    f->path[(uint64_t)f->window % PATH_WINDOWS] =
+        (np_path_point){f->window + PATH_WINDOWS, (float)x / kept->count, (float)y / kept->count};
+  }
+  const float knee = PATH_SIDES * f->side;
+  for (int age = 0; age < PATH_WINDOWS; age += PATH_STRIDE) {
+    const np_path_point point = f->path[(uint64_t)(f->window - age) % PATH_WINDOWS];
+    if (!point.until || point.until != f->window - age + PATH_WINDOWS) continue;
+    const float dx = point.x - f->x, dy = point.y - f->y;
+    const float scale = (NP_CROP / 2 - 1) / __builtin_sqrtf(dx * dx + dy * dy + knee * knee);
+    const int x = (int)(NP_CROP / 2 + scale * dx), y = (int)(NP_CROP / 2 + scale * dy);
+    const int channel = NP_PATH + (age >= NEW_PATH_WINDOWS);
+    found = add_spike(f, (y * NP_CROP + x) * NP_CROP_CHANNELS + channel, indices, found);
+  }
+  return found;
+}
+
 int64_t np_focus_step(np_focus *f, int64_t window, const np_event *events, int64_t count,
                       uint32_t *indices, uint8_t *counts) {
   f->report->energy = 0;
@@ -288,6 +324,7 @@ int64_t np_focus_step(np_focus *f, int64_t window, const np_event *events, int64
     const float thinner = lesser(rate / SURROUND_ZOOM, SURROUND_SPIKES / around);
     found = add_surround(f, events, count, thinner, indices, found);
   }
+  if (found) found = add_path(f, indices, found);
   for (int64_t i = 0; i < found; i++) counts[i] = f->voxels[indices[i]], f->voxels[indices[i]] = 0;
   return found;
 }

@@ -3,8 +3,10 @@
 
 #include "events.h"
 
-// The crop's channels are this window's two polarities, then echoes of earlier windows.
-enum { NP_CROP = 32, NP_ECHOES = 4, NP_SURROUND = 2 + NP_ECHOES, NP_CROP_CHANNELS };
+// The crop's channels are this window's two polarities, then echoes of earlier windows, the
+// surround, and the path's newer and older part.
+enum { NP_CROP = 32, NP_ECHOES = 4, NP_SURROUND = 2 + NP_ECHOES, NP_PATH };
+enum { NP_CROP_CHANNELS = NP_PATH + 2 };
 
 typedef struct {
   double x, y, side;           // the crop's centre and size, in pixels

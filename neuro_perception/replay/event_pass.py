@@ -17,10 +17,9 @@ from neuro_perception.events.pipeline import EventPipeline, EventResult, Snapsho
 from neuro_perception.events.voxels import WINDOW_US
 from neuro_perception.messages.image import as_published
 from neuro_perception.messages.results import EventOutputs, snapshot_rates, wake_output
-from neuro_perception.recordings.bags.bag import Bag
 from neuro_perception.recordings.bags.files import is_bag
 from neuro_perception.replay import gesture_scores, pictures
-from neuro_perception.replay.labels import read_labels
+from neuro_perception.replay.labels import read_labels, start_ns
 from neuro_perception.replay.object_scores import ObjectScores, read_boxes
 from neuro_perception.replay.pictures import Gallery
 from neuro_perception.replay.progress import Elapsed, Stopwatch
@@ -28,7 +27,6 @@ from neuro_perception.replay.recorder import Context
 from neuro_perception.runtime.timing import timing_stages
 from neuro_perception.sensors.events import EventBatch
 
-_SAME_CLOCK_NS = 10**9
 _AFTER_ALL_NS = 1 << 63  # The last objects may need depth from after the last event.
 _COAST_S = 0.2  # An object is still shown for a moment after its last event.
 _SHOWN = "events/preview", "gesture/saliency"
@@ -89,7 +87,9 @@ class EventPass:
             first_us, last_us = batch.events["t"][[0, -1]].tolist()
             yield batch.arrival_ns if is_strict else 1000 * (last_us + WINDOW_US)
             if self.elapsed.first_ns is None:
-                self.elapsed.move_to(origin_ns := self._origin_ns(1000 * first_us))
+                job, notes = self._context.job, self._context.notes
+                origin_ns = start_ns(job.input, self._stream.name, 1000 * first_us, notes)
+                self.elapsed.move_to(origin_ns)
                 if self._boxes:
                     self._object_scores = ObjectScores(self._boxes, origin_ns / 1e9)
                 self._context.recorder.write([wake_output(1000 * first_us, False)])
@@ -122,18 +122,6 @@ class EventPass:
             **({"objects": scores.summary()} if scores else {}),
             "variants": {name: self._summary_of(each) for name, each in self._variants.items()},
         }
-
-    def _origin_ns(self, first_ns: int) -> int:
-        """Time counts from a bag's start, as in a player, if the events are on its clock."""
-        path = self._context.job.input
-        if not is_bag(path):
-            return first_ns
-        with Bag(path, self._context.notes) as bag:
-            start_ns, own_ns = (
-                next((record.time_ns for record in bag.records(topics)), first_ns)
-                for topics in (bag.topics, [self._stream.name])
-            )
-        return min(start_ns, first_ns) if abs(own_ns - first_ns) < _SAME_CLOCK_NS else first_ns
 
     def _summary_of(self, variant: _Recognition) -> dict[str, Any]:
         recogniser, notes = variant.pipeline.stages.recogniser, self._context.notes

@@ -8,8 +8,12 @@ from typing import NamedTuple
 from neuro_perception.errors import InputError
 from neuro_perception.events.gestures.model import checked_label
 from neuro_perception.files import delimiter_of, read_text, split_row
+from neuro_perception.notes import Notes
+from neuro_perception.recordings.bags.bag import Bag
+from neuro_perception.recordings.bags.files import is_bag
 
 MAX_BYTES = 1 << 20
+_SAME_CLOCK_NS = 10**9
 _COLUMNS = (
     r"label|gesture|class|name",
     r"(start|begin|from)([ _]?time)?[ _(\[]*(s|sec|seconds)?[)\]]?",
@@ -21,6 +25,19 @@ class Label(NamedTuple):
     name: str
     start_s: float
     end_s: float
+
+
+def start_ns(recording: Path, topic: str, first_event_ns: int, notes: Notes) -> int:
+    """Time counts from a bag's start, as in a player, if the events are on its clock."""
+    if not is_bag(recording):
+        return first_event_ns
+    with Bag(recording, notes) as bag:
+        first_ns, own_ns = (
+            next((record.time_ns for record in bag.records(topics)), first_event_ns)
+            for topics in (bag.topics, [topic])
+        )
+    is_same_clock = abs(own_ns - first_event_ns) < _SAME_CLOCK_NS
+    return min(first_ns, first_event_ns) if is_same_clock else first_event_ns
 
 
 def table_lines(path: Path) -> list[tuple[int, str]]:

@@ -1,4 +1,4 @@
-"""Labelled clips of simulated gestures, and of things that are not gestures."""
+"""Labelled studio clips: a raised arm makes a gesture, or something simple happens that is none."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -25,9 +25,9 @@ VIEWS = ("close", "close, hovering", "far", "far, hovering", "4 m, hovering")
 SPLITS = ("train", "validation", "test")  # No hand, background or sensor is in two of them.
 FRAME_US = 4000
 _ACTIONS = (*GESTURES * 2, "wave", "grab", *("idle", "walkers", "camera") * 2, "walkers", "noise")
-_QUICK_CLIPS = 12_000  # Training clips after these are of the hardest kinds, and slow to make.
-_BACKGROUNDS = 60
-_FRAME_S = FRAME_US / 1e6
+QUICK_CLIPS = 12_000  # Training clips after these are of the hardest kinds, and slow to make.
+BACKGROUNDS = 60
+FRAME_S = FRAME_US / 1e6
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +43,7 @@ class Clip:
     @property
     def seconds(self) -> float:
         """The clip's length."""
-        return len(self.scene.planes) * _FRAME_S
+        return len(self.scene.planes) * FRAME_S
 
     def batches(self) -> Iterator[EventBatch]:
         """The same events at every call."""
@@ -61,12 +61,12 @@ def make_clip(
     distance = 4.0 if view.startswith("4 m") else rng.uniform(1.3, 4.0)
     times = 0.0, 0.0, 0.0
     if action in ("walkers", "camera", "noise"):
-        t = np.arange(round(seconds / _FRAME_S)) * _FRAME_S
+        t = np.arange(round(seconds / FRAME_S)) * FRAME_S
         capsules = _walkers(t, action, size, focal, rng)
     else:
         move = "grab from afar" if action == "grab" and not is_close else action
-        pose, times = perform(move, _FRAME_S, rng)
-        t = np.arange(len(pose.x)) * _FRAME_S
+        pose, times = perform(move, FRAME_S, rng)
+        t = np.arange(len(pose.x)) * FRAME_S
         capsules, hand = gesturer(pose, rng, with_body=not is_close or rng.random() < 0.3)
         during = hand[(t >= times[0]) & (t <= times[2])]
         low, high = during.min(axis=0) - 0.07, during.max(axis=0) + 0.07
@@ -75,16 +75,16 @@ def make_clip(
         scale = min(scale, *(1.15 * np.array(size) / (high - low)))
         slack = np.maximum(np.array(size) - scale * (high - low), 0)
         origin = np.array(size) / 2 + slack * rng.uniform(-0.42, 0.42, 2) - scale * (low + high) / 2
-        capsules = _placed(capsules, scale, origin)
-    turn = _camera_turn(t, action == "camera", view.endswith("hovering"), rng)
+        capsules = placed(capsules, scale, origin)
+    turn = camera_turn(t, action == "camera", view.endswith("hovering"), rng)
     slide = focal * turn[:, :2]
     if slide.any():
         # The drone also drifts, which moves near things against the background.
         drift = np.stack([wobble(t, rng, 0.1, 0.5) for _ in "xy"], axis=1)
         moved = slide + rng.uniform(0, 0.04) * focal / distance * (drift - drift[len(t) // 2])
-        capsules = _placed(capsules, 1.0, moved[:, None])
-    backdrop = texture(SPLITS.index(split), int(rng.integers(_BACKGROUNDS)))
-    planes = _backdrop(slide, turn[:, 2], size, rng)
+        capsules = placed(capsules, 1.0, moved[:, None])
+    backdrop = texture(SPLITS.index(split), int(rng.integers(BACKGROUNDS)))
+    planes = sliding_backdrop(slide, turn[:, 2], size, rng)
     scene = Footage(size, FRAME_US, backdrop, planes, capsules)
     label = "none" if action in DISTRACTIONS else action
     return Clip(label, times, scene, random_pixels(rng), int(rng.integers(1 << 62)))
@@ -95,7 +95,7 @@ def draw_conditions(split: str, number: int) -> tuple[str, str, Size]:
     rng = np.random.default_rng([SPLITS.index(split), number, 1])
     action = _ACTIONS[number % len(_ACTIONS)]
     view = VIEWS[rng.choice(len(VIEWS), p=[0.35, 0.1, 0.2, 0.2, 0.15])]
-    if split == "train" and number >= _QUICK_CLIPS:
+    if split == "train" and number >= QUICK_CLIPS:
         action = "camera" if rng.random() < 0.35 else action
         return action, VIEWS[rng.integers(3, 5)], (346, 260)
     if split == "train":
@@ -105,7 +105,8 @@ def draw_conditions(split: str, number: int) -> tuple[str, str, Size]:
     return action, view, sizes[rng.choice(3, p=[0.55, 0.4, 0.05])]
 
 
-def _placed(capsules: Floats, scale: float, origin: Floats) -> Floats:
+def placed(capsules: Floats, scale: float, origin: Floats) -> Floats:
+    """Scales and moves capsules, in place."""
     capsules[..., :6] *= scale
     capsules[..., 0:2] += origin
     capsules[..., 3:5] += origin
@@ -118,11 +119,11 @@ def _walkers(t: Floats, action: str, size: Size, focal: float, rng: np.random.Ge
     for _ in range(count * max(round(t[-1] / 3), 1)):
         scale = focal / log_uniform(rng, 1.2, 9)
         origin = rng.uniform(0.25, 0.75, 2) * size + [0, scale * rng.uniform(0, 0.4)]
-        people.append(_placed(walker(t - t[-1] * rng.uniform(0.1, 0.9), rng), scale, origin))
+        people.append(placed(walker(t - t[-1] * rng.uniform(0.1, 0.9), rng), scale, origin))
     return np.concatenate(people, axis=1)
 
 
-def _camera_turn(t: Floats, is_swung: bool, hovers: bool, rng: np.random.Generator) -> Floats:
+def camera_turn(t: Floats, is_swung: bool, hovers: bool, rng: np.random.Generator) -> Floats:
     """Yaw, pitch and roll. Hovering turns at 1 to 5 degrees a second, root mean square."""
     turn = np.zeros((len(t), 3))
     if hovers or is_swung:
@@ -136,7 +137,8 @@ def _camera_turn(t: Floats, is_swung: bool, hovers: bool, rng: np.random.Generat
     return np.asarray(turn - turn[len(t) // 2])
 
 
-def _backdrop(slide: Floats, roll: Floats, size: Size, rng: np.random.Generator) -> Floats:
+def sliding_backdrop(slide: Floats, roll: Floats, size: Size, rng: np.random.Generator) -> Floats:
+    """The plane behind everything, as a camera that pans and rolls sees it."""
     planes = np.zeros((len(roll), 1, 12))
     cos, sin, (x, y) = np.cos(roll), np.sin(roll), np.array(size) / 2
     left, top = (rng.uniform(0, TEXTURE_SIDE, 2) - slide).T

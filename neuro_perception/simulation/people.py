@@ -75,12 +75,12 @@ def gesturer(pose: ArmPose, rng: np.random.Generator, with_body: bool) -> tuple[
     if with_body or rng.random() < 0.5:
         parts.append(capsule(shoulders, elbows, (0.28 * girth, 0.23 * girth), shirt))
     parts.append(capsule(elbows, wrist, (0.23 * girth, 0.15 * girth * pose.nearness), sleeve))
-    parts += _hand(wrist, angle, pose, side, length * pose.nearness, skin, rng)
+    parts += jointed_hand(wrist, angle, pose, side, length * pose.nearness, skin, rng)
     middle = wrist + length / 2 * np.stack([np.sin(angle), -np.cos(angle)], axis=1)
     return np.stack(parts, axis=1), middle
 
 
-def _hand(
+def jointed_hand(
     wrist: Floats,
     angle: Floats,
     pose: ArmPose,
@@ -88,8 +88,10 @@ def _hand(
     length: Floats,
     skin: Floats,
     rng: np.random.Generator,
+    foreshortening: Floats | float = 1.0,
 ) -> list[Floats]:
-    along = np.stack([np.sin(angle), -np.cos(angle)], axis=1) * length[:, None]
+    """A palm and 15 finger bones. Of `pose` it takes the turn and the curl."""
+    along = np.stack([np.sin(angle), -np.cos(angle)], axis=1) * (foreshortening * length)[:, None]
     across = side * np.stack([np.cos(angle), np.sin(angle)], axis=1) * length[:, None]
     tip_forward, width = rng.uniform(-0.2, 0.6), rng.uniform(0.88, 1.15)
     cos_turn, sin_turn = np.cos(pose.turn), np.sin(pose.turn)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from neuro_perception.events.gestures.focus import CROP_SHAPE, SURROUND, Focus
+from neuro_perception.events.gestures.focus import CROP_SHAPE, PATH, SURROUND, Focus
 from neuro_perception.sensors.events import EVENT
-from neuro_perception.training.spiking.batches import with_bystander
+from neuro_perception.training.spiking.batches import with_bystander, with_earlier_path
 
 
 def after(focus, windows, *patches):
@@ -48,3 +48,21 @@ def test_a_bystander_is_added_to_the_surround_alone_and_in_order():
         assert (np.diff(step) >= 0).all() and (step.dtype, index.dtype) == ("i4", "i4")
         assert (index % CROP_SHAPE[2] == SURROUND).sum() == len(counts) - 50 >= 150
         assert index.max() < np.prod(CROP_SHAPE)
+
+
+def test_the_path_shows_where_a_patch_came_from_until_a_pause_ends_it():
+    focus = Focus((346, 260))
+    for window in range(100):
+        voxels = after(focus, [window], ((60 + 2 * window, 80), 20, 300))
+    (rows, newer), (_, older) = (np.nonzero(voxels[..., PATH + part]) for part in (0, 1))
+    assert abs(rows - 15.5).max() <= 1 and older.max() <= newer.min() < 8 and newer.max() >= 15
+    voxels = after(focus, [160], ((260, 80), 20, 300))
+    assert voxels[..., PATH:].sum() == 1
+
+
+def test_an_earlier_path_fades_and_stays_in_the_paths_channels():
+    given = np.zeros(1, "i4"), np.zeros(1, "i4"), np.ones(1, "f4")
+    for seed in range(20):
+        step, index, _ = with_earlier_path(given, 200, np.random.default_rng(seed))
+        assert (index[1:] % CROP_SHAPE[2] >= PATH).all() and index.max() < np.prod(CROP_SHAPE)
+        assert len(step) > 50 and step.max() < 144

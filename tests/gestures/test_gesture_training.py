@@ -1,6 +1,7 @@
 """`train gesture` on small copies of each layout, and `teach`."""
 
 import dataclasses
+import re
 
 import numpy as np
 import pytest
@@ -138,10 +139,15 @@ def test_teach_adds_a_gesture_and_keeps_the_old_ones(tmp_path, monkeypatch):
     assert scores.pop("pat") >= 0.6 and np.mean([scores[label] for label in GESTURES]) >= 0.8
 
 
-def test_teach_takes_more_examples_of_a_label_that_it_knows(tmp_path, monkeypatch):
+@pytest.fixture
+def untaught(monkeypatch):
+    """`teach` takes too few steps to change an answer."""
     monkeypatch.setattr(teaching, "CONFIG", dataclasses.replace(teaching.CONFIG, steps=2))
     for name in ("REHEARSED_CLIPS", "OLD_ROWS", "NEW_ROWS"):
         monkeypatch.setattr(teaching, name, 20)
+
+
+def test_teach_takes_more_examples_of_a_label_that_it_knows(tmp_path, untaught):
     path = write_raw(tmp_path / "0.raw", filmed("wave")[1])
     assert main(["teach", "wave", path, "--out", str(tmp_path / "m")]) == 0
     taught, shipped = (load_gesture_graph(each) for each in (str(tmp_path / "m"), ""))
@@ -172,3 +178,56 @@ def test_a_long_recording_is_learnt_where_it_moves():
     long = Example.of("circle", UNKNOWN, [*steps[90:96], *[NO_SPIKES] * 900, *steps])
     batch = next(Batches([long], ("none", "circle"), 20, Variation(), seed=0))
     assert np.bincount(batch.frames.frames // batch.frames.steps, minlength=20).min() > 2000
+
+
+def long_recording(path, clips):
+    """The clips, one every 5 s from the sensor's second 100. Returns the rows of their labels."""
+    parts, rows = [], []
+    for index, (action, number) in enumerate(clips):
+        clip, batch = filmed(action, number)
+        batch.events["t"] += (100 + 5 * index) * 10**6
+        parts.append(batch.events)
+        rows.append(f"{action},{5 * index + clip.times_s[0]:.2f},{5 * index + clip.times_s[2]:.2f}")
+    np.save(path, join_events(parts))
+    return rows
+
+
+def test_a_label_file_teaches_its_gestures_and_names_the_clips_still_wrong(
+    tmp_path, capsys, untaught
+):
+    rows = long_recording(tmp_path / "site.npy", [("wave", 3), ("circle", 3), ("swipe_left", 3)])
+    (tmp_path / "site.csv").write_text(f"label,start_s,end_s\n{rows[0].title()}\n{rows[2]}\n")
+    command = ["teach", str(tmp_path / "site.npy"), "--labels", str(tmp_path / "site.csv")]
+    assert main([*command, "--out", str(tmp_path / "m"), "--sensor-size", "128x128"]) == 0
+    assert load_model(tmp_path / "m").notes["taught"] == {"wave": 1, "swipe_left": 1, "none": 2}
+    (wrong,) = capsys.readouterr().out.splitlines()[2:]
+    start_s, end_s = map(
+        float, re.fullmatch(r".*npy from (.*) to (.*) s is none.*", wrong).groups()
+    )
+    assert start_s < 5 < 6 < end_s < 10 and wrong.endswith("gives circle")
+
+
+@pytest.mark.parametrize(
+    ("rows", "fault"),
+    [
+        ("pat,0.5,1.5\npat,1.2,2", "overlap at 1.2 s"),
+        ("pat,0.5,1.5\npat,500,501", "pat at 500 s comes after the last event"),
+        ("pat,0,30", "is over 20 s"),
+    ],
+)
+def test_a_label_file_that_does_not_fit_is_named(tmp_path, capsys, rows, fault):
+    path, table = write_raw(tmp_path / "0.raw", filmed("pat", 0)[1]), tmp_path / "site.csv"
+    table.write_text(rows)
+    assert main(["teach", path, "--labels", str(table), "--out", str(tmp_path / "m")]) == 1
+    assert fault in capsys.readouterr().err and not (tmp_path / "m").exists()
+
+
+def test_recordings_of_no_gesture_alone_silence_a_false_one(
+    tmp_path, monkeypatch, capsys, untaught
+):
+    monkeypatch.setattr(teaching, "CONFIG", dataclasses.replace(teaching.CONFIG, steps=60))
+    path = write_raw(tmp_path / "fan.raw", filmed("circle", 3)[1])
+    assert main(["teach", "none", path, "--out", str(tmp_path / "m")]) == 0
+    assert "It gets 1 of its own 1 clips right" in capsys.readouterr().out
+    scores = share_right(load_gesture_graph(str(tmp_path / "m")), [example("wave", 3)])
+    assert scores["wave"] == 1

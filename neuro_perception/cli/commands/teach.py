@@ -1,6 +1,7 @@
 """`neuro-perception teach`."""
 
 import argparse
+import collections
 from pathlib import Path
 from typing import Any
 
@@ -22,62 +23,73 @@ from neuro_perception.notes import Notes
 from neuro_perception.runtime.model_file import Model, save_model
 from neuro_perception.simulation.gesture_clips import GESTURES
 
-MAX_RECORDINGS = 100
-MAX_SECONDS = 20
-
 
 def add_parser(commands: Any) -> None:
     parser = add_command(
         commands,
         "teach",
         run,
-        "add a gesture to a model, from about five recordings",
-        "Add a gesture to a model. Each recording shows it once, in a few seconds; "
-        "vary the distance, the speed and the background between them.",
+        "add a gesture to a model, or teach it what is no gesture",
+        "Add a gesture to a model from about five recordings, each of which shows it once; vary "
+        "the distance, the speed and the background between them. With the label none, the "
+        "recordings show what is no gesture. With --labels, give one long recording and no label.",
     )
-    parser.add_argument("label", metavar="LABEL", help="The gesture's name.")
+    parser.add_argument("label", metavar="LABEL", help="The gesture's name, or none.")
     parser.add_argument(
-        "recordings", nargs="+", type=Path, metavar="RECORDING", help="Event files or bags."
+        "recordings", nargs="*", type=Path, metavar="RECORDING", help="Event files or bags."
     )
     add_out(parser, "The model to write.")
+    parser.add_argument(
+        "--labels",
+        type=Path,
+        metavar="FILE",
+        help="label,start_s,end_s of every gesture in the recording. The rest is taught as none.",
+    )
     parser.add_argument(
         "--also",
         type=Path,
         metavar="DIR",
         help="More to learn, in DIR/LABEL/: gestures taught before, or mistakes in DIR/none/.",
     )
+    parser.set_defaults(usage_error=parser.error)
     add_config(parser)
     add_settings(parser, GestureConfig, ["model"], "gesture_", keeps_plain=True)
     add_event_reading(parser)
 
 
 def run(args: argparse.Namespace, notes: Notes) -> None:
-    label = checked_label(args.label)
+    if bool(args.labels) == bool(args.recordings):
+        args.usage_error("give a label and its recordings, or one recording and --labels")
+    label = "" if args.labels else checked_label(args.label)
     graph = load_gesture_graph((setup := setup_from(args, "events")).gesture.model)
-    claim_model(args, "teach", PROCESSING, *args.recordings)
+    claim_model(args, "teach", PROCESSING, *(args.recordings or [Path(args.label), args.labels]))
 
-    from neuro_perception.training.spiking import recorded, teaching
+    from neuro_perception.cli.teach_input import lessons_of_label_file, lessons_of_recordings
+    from neuro_perception.training.spiking import teaching
+    from neuro_perception.training.spiking.recorded import labelled_recordings
     from neuro_perception.training.spiking.scoring import outcomes
 
-    sources = recorded.labelled_recordings(args.also) if args.also else {}
-    sources.setdefault(label, []).extend(args.recordings)
-    if sum(map(len, sources.values())) > MAX_RECORDINGS:
-        raise InputError(f"that is over {MAX_RECORDINGS} recordings: use `train gesture`")
-    if unrehearsed := set(graph.readout.labels) - {NONE, *GESTURES, *sources}:
-        notes.remark(f"{', '.join(sorted(unrehearsed))} may fade: give recordings with --also")
-    examples, originals, reader = [], [], reader_from(setup, notes)
-    for name, paths in sources.items():
-        for path in paths:
-            paced = teaching.paced_examples(name, list(reader.batches(path, MAX_SECONDS)), reader)
-            if name != NONE and not len(paced[len(paced) // 2]):
-                raise InputError(f"{path} shows no movement")
-            examples += paced
-            originals.append(paced[len(paced) // 2])
-    if not any(map(len, examples)):
+    sources = labelled_recordings(args.also) if args.also else {}
+    if label:
+        sources.setdefault(label, []).extend(args.recordings)
+    reader = reader_from(setup, notes)
+    lessons = [*lessons_of_recordings(sources, reader)]
+    if args.labels:
+        known = graph.readout.labels
+        lessons += lessons_of_label_file(Path(args.label), args.labels, known, reader)
+    counts = collections.Counter(each.recorded.label for each in lessons)
+    if not any(len(each.recorded) for each in lessons):
         raise InputError("no recording shows any movement")
+    if unrehearsed := set(graph.readout.labels) - {NONE, *GESTURES, *counts}:
+        notes.remark(f"{', '.join(sorted(unrehearsed))} may fade: give recordings with --also")
+    examples = [example for each in lessons for example in each.paced]
     taught = teaching.teach(graph, examples, teaching.rehearsal())
-    right = sum(outcome.is_right for outcome in outcomes(taught, originals))
-    history = {"taught": {name: len(paths) for name, paths in sources.items()}}
-    save_model(Model(taught, PROCESSING, PROCESSING_VERSION, history), args.out)
+    save_model(Model(taught, PROCESSING, PROCESSING_VERSION, {"taught": dict(counts)}), args.out)
+    results = [next(outcomes(taught, [each.recorded])) for each in lessons]
+    right = sum(each.is_right for each in results)
     print(f"Wrote {args.out}, which knows {', '.join(taught.readout.labels[1:])}.")
-    print(f"It gets {right} of its own {len(originals)} recordings right; try it on new ones.")
+    print(f"It gets {right} of its own {len(lessons)} clips right; try it on new ones.")
+    for lesson, result in zip(lessons, results, strict=True):
+        if not result.is_right:
+            found = ", ".join(each.label for each in result.found) or "nothing"
+            print(f"  {lesson.name} is {lesson.recorded.label}, and gives {found}")

@@ -76,8 +76,8 @@ def examples_from(
         raise InputError(f"--clips must be 20 to 1,000,000, not {args.clips}")
     reader = reader_from(setup_from(args, "events"), notes)
     if not folder:
-        examples = list(simulated.simulated_examples("train", args.clips, args.cache))
-        held_out = list(simulated.simulated_examples("validation", args.clips // 10, args.cache))
+        examples = simulated.mixed_examples("train", args.clips, args.cache)
+        held_out = simulated.mixed_examples("validation", args.clips // 10, args.cache)
     else:
         read = recorded.dvs128_examples if recorded.is_dvs128(folder) else recorded.folder_examples
         examples, held_out = read(folder, reader)
@@ -115,6 +115,8 @@ def _train_gestures(args: argparse.Namespace, config: SpikingConfig, notes: Note
     start = None if args.start_from is None else load_gesture_graph(args.start_from)
     if start and ("reset" in args or "separable" in args):
         raise InputError("--start-from keeps that model's layers: drop --reset and --separable")
+    if config.widen and not start:
+        raise InputError("--widen needs --start-from")
     examples, held_out, variation = examples_from(args, args.input, notes)
     if start and (lost := set(start.readout.labels[1:]) - {each.label for each in examples}):
         notes.remark(f"the new model will not know {', '.join(sorted(lost))}; `teach` keeps them")

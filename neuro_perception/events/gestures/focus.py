@@ -11,10 +11,16 @@ from neuro_perception.runtime.native import address, library, owned
 from neuro_perception.runtime.spiking.graph import Spikes
 from neuro_perception.sensors.events import EVENT, Events, Size, check_sensor_size
 
-CROP_SHAPE = 32, 32, 7  # Rows, columns; two polarities, four echoes, and the surround.
+CROP_SHAPE = 32, 32, 9  # Rows, columns; two polarities, four echoes, the surround, the path's two.
 SURROUND = 6
+PATH = 7  # Version 1 of the crop ends before this channel.
 _PATH_WINDOWS = 128
 _HAND = 0.25  # How far what moves reaches from the crop's centre, in its sides.
+
+
+def without_path(spikes: Spikes) -> int:
+    """How many of a crop's voxels come from events."""
+    return int(np.count_nonzero(spikes[0] % CROP_SHAPE[2] < PATH))
 
 
 class Box(NamedTuple):

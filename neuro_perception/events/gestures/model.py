@@ -1,13 +1,16 @@
 """Loads a model that the gesture pipeline can run."""
 
 import unicodedata
+from dataclasses import replace
+
+import numpy as np
 
 from neuro_perception.errors import InputError
-from neuro_perception.events.gestures.focus import CROP_SHAPE
+from neuro_perception.events.gestures.focus import CROP_SHAPE, PATH
 from neuro_perception.runtime.model_file import SHIPPED, load_model_for
 from neuro_perception.runtime.spiking.graph import MAX_LABEL, SpikingGraph
 
-PROCESSING, PROCESSING_VERSION = "gesture-crop", 1
+PROCESSING, PROCESSING_VERSION = "gesture-crop", 2
 SHIPPED_MODEL = SHIPPED / "gesture.safetensors"
 NAMED_MODELS = {"": SHIPPED_MODEL, "pruned": SHIPPED / "gesture-pruned.safetensors"}
 NONE = "none"  # Always the first label.
@@ -17,11 +20,33 @@ def load_gesture_graph(name: str = "") -> SpikingGraph:
     """That of a shipped model, or of the one in the named file."""
     model, path = load_model_for(PROCESSING, PROCESSING_VERSION, str(NAMED_MODELS.get(name, name)))
     graph = model.graph
-    if not isinstance(graph, SpikingGraph) or graph.input_shape != CROP_SHAPE:
-        raise InputError(f"{path} must hold a spiking network that takes {CROP_SHAPE}")
+    shape = CROP_SHAPE if model.processing_version > 1 else (*CROP_SHAPE[:2], PATH)
+    if not isinstance(graph, SpikingGraph) or graph.input_shape != shape:
+        raise InputError(f"{path} must hold a spiking network that takes {shape}")
     if graph.readout.labels[0] != NONE:
         raise InputError(f"the first label of {path} must be {NONE!r}")
-    return graph
+    return graph if shape == CROP_SHAPE else _blind_to_the_path(graph)
+
+
+def _blind_to_the_path(graph: SpikingGraph) -> SpikingGraph:
+    """A network of version 1 that takes today's crop, and gives the same sums as on its own."""
+    after = 0, CROP_SHAPE[2] - PATH
+    layers, readout = list(graph.layers), graph.readout
+    for index, op in enumerate(layers):
+        if not op.depthwise:
+            layers[index] = replace(op, weights=np.pad(op.weights, [(0, 0)] * 3 + [after]))
+            break
+        layers[index] = replace(
+            op,
+            weights=np.pad(op.weights, [after] + [(0, 0)] * 3),
+            gain=np.pad(op.gain, after, constant_values=1),
+            bias=np.pad(op.bias, after),
+            leak=np.pad(op.leak, after),
+            feedback=None if op.feedback is None else np.pad(op.feedback, after),
+        )
+    else:
+        readout = replace(readout, weights=np.pad(readout.weights, [(0, 0)] * 3 + [after]))
+    return SpikingGraph(CROP_SHAPE, tuple(layers), readout)
 
 
 def checked_label(label: str) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from neuro_perception.events.gestures.focus import Box
+from neuro_perception.events.gestures.focus import Box, without_path
 from neuro_perception.events.voxels import WINDOW_US
 from neuro_perception.runtime.cuda.spiking import CudaSpikingSession
 from neuro_perception.runtime.spiking.cpu import SpikingSession
@@ -65,7 +65,7 @@ class Vote:
         if window < self._window - SLEEP_STEPS:  # Time has started again.
             self._sleep()
         found = self.advance(window)
-        if (count := len(spikes[0])) >= (_WAKE_SPIKES if self.is_asleep else 1):
+        if (count := without_path(spikes)) >= (_WAKE_SPIKES if self.is_asleep else 1):
             if self.is_asleep:
                 self.is_asleep, self._peak, self._start = False, 0.0, window
             # A rise from well under its own height is a new movement too.

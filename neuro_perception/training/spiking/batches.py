@@ -7,15 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from neuro_perception.events.gestures.focus import CROP_SHAPE, SURROUND
+from neuro_perception.events.gestures.focus import CROP_SHAPE, PATH, SURROUND
 from neuro_perception.runtime.spiking.graph import Shape
 from neuro_perception.training.spiking.examples import UNKNOWN, Example
 from neuro_perception.training.spiking.fused import SparseFrames
 
-STEPS = 136  # Enough for the slowest circle.
+STEPS = 136  # In a row of a batch.
 _GRACE = 3  # Steps after a gesture's end in which it must still lead,
 _LINGER = 25  # and in which it may.
 _HARD_SHARE = 0.25
+_PATH_STEPS, _PATH_STRIDE = 144, 4  # As native/events/focus.c draws it.
 _MIRRORED = {"swipe_left": "swipe_right", "swipe_right": "swipe_left"}
 Voxels = tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.float32]]  # Step, index, count.
 
@@ -39,6 +40,13 @@ class Piece(NamedTuple):
     allowed: NDArray[np.bool_]  # Steps x labels. Label 0 is "none".
     label: int
     due: NDArray[np.bool_]  # The label has to win in one of these steps.
+
+    def after(self, steps: int) -> "Piece":
+        """What is left of it."""
+        step, index, counts = self.voxels
+        taken = np.searchsorted(step, steps)
+        voxels = step[taken:] - np.int32(steps), index[taken:], counts[taken:]
+        return Piece(voxels, self.allowed[steps:], self.label, self.due[steps:])
 
 
 def varied(
@@ -86,7 +94,25 @@ def with_bystander(voxels: Voxels, steps: int, rng: np.random.Generator) -> Voxe
     x, y = (np.clip(np.add(spread.T, [centre.real, centre.imag]), -14, 14) + rows / 2).astype(
         np.int32
     )
-    added = step, (y * columns + x) * channels + SURROUND, np.ones(len(step), np.float32)
+    return _with(voxels, step, (y * columns + x) * channels + SURROUND)
+
+
+def with_earlier_path(voxels: Voxels, steps: int, rng: np.random.Generator) -> Voxels:
+    """The path of a movement before this one, which fades."""
+    rows, columns, channels = CROP_SHAPE
+    ages = np.arange(rng.integers(5, 50), _PATH_STEPS, _PATH_STRIDE)[: rng.integers(5, 30)]
+    turns = rng.normal(0, 0.25) * np.arange(len(ages)) + rng.uniform(0, 7)
+    curve = complex(*rng.normal(0, 4, 2)) + (rng.uniform(0.2, 2) * np.exp(1j * turns)).cumsum()
+    step, point = np.nonzero(np.arange(steps)[:, None] + ages < _PATH_STEPS)
+    at = curve[point] + complex(*rng.normal(0, 0.06, 2)) * step
+    at *= (rows / 2 - 1) / np.hypot(abs(at), 12)
+    x, y = (np.array([at.real, at.imag]) + rows / 2).astype(np.int32)
+    channel = PATH + (step + ages[point] >= _PATH_STEPS // 3)
+    return _with(voxels, step, (y * columns + x) * channels + channel)
+
+
+def _with(voxels: Voxels, step: NDArray[Any], index: NDArray[Any]) -> Voxels:
+    added = step.astype(np.int32), index.astype(np.int32), np.ones(len(step), np.float32)
     joined: list[NDArray[Any]] = [np.concatenate(part) for part in zip(voxels, added, strict=True)]
     step, index, counts = (part[np.argsort(joined[0], kind="stable")] for part in joined)
     return step, index, counts
@@ -111,12 +137,14 @@ def piece_of(
         first = int(rng.integers(onset, onset + max(end - clear, 0) + 1))
         clear, last = clear + first - onset, min(end + _LINGER, len(example))
     else:
-        first = max(onset - int(rng.exponential(25)), 0)
+        first = max(onset - int(rng.exponential(35)), 0)
         last = min(end + _GRACE + int(rng.exponential(70)), len(example))
     last = min(last, first + 2 * STEPS)
     step, index, counts = varied(example, first, last, mirror, how, rng)
     if how.degrades and last > first and rng.random() < 0.12:
         step, index, counts = with_bystander((step, index, counts), last - first, rng)
+    if how.degrades and last > first and rng.random() < 0.15:
+        step, index, counts = with_earlier_path((step, index, counts), last - first, rng)
     # Deployed, some windows are skipped under load, and a still scene is not stepped through.
     kept = np.arange(last - first) % 3 != 2 if rng.random() < 0.15 else np.ones(last - first, bool)
     busy = np.flatnonzero(np.diff(example.starts[first : last + 1]))
@@ -152,7 +180,10 @@ class Batch(NamedTuple):
 
 
 class Batches:
-    """Each row of a batch goes on from the same row of the one before, as a stream does."""
+    """Each row of a batch goes on from the same row of the one before, as a stream does.
+
+    With `carries`, a gesture that a row's end cuts short goes on in the next batch.
+    """
 
     def __init__(
         self,
@@ -161,7 +192,10 @@ class Batches:
         clips: int,
         how: Variation,
         seed: int,
+        carries: bool = False,
     ) -> None:
+        self._carries = carries
+        self.carried: dict[int, tuple[int, Piece]] = {}  # By row: an example's number and its rest.
         self._examples = [example for example in examples if len(example.indices)]
         self._labels, self._how, self._rng = labels, how, np.random.default_rng(seed)
         self._lingering = np.zeros((clips, len(labels)), bool)
@@ -178,15 +212,18 @@ class Batches:
         for row, lingering in enumerate(self._lingering):
             parts, used = [], 0
             while used < STEPS:
-                sources[row, used:] = source = self._draw()
+                source, piece = self.carried.pop(row) if row in self.carried else self._draw()
+                sources[row, used:] = source
                 example = self._examples[source]
-                piece = piece_of(example, self._labels, self._how, self._rng)
                 if not (count := min(len(piece.allowed), STEPS - used)):
                     continue
                 allowed[row, used : used + count] |= piece.allowed[:count]
                 allowed[row, used : used + _LINGER, 1:] |= lingering[1:]
                 if example.times != UNKNOWN or count == len(piece.allowed):
                     due[row, used : used + count, piece.label] = piece.due[:count]
+                is_cut = count < len(piece.allowed) and example.times != UNKNOWN
+                if self._carries and is_cut and piece.label:
+                    self.carried[row] = source, piece.after(count)
                 step, index, counts = piece.voxels
                 taken = np.searchsorted(step, count)
                 parts.append((step[:taken] + np.int32(used), index[:taken], counts[:taken]))
@@ -199,7 +236,9 @@ class Batches:
             clips.append((step, index, counts))
         return Batch(stacked(clips, STEPS, self._how.shape), allowed, due, sources)
 
-    def _draw(self) -> int:
+    def _draw(self) -> tuple[int, Piece]:
         if self._rng.random() < _HARD_SHARE * len(self._hard) / (self._hard.maxlen or 1):
-            return self._hard[self._rng.integers(len(self._hard))]
-        return int(self._rng.integers(len(self._examples)))
+            source = self._hard[self._rng.integers(len(self._hard))]
+        else:
+            source = int(self._rng.integers(len(self._examples)))
+        return source, piece_of(self._examples[source], self._labels, self._how, self._rng)

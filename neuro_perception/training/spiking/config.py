@@ -23,10 +23,14 @@ class SpikingConfig(TorchConfig):
     weight_bits: int = setting(8, "Bits of a weight: 8 or 4.")
     batch: int = setting(24, "Clips in a step.", limits=(1, 1024))
     learning_rate: float = setting(0.005, "The peak, in float.", limits=(1e-6, 1.0))
+    widen: bool = setting(False, "With --start-from: give its layers the default's widths.")
     surrogate: str = setting("arctan", "A spike's gradient.", choices=("arctan", "sigmoid"))
     reset: str = setting("zero", "What a spike does to its membrane.", choices=RESETS)
     separable: bool = setting(False, "Depthwise-separable second and third convolutions.")
     early_loss: bool = setting(True, "Score the answer at early steps, not only at the last.")
+    miss_weight: float = setting(
+        2.2, "Of a missed gesture in the loss; more makes a model keener.", limits=(0.1, 100.0)
+    )
     rate_penalty: float = setting(0.3, "Of the mean firing rate in the loss.", limits=(0.0, 1e3))
 
     def __post_init__(self) -> None:

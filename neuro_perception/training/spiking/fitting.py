@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 from tqdm import trange
 
-from neuro_perception.training.loop import Zeros, torch_device
+from neuro_perception.runtime.processes import reuse_large_blocks
+from neuro_perception.training.loop import Zeros, has_bfloat16, torch_device
 from neuro_perception.training.spiking.config import SpikingConfig
 from neuro_perception.training.spiking.network import SpikingNetwork
 
@@ -25,7 +26,9 @@ def fit(
 
     The network is on the config's device meanwhile, and ends on the CPU.
     """
-    network.to(torch_device(config.device))
+    network.to(device := torch_device(config.device))
+    is_mixed = has_bfloat16(device)
+    reuse_large_blocks()
     torch.set_num_threads(config.threads)
     torch.set_flush_denormal(True)  # Fading gradients would be slow.
     # Muon for the hidden weights learns in fewer steps than Adam, which keeps the rest.
@@ -40,7 +43,8 @@ def fit(
         network.bits = config.weight_bits if step >= config.steps else None
         rate = config.learning_rate * min((step + 1) / _WARM_UP, 1) * (1 - step / total)
         network.zero_grad()
-        loss = batch_loss()
+        with torch.autocast(device.type, torch.bfloat16, is_mixed and not network.bits):
+            loss = batch_loss()
         loss.backward()  # type: ignore[no-untyped-call]
         zeros.drop_gradients()
         if torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0).isfinite():
@@ -49,7 +53,8 @@ def fit(
             for rows, momentum, size in zip(hidden, momenta, sizes, strict=True):
                 assert rows.grad is not None
                 ahead = rows.grad.lerp(momentum.lerp_(rows.grad, 1 - _MOMENTUM), _MOMENTUM)
-                rows.data.mul_(1 - _DECAY * rate).sub_(_orthogonal(ahead), alpha=2 * rate * size)
+                update = _orthogonal(ahead.bfloat16() if is_mixed else ahead)
+                rows.data.mul_(1 - _DECAY * rate).sub_(update, alpha=2 * rate * size)
             zeros.restore()
         after_step(step + 1)
     network.bits = None

@@ -37,7 +37,9 @@ def batch_loss(logits: Tensor, rates: Tensor, batch: Batch, config: SpikingConfi
     allowed, due = (
         torch.from_numpy(each[:, VOTE_STEPS - 1 :]).to(logits.device) for each in batch[1:3]
     )
-    loss = streaming_loss(votes(logits, VOTE_STEPS), allowed, due, config.early_loss)
+    loss = streaming_loss(
+        votes(logits, VOTE_STEPS), allowed, due, config.early_loss, config.miss_weight
+    )
     return loss + config.rate_penalty * rates.mean()
 
 
@@ -48,9 +50,10 @@ def false_alarms(logits: Tensor, batch: Batch) -> list[int]:
     return list(np.unique(batch.sources[:, VOTE_STEPS - 1 :][wrong]).tolist())
 
 
-def some_at_rest(state: State) -> State:
+def some_at_rest(state: State, midway: list[int]) -> State:
     """Most clips go on from the batch before, so that the network learns to run without end."""
-    kept = (torch.rand(len(state[0][0]), 1, 1, 1) < 0.6).to(state[0][0])
+    kept = (torch.rand(len(state[0][0]), 1, 1, 1) < 0.4).to(state[0][0])
+    kept[midway] = 1
     return [(membranes * kept, spikes * kept) for membranes, spikes in state]
 
 
@@ -62,15 +65,14 @@ def fit_gestures(
     after_step: Callable[[int], None] = lambda step: None,
 ) -> None:
     """Train a network that has the examples' labels."""
-    batches = Batches(examples, network.labels, config.batch, variation, config.seed)
+    batches = Batches(examples, network.labels, config.batch, variation, config.seed, carries=True)
     state: State = []
 
     def next_loss() -> Tensor:
         nonlocal state
+        state = some_at_rest(state or network.rest(config.batch), list(batches.carried))
         batch = next(batches)
-        logits, rates, state = network(
-            batch.frames, some_at_rest(state or network.rest(config.batch))
-        )
+        logits, rates, state = network(batch.frames, state)
         batches.repeat(false_alarms(logits.detach(), batch))
         return batch_loss(logits, rates, batch, config)
 
@@ -95,6 +97,11 @@ def train_gestures(
     if start_from:
         network = SpikingNetwork.of(start_from, config.surrogate)
         network.relabel(labels)
+        if config.widen:
+            plan = default_plan(config)
+            if [op.output for op in start_from.layers] != [each.name for each in plan]:
+                raise InputError("--widen needs a model that has the default's layers")
+            network = network.widened(plan)
     else:
         network = SpikingNetwork(default_plan(config), labels, config.surrogate)
         network.calibrate(

@@ -41,10 +41,12 @@ class LayerPlan(NamedTuple):
     reset: str = "zero"
 
 
-def default_plan(config: SpikingConfig, recurrent: int = 224) -> list[LayerPlan]:
-    """Three convolutions, two poolings and so many recurrent neurons."""
+def default_plan(
+    config: SpikingConfig, recurrent: int = 320, widths: tuple[int, int] = (48, 64)
+) -> list[LayerPlan]:
+    """Three convolutions, the last two of these widths; two poolings; and recurrent neurons."""
     plan = [LayerPlan("conv1", 16, 4, stride=2, padding=1, pool=2)]
-    for name, channels, pool in (("conv2", 32, 2), ("conv3", 48, 1)):
+    for name, channels, pool in (("conv2", widths[0], 2), ("conv3", widths[1], 1)):
         if config.separable:
             plan.append(LayerPlan(f"{name}_depthwise", plan[-1].channels, 3, 1, 1, depthwise=True))
         kernel = 1 if config.separable else 3
@@ -154,7 +156,7 @@ class SpikingLayer(nn.Module):
                 padding=plan.padding,
                 groups=plan.channels if plan.depthwise else 1,
             ).permute(0, 2, 3, 1)
-        return maps.reshape(*given.shape[:2], *self.neurons)
+        return maps.float().reshape(*given.shape[:2], *self.neurons)
 
     def export(self, bits: int) -> Lif:
         """The integer layer."""
@@ -225,6 +227,33 @@ class SpikingNetwork(nn.Module):
                 self.readout.bias.data[index] = old.bias.data[self.labels.index(label)]
         self.labels = labels
 
+    @torch.no_grad()
+    def widened(self, plan: list[LayerPlan]) -> "SpikingNetwork":
+        """It gives the same answers: new channels mix two old ones, and nothing hears them."""
+        plan = [
+            layer.plan._replace(channels=max(layer.plan.channels, each.channels))
+            for layer, each in zip(self.layers, plan, strict=True)
+        ]
+        wide = SpikingNetwork(plan, self.labels, self.layers[0].surrogate, self.input_shape)
+        pairs = zip((*self.layers, None), (*wide.layers, None), strict=True)
+        for narrow_layer, wide_layer in pairs:
+            old = narrow_layer.synapses if narrow_layer else self.readout
+            new = wide_layer.synapses if wide_layer else wide.readout
+            had, has = old.shape[0], new.shape[0]
+            first, second = (
+                torch.cat([torch.arange(had), torch.randint(had, (has - had,))]) for _ in range(2)
+            )
+            weights, feedback = old.weights(None)
+            weights = functional.pad(weights, (0, new.shape[3] - old.shape[3])).flatten(1)
+            rows = functional.pad(
+                torch.cat([weights, feedback], dim=1), (0, (has - had) * bool(feedback.numel()))
+            )
+            new.rows[:] = rows[first].lerp(rows[second], 0.35)
+            new.bias[:] = old.bias[first]
+            if narrow_layer and wide_layer:
+                wide_layer.leak_logit[:] = narrow_layer.leak_logit[first]
+        return wide
+
     def rest(self, clips: int) -> State:
         """The state before the first step."""
         shapes = [(clips, *layer.neurons) for layer in self.layers]
@@ -242,7 +271,7 @@ class SpikingNetwork(nn.Module):
         assert isinstance(given, Tensor)
         weights = self.readout.weights(self.bits)[0].flatten(1)
         logits = functional.linear(given.flatten(2), weights, self.readout.bias)
-        return logits, torch.stack(rates), after
+        return logits.float(), torch.stack(rates), after
 
     @torch.no_grad()
     def calibrate(self, frames: SparseFrames) -> None:

@@ -19,7 +19,9 @@ def sustained_loss(vote: Tensor, due: Tensor, steps: int) -> Tensor:
     return -(best * (due.sum(dim=1) >= steps)).sum() / len(vote)
 
 
-def streaming_loss(vote: Tensor, allowed: Tensor, due: Tensor, early: bool) -> Tensor:
+def streaming_loss(
+    vote: Tensor, allowed: Tensor, due: Tensor, early: bool, miss_weight: float = 1.0
+) -> Tensor:
     """Wrong answers cost at every step and most at the worst; a gesture has to win at some step.
 
     With `early`, it also has to win from the moment that it is unmistakable.
@@ -29,11 +31,11 @@ def streaming_loss(vote: Tensor, allowed: Tensor, due: Tensor, early: bool) -> T
     harmless[..., 0] = True
     wrong = -log_p.masked_fill(~harmless, -1e4).logsumexp(dim=2)
     loss = wrong.mean() + 0.5 * wrong.topk(_TELLING, dim=1).values.mean()
-    loss = loss + 0.3 * sustained_loss(vote, due, _TELLING)
+    loss = loss + 0.3 * miss_weight * sustained_loss(vote, due, _TELLING)
     if early:
         certain = due & ~allowed[..., :1]
         mean = (log_p * certain).sum(dim=1) / certain.sum(dim=1).clamp(min=8)
-        loss = loss - 0.4 * mean.sum() / len(vote)
+        loss = loss - 0.4 * miss_weight * mean.sum() / len(vote)
     return loss
 
 

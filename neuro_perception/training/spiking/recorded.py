@@ -17,6 +17,7 @@ from neuro_perception.recordings.bags.files import is_bag
 from neuro_perception.recordings.config import EventFileConfig
 from neuro_perception.recordings.events.files import is_event_file
 from neuro_perception.recordings.events.opening import open_events
+from neuro_perception.recordings.events.stream import EventStream
 from neuro_perception.recordings.folders import counting_order
 from neuro_perception.sensors.events import EventBatch, Size, Tally, describe_damage
 from neuro_perception.training.spiking.examples import UNKNOWN, Example, between, cropped_steps
@@ -42,11 +43,14 @@ class Reader:
     topic: str = ""  # For a bag, as `stream` is for a file.
     files: EventFileConfig = field(default_factory=EventFileConfig)
 
+    def open(self, path: Path) -> EventStream:
+        name = self.topic if is_bag(path) else self.stream
+        return open_events(path, self.notes, name, self.size, self.files)
+
     def batches(self, path: Path, max_seconds: int = MAX_SECONDS) -> Iterator[EventBatch]:
         """A recording's raw events, with any damage noted."""
         tally, first = Tally(), None
-        name = self.topic if is_bag(path) else self.stream
-        for batch in open_events(path, self.notes, name, self.size, self.files).batches(tally):
+        for batch in self.open(path).batches(tally):
             if len(batch.events):
                 first = int(batch.events["t"][0]) if first is None else first
                 if abs(int(batch.events["t"][-1]) - first) > max_seconds * 10**6:

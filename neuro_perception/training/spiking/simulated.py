@@ -1,5 +1,6 @@
 """Examples from the gesture simulator. Making them is slow, so they can be kept in a folder."""
 
+import functools
 import itertools
 import json
 from collections.abc import Callable, Iterator
@@ -14,13 +15,21 @@ from neuro_perception.events.gestures.model import PROCESSING_VERSION
 from neuro_perception.events.voxels import WINDOW_US
 from neuro_perception.files import write_atomically
 from neuro_perception.runtime.model_file import read_safetensors
-from neuro_perception.simulation.gesture_clips import DISTRACTIONS, Clip, draw_conditions, make_clip
+from neuro_perception.simulation.everyday_clips import everyday_clip
+from neuro_perception.simulation.gesture_clips import (
+    DISTRACTIONS,
+    QUICK_CLIPS,
+    Clip,
+    draw_conditions,
+    make_clip,
+)
 from neuro_perception.training.spiking.examples import Example, between, cropped_steps
 
 FORMAT = "neuro_perception.examples"
 VERSION = 1
 SHARD = 200
 LONG_CLIP_S = 6
+_HARD_SHARE = 0.1
 _STEPS_A_SECOND = 1e6 / WINDOW_US
 
 
@@ -31,10 +40,30 @@ def example_of(clip: Clip) -> Example:
     return Example.of(clip.label, (onset, clear, end), steps)
 
 
-def simulated_examples(split: str, count: int, cache: Path | None = None) -> Iterator[Example]:
-    """A split's first clips."""
-    for first in trange(0, count, SHARD, desc=f"simulating {split} clips", disable=None):
-        yield from shard(split, first, min(SHARD, count - first), cache)
+def simulated_examples(
+    split: str, count: int, cache: Path | None = None, start: int = 0
+) -> Iterator[Example]:
+    """A split's studio clips, from number `start`."""
+    for done in trange(0, count, SHARD, desc=f"simulating {split} clips", disable=None):
+        yield from shard(split, start + done, min(SHARD, count - done), cache)
+
+
+def everyday_examples(split: str, count: int, cache: Path | None = None) -> Iterator[Example]:
+    """A split's first everyday clips."""
+    clip = functools.partial(everyday_clip, split)
+    for first in trange(0, count, SHARD, desc=f"simulating everyday {split} clips", disable=None):
+        yield from _cached(f"everyday-{split}", clip, first, min(SHARD, count - first), cache)
+
+
+def mixed_examples(split: str, count: int, cache: Path | None = None) -> list[Example]:
+    """Half studio clips and half everyday ones. For training, some are of the hardest kinds."""
+    hard = round(_HARD_SHARE * count) if split == "train" else 0
+    usual = count // 2 - hard
+    return [
+        *simulated_examples(split, usual, cache),
+        *simulated_examples(split, hard, cache, max(usual, QUICK_CLIPS)),
+        *everyday_examples(split, count - count // 2, cache),
+    ]
 
 
 def distractions(count: int) -> list[Example]:

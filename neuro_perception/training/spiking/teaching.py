@@ -1,6 +1,5 @@
 """Adds a gesture to a model from a few recordings, by adding neurons to its last layer."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,21 +9,20 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from neuro_perception.errors import InputError
+from neuro_perception.events.gestures.model import NONE
 from neuro_perception.events.gestures.recogniser import GestureConfig
 from neuro_perception.events.gestures.vote import VOTE_STEPS
 from neuro_perception.runtime.spiking.graph import SpikingGraph
-from neuro_perception.sensors.events import EventBatch
-from neuro_perception.simulation.gesture_clips import draw_conditions, make_clip
-from neuro_perception.training.spiking.batches import Batches, Variation
+from neuro_perception.simulation.everyday_clips import everyday_clip
+from neuro_perception.simulation.gesture_clips import Clip, draw_conditions, make_clip
+from neuro_perception.training.spiking.batches import STEPS, Batches, Variation
 from neuro_perception.training.spiking.config import SpikingConfig
 from neuro_perception.training.spiking.examples import Example
 from neuro_perception.training.spiking.fitting import fit
 from neuro_perception.training.spiking.network import LayerPlan, SpikingNetwork
 from neuro_perception.training.spiking.objective import streaming_loss, sustained_loss, votes
-from neuro_perception.training.spiking.recorded import Reader
 from neuro_perception.training.spiking.simulated import example_of
 
-PACES = 0.75, 0.87, 1.0, 1.15, 1.33
 REHEARSED_CLIPS = 480
 NEW_NEURONS = 32
 NEW_ROWS, OLD_ROWS = 320, 960  # Stretches of input, on which the old network is run once.
@@ -34,6 +32,7 @@ _OLD_VARIATION = Variation(mirrors=True, degrades=False)
 _NEW_IN_BATCH, _OLD_IN_BATCH = 6, 16
 _SUSTAINED_STEPS = 20  # For which a new gesture has to win.
 _LEARNING, _KEEPING = 1.5, 8.0  # The weights of that, and of the old answers, in the loss.
+_QUIETING = 2.0  # That of the user's recordings of no gesture.
 _LEAST_HARM = 0.05
 _FALSE_SHARE = 0.01  # Of held-out rows, in which a new gesture may be reported.
 
@@ -47,27 +46,17 @@ class _Rows(NamedTuple):
     due: Tensor
 
 
-def paced_examples(label: str, batches: list[EventBatch], reader: Reader) -> list[Example]:
-    """One recording at several speeds. The middle one is as recorded."""
-
-    def at(pace: float) -> Iterator[EventBatch]:
-        for batch in batches:
-            events = batch.events.copy()
-            events["t"] = (events["t"] - batches[0].events["t"][0]) / pace
-            yield EventBatch(events, batch.size)
-
-    return [reader.example(label, at(pace)) for pace in PACES]
-
-
 def rehearsal() -> list[Example]:
     """Simulated clips on small sensors, on which the model has to go on as it did."""
-    conditions = (draw_conditions("train", number)[:2] for number in range(REHEARSED_CLIPS))
-    return [
-        example_of(
-            make_clip("train", number, action, view, (96, 96) if "close" in view else (128, 112))
-        )
-        for number, (action, view) in enumerate(conditions)
-    ]
+
+    def clip(number: int) -> Clip:
+        if number % 3 == 2:
+            return everyday_clip("train", number // 3)
+        number -= number // 3
+        action, view, _ = draw_conditions("train", number)
+        return make_clip("train", number, action, view, (96, 96) if "close" in view else (128, 112))
+
+    return [example_of(clip(number)) for number in range(REHEARSED_CLIPS)]
 
 
 def teach(graph: SpikingGraph, new: list[Example], old: list[Example]) -> SpikingGraph:
@@ -77,33 +66,58 @@ def teach(graph: SpikingGraph, new: list[Example], old: list[Example]) -> Spikin
     whole, base = SpikingNetwork.of(_widened(graph)), SpikingNetwork.of(graph)
     known, labels = base.labels, tuple(dict.fromkeys([*base.labels, *(e.label for e in new)]))
     # Without labels, all parts of a clip are drawn alike: raising the hand matters too.
-    unlabelled = [replace(each, label=known[0]) for each in old]
+    unlabelled = [replace(each, label=NONE) for each in old]
     first = len(old) // 3
     familiar = _rows(base, unlabelled[first:], known[:1], OLD_ROWS, _OLD_VARIATION)
     held_out = _rows(base, unlabelled[:first], known[:1], OLD_ROWS // 2, _OLD_VARIATION)
-    fresh = _rows(base, new, labels, NEW_ROWS, _VARIATION)
     whole.relabel(labels)
     addition = _Addition(whole, len(known))
     with torch.no_grad():
         before = addition.old_vote(familiar.spikes)[..., : len(known)].softmax(dim=2)
     before = functional.pad(before, (0, len(labels) - len(known)))
-    harm = torch.ones(OLD_ROWS)  # Rows whose answers have changed are drawn more often.
+    pools = [_Pool(familiar, _OLD_IN_BATCH, _KEEPING, before)]
+    if shown := [each for each in new if each.label != NONE]:
+        pools.append(_Pool(_rows(base, shown, labels, NEW_ROWS, _VARIATION), _NEW_IN_BATCH))
+    if others := [each for each in new if each.label == NONE and len(each)]:
+        count = min(max(2 * sum(map(len, others)) // STEPS, NEW_ROWS // 4), OLD_ROWS)
+        rows = _rows(base, others, known[:1], count, _OLD_VARIATION)
+        nothing = torch.eye(len(labels))[0].expand(len(rows.heard), *before.shape[1:])
+        pools.append(_Pool(rows, _NEW_IN_BATCH, _QUIETING, nothing))
 
     def next_loss() -> Tensor:
-        a, b = torch.randint(NEW_ROWS, (_NEW_IN_BATCH,)), harm.multinomial(_OLD_IN_BATCH)
-        heard = torch.cat([fresh.heard[a], familiar.heard[b]])
-        vote = addition.vote(heard, torch.cat([fresh.spikes[a], familiar.spikes[b]]))
-        on_new, on_old = vote[:_NEW_IN_BATCH], vote[_NEW_IN_BATCH:].log_softmax(dim=2)
-        loss = streaming_loss(on_new, fresh.allowed[a], fresh.due[a], early=False)
-        loss = loss + _LEARNING * sustained_loss(on_new, fresh.due[a], _SUSTAINED_STEPS)
-        change = functional.kl_div(on_old, before[b], reduction="none").sum(dim=2)
-        harm[b] = change.detach().amax(dim=1).clamp(_LEAST_HARM, 1)
-        return loss + _KEEPING * (change.mean() + change.topk(4, dim=1).values.mean())
+        heard, spikes = map(torch.cat, zip(*(pool.draw() for pool in pools), strict=True))
+        parts = torch.split(addition.vote(heard, spikes), [pool.count for pool in pools])
+        return torch.stack([pool.loss(part) for pool, part in zip(pools, parts, strict=True)]).sum()
 
     fit(addition, CONFIG, next_loss)
     addition.restrain(held_out)
     addition.copy_into(whole)
     return whole.export(8)
+
+
+class _Pool:
+    """Rows of a gesture to learn; or with `shares`, rows whose vote has to be that."""
+
+    def __init__(
+        self, rows: _Rows, count: int, weight: float = 1.0, shares: Tensor | None = None
+    ) -> None:
+        self._rows, self.count, self._weight, self._shares = rows, count, weight, shares
+        self._harm = torch.ones(len(rows.heard))  # Rows with wrong votes are drawn more often.
+
+    def draw(self) -> tuple[Tensor, Tensor]:
+        self._drawn = self._harm.multinomial(self.count)
+        return self._rows.heard[self._drawn], self._rows.spikes[self._drawn]
+
+    def loss(self, vote: Tensor) -> Tensor:
+        """Of the rows last drawn."""
+        if self._shares is None:
+            allowed, due = self._rows.allowed[self._drawn], self._rows.due[self._drawn]
+            loss = streaming_loss(vote, allowed, due, early=False)
+            return loss + _LEARNING * sustained_loss(vote, due, _SUSTAINED_STEPS)
+        wanted = self._shares[self._drawn]
+        change = functional.kl_div(vote.log_softmax(dim=2), wanted, reduction="none").sum(dim=2)
+        self._harm[self._drawn] = change.detach().amax(dim=1).clamp(_LEAST_HARM, 1)
+        return self._weight * (change.mean() + change.topk(4, dim=1).values.mean())
 
 
 class _Addition(SpikingNetwork):
@@ -125,7 +139,8 @@ class _Addition(SpikingNetwork):
     def old_vote(self, spikes: Tensor) -> Tensor:
         """The old neurons' part of the vote."""
         direct = torch.cat([self._to_old, self._to_new])
-        return votes(functional.linear(spikes.float(), direct[:, :-1], direct[:, -1]), VOTE_STEPS)
+        logits = functional.linear(spikes.float(), direct[:, :-1], direct[:, -1])
+        return votes(logits.float(), VOTE_STEPS)
 
     def vote(self, heard: Tensor, spikes: Tensor) -> Tensor:
         """The whole network's."""
