@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from scipy.interpolate import LinearNDInterpolator
-from scipy.ndimage import distance_transform_edt
+from scipy.spatial import KDTree
 
 from neuro_perception.depth.completion.stages import Image
 
@@ -22,10 +22,15 @@ class Errors(NamedTuple):
 
 def errors(depth: NDArray[Any], sparse: Image, truth: Image) -> Errors:
     """Where there is truth. An invalid pixel is scored with the nearest return."""
-    known = truth > 0
-    rows, columns = distance_transform_edt(sparse == 0, return_distances=False, return_indices=True)
-    found = np.where(depth[known] > 0, depth[known], sparse[rows[known], columns[known]])
-    true = truth[known].astype(np.float64)
+    known = np.flatnonzero(truth > 0)
+    found, true = depth.take(known).astype(np.float64), truth.take(known).astype(np.float64)
+    if len(invalid := np.flatnonzero(~(found > 0))):
+        returns = np.flatnonzero(sparse > 0)
+        given, wanted = (
+            np.transpose(np.unravel_index(each, sparse.shape)) for each in (returns, known[invalid])
+        )
+        tree = KDTree(given, balanced_tree=False, compact_nodes=False)
+        found[invalid] = sparse.take(returns[tree.query(wanted)[1]])
     error, inverse = 1e3 * np.abs(found - true), 1e3 * np.abs(1 / found - 1 / true)
     means = np.mean([error**2, error, inverse**2, inverse, 100 * (error > 100 * true)], axis=1)
     return Errors(*(means ** np.array([0.5, 1, 0.5, 1, 1])).tolist())

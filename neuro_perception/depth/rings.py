@@ -1,5 +1,6 @@
 """Sorts a sweep's points into rings, so that some can be held out as truth."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,13 +30,21 @@ def sort_into_rings(sweep: Sweep) -> RingSweep | None:
 
     Returns None for a sweep with too few returns.
     """
-    keep = (np.abs(sweep.points) < 1e4).all(axis=1) & sweep.points.any(axis=1)
+    x, y, z = np.abs(sweep.points.T)
+    largest = np.maximum(np.maximum(x, y), z)
+    keep = (largest < 1e4) & (largest > 0)
     if keep.sum() < _MIN_POINTS:
         return None
-    points = np.ascontiguousarray(sweep.points[keep])
+    points = sweep.points.compress(keep, axis=0)
     elevation = np.arctan2(points[:, 2], np.hypot(points[:, 0], points[:, 1]))
-    guesses = [] if sweep.ring is None else [sweep.ring[keep]]
-    for guess in (*guesses, _turns(points), _separate_elevations(elevation)):
+
+    def guesses() -> Iterator[NDArray[Any]]:
+        if sweep.ring is not None:
+            yield sweep.ring[keep]
+        yield _turns(points)
+        yield _separate_elevations(elevation)
+
+    for guess in guesses():
         if (ring := _ranked(guess, elevation)) is not None:
             return RingSweep(points, ring, sweep.frame_id)
     groups = np.random.default_rng(0).integers(_GROUPS, size=len(points), dtype=np.int16)

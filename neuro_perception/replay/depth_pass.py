@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -41,7 +42,8 @@ class DepthPass:
         self._reading, self.elapsed, self.completed = Stopwatch(), Elapsed(), 0
         names = self._recording.names
         truth = open_truth(job.input, job.truth, names, notes)
-        self._scores = DepthScores(self._completers, self._config, truth)
+        worker = cleanup.enter_context(ThreadPoolExecutor(1))
+        self._scores = DepthScores(self._completers, self._config, truth, worker)
         self._sampled = _spread(len(names), setup.replay.samples)
         # The report's verdict is on the whole recording, and the pipeline's on its last frames.
         self._checked, self._check = _spread(len(names), FRAMES), AlignmentCheck(self._config)

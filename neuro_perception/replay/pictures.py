@@ -1,6 +1,7 @@
 """The report's pictures, as data URLs, kept on disk until it is written."""
 
 import base64
+import functools
 import io
 import json
 import tempfile
@@ -65,9 +66,9 @@ def input_picture(sparse: Image, photo: NDArray[np.uint8] | None) -> str:
 
 def error_picture(depth: Image, truth: Image) -> str:
     """As a share of the true depth. An invalid pixel counts as the worst."""
-    known = truth > 0
+    known = np.flatnonzero(truth > 0)
     share = np.zeros_like(truth)
-    share[known] = 1e-6 + np.nan_to_num(np.abs(depth[known] / truth[known] - 1), nan=1)
+    share.put(known, 1e-6 + np.nan_to_num(np.abs(depth.take(known) / truth.take(known) - 1), nan=1))
     share = _largest(share)
     return data_url(coloured(share / WORST_ERROR, share > 0, ERROR_COLOURS))
 
@@ -75,16 +76,25 @@ def error_picture(depth: Image, truth: Image) -> str:
 def obstacle_picture(obstacles: Obstacles) -> str:
     """From above, with x up the page. Free space is grey, and a ring marks every 10 m."""
     points, ranges, reach = obstacles
-    x, y = (0.5 - (np.indices((_PLAN_SIDE,) * 2) + 0.5) / _PLAN_SIDE) * 2 * reach
-    distance, pixel = np.hypot(x, y), 2 * reach / _PLAN_SIDE
-    beam = np.rint((np.arctan2(y, x) / np.pi + 1) * len(ranges) / 2).astype(int) % len(ranges)
-    grey = np.where(distance < np.minimum(ranges[beam], reach), 70, _BACKGROUND)
-    grey[((distance + pixel) % 10 < pixel) & (distance < reach)] = 120
-    picture = np.repeat(grey[..., None], 3, axis=2).astype(np.uint8)
+    distance, beam, is_ring = _plan(reach, len(ranges))
+    pixel = 2 * reach / _PLAN_SIDE
+    is_free = distance < np.minimum(ranges, reach).take(beam)
+    grey = np.where(is_free, np.uint8(70), np.uint8(_BACKGROUND))
+    grey[is_ring] = 120
+    picture = np.dstack([grey] * 3)
     rows, columns = ((reach - points[:, :2].T) / pixel).astype(int).clip(1, _PLAN_SIDE - 1)
     for down, right in np.ndindex(2, 2):
         picture[rows - down, columns - right] = 255, 170, 40
     return data_url(picture)
+
+
+@functools.lru_cache(maxsize=1)
+def _plan(reach: float, beams: int) -> tuple[NDArray[Any], NDArray[Any], NDArray[np.bool_]]:
+    """Each pixel's distance and beam, and whether it lies on a ring."""
+    x, y = (0.5 - (np.indices((_PLAN_SIDE,) * 2) + 0.5) / _PLAN_SIDE) * 2 * reach
+    distance, pixel = np.hypot(x, y), 2 * reach / _PLAN_SIDE
+    beam = np.rint((np.arctan2(y, x) / np.pi + 1) * beams / 2).astype(int) % beams
+    return distance, beam, ((distance + pixel) % 10 < pixel) & (distance < reach)
 
 
 def saliency_picture(cells: NDArray[np.uint8]) -> str:
@@ -102,7 +112,7 @@ def _thinned(image: Image) -> Image:
 def _largest(sparse: Image) -> Image:
     """Thinned without losing a return."""
     step, dots = _step(sparse), np.zeros_like(_thinned(sparse))
-    rows, columns = np.nonzero(sparse)
+    rows, columns = np.divmod(np.flatnonzero(sparse > 0), sparse.shape[1])
     np.maximum.at(dots, (rows // step, columns // step), sparse[rows, columns])
     return dots
 
@@ -116,7 +126,8 @@ def coloured(share: NDArray[Any], shown: NDArray[np.bool_], colours: tuple[Any, 
     stops = np.linspace(0, 254, len(colours))
     table = np.transpose([np.interp(range(256), stops, each) for each in np.transpose(colours)])
     table[255] = _BACKGROUND
-    picture: Rgb = table.astype(np.uint8)[np.where(shown, 254 * share.clip(0, 1), 255).astype(int)]
+    codes = np.where(shown, 254 * share.clip(0, 1), 255).astype(np.uint8)
+    picture: Rgb = table.astype(np.uint8).take(codes, axis=0)
     return picture
 
 
