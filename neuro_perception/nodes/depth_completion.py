@@ -28,6 +28,8 @@ from neuro_perception.nodes.depth.inputs import DepthInputs
 from neuro_perception.nodes.depth.statistics import Statistics
 from neuro_perception.runtime.ordered_pool import OrderedPool, Turn
 
+_PREPARE_PERIOD_S = 0.05
+
 
 class DepthCompletion:
     """The executor's thread feeds the pipeline. A worker completes, and another checks."""
@@ -57,6 +59,7 @@ class DepthCompletion:
         )
         self._inputs = DepthInputs(node, self._pipeline, self._statistics, self._submit)
         every(node, REPORT_PERIOD_S, self._report)
+        self._preparing = every(node, _PREPARE_PERIOD_S, self._prepare)
 
     def close(self) -> None:
         self._worker.stop()
@@ -95,6 +98,16 @@ class DepthCompletion:
             View(camera, depth)  # Refuses a crop that does not fit.
         configure = self._configure if self._pipeline.completers else self._configure_or_report
         configure(config, DepthSettings(depth, sync, obstacles, is_strict=True))
+
+    def _prepare(self) -> None:
+        """Plans the kernels once the camera is known, unless a sweep comes first."""
+        with contextlib.suppress(InputError):  # The report names it.
+            if self._statistics.last_arrival is None:
+                if not (camera := self._pipeline.sync.camera()):
+                    return
+                for completer in self._pipeline.completers:
+                    completer.prepare(camera)
+        self._preparing.cancel()
 
     def _submit(self, frame: Frame | InputError, arrival: float) -> None:
         if not self._pipeline.completers:  # Its report says why.

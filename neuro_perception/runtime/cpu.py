@@ -1,9 +1,13 @@
 """The back end that runs a graph on the C kernels."""
 
+import functools
+
 from neuro_perception.runtime.graph import Graph
 from neuro_perception.runtime.native import Processor, library
 from neuro_perception.runtime.packing import CROSSOVERS, Crossover
 from neuro_perception.runtime.plan import make_plan
+
+_KEPT_LIMITS = 64  # The rows with returns move a little from sweep to sweep.
 
 
 class CpuSession:
@@ -19,7 +23,6 @@ class CpuSession:
     ) -> None:
         crossover = crossover or CROSSOVERS[processor.name]
         self._processor, self._all_rows = processor, range(height)
-        self._planned_rows: range | None = None
         self._plan = plan = make_plan(
             graph,
             height,
@@ -28,6 +31,7 @@ class CpuSession:
             bands=processor.threads,
             crossover=crossover,
         )
+        self._limits_for = functools.lru_cache(_KEPT_LIMITS)(plan.limits_for)
         self.inputs, self.outputs = plan.inputs, plan.outputs
         tables = plan.arena, plan.layers, plan.steps, plan.header, plan.limits
         self._arguments = processor.isa, processor.pool, *(table.ctypes.data for table in tables)
@@ -35,7 +39,5 @@ class CpuSession:
     def run(self, rows: range | None = None) -> None:
         """Compute the outputs, or just the given rows of each; the others are then stale."""
         rows = self._all_rows if rows is None else rows
-        if rows != self._planned_rows:  # They seldom change from sweep to sweep.
-            self._plan.limit_rows(rows)
-            self._planned_rows = rows
+        self._plan.limits[:] = self._limits_for(rows)
         library().np_run(*self._arguments)

@@ -69,16 +69,16 @@ class Plan:
     inputs: dict[str, NDArray[Any]]
     outputs: dict[str, NDArray[Any]]
 
-    def limit_rows(self, wanted: range) -> None:
-        """From now on, compute only what these rows of the outputs need, shared among the bands."""
+    def limits_for(self, wanted: range) -> NDArray[np.int64]:
+        """The `limits` that compute only what these rows of the outputs need."""
         needed = needed_rows(self.graph.operations, dict.fromkeys(self.graph.outputs, wanted))
         inside = {
             name: range(self.heights[name])[max(rows.start, 0) : max(rows.stop, 0)]
             for name, rows in needed.items()
         }
-        for band, limits in enumerate(self.limits):
-            own = band_rows(self.stages, inside, band, len(self.limits))
-            limits[:] = [(own[name].start, own[name].stop) for name in self.results]
+        count = len(self.limits)
+        bands = [band_rows(self.stages, inside, band, count) for band in range(count)]
+        return np.array([[(own[n].start, own[n].stop) for n in self.results] for own in bands])
 
 
 def make_plan(
@@ -143,7 +143,7 @@ class _Planner:
             {name: self.port_view(arena, name) for name in self.graph.inputs},
             {name: self.port_view(arena, name) for name in self.graph.outputs},
         )
-        plan.limit_rows(range(max(plan.heights.values())))
+        plan.limits[:] = plan.limits_for(range(max(plan.heights.values())))
         return plan
 
     def add_step(self, layer: int, job: Job, row: int, export: int) -> None:

@@ -127,3 +127,10 @@ def test_a_sparse_image_is_cropped_scaled_and_left_alone():
     np.testing.assert_array_equal(sparse, before)
     with pytest.raises(InputError, match="camera's image is 305x89"):
         completer.complete_sparse(sparse.T, SMALL)
+
+
+def test_after_prepare_the_first_sweep_plans_nothing(monkeypatch):
+    completer, expected = DepthCompleter(), bits(complete())
+    completer.prepare(SMALL)
+    monkeypatch.setattr("neuro_perception.runtime.cpu.make_plan", None)
+    assert bits(completer.complete(POINTS, SMALL, LIDAR_TO_CAMERA)) == expected

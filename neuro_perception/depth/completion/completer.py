@@ -85,6 +85,12 @@ class DepthCompleter:
         """Whether the GPU failed, so that the CPU took over."""
         return self._runner.has_failed
 
+    def prepare(self, camera: Camera) -> None:
+        """Plan the kernels for this camera now, so that its first sweep is as quick as the rest."""
+        with self._lock:
+            view = self._view_of(camera)
+            self._runner.workspace((len(view.rays), view.camera.width))
+
     def complete(
         self,
         points: ArrayLike,
