@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
-from neuro_perception.replay.pictures import DEPTH_COLOURS, coloured
+from neuro_perception.depth.colours import DEPTH_COLOURS, coloured
 from neuro_perception.sensors.camera import Camera
 from neuro_perception.sensors.events import EventBatch
 from neuro_perception.sensors.sweep import Sweep

@@ -11,15 +11,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuro_perception.depth.alignment.monitor import CheckedFrame
+from neuro_perception.depth.colours import coloured_depth
 from neuro_perception.depth.pipeline import DepthResult
 from neuro_perception.depth.sync.frames import Frame
 from neuro_perception.errors import InputError
+from neuro_perception.events.annotation import annotated
 from neuro_perception.events.decoding.records import encode_libcaer
 from neuro_perception.events.gestures.health import LayerHealth
 from neuro_perception.events.gestures.vote import Gesture
 from neuro_perception.events.motion.detector import MovingObject, Sighting
 from neuro_perception.events.motion.lens import Pinhole
-from neuro_perception.events.pipeline import EventResult
+from neuro_perception.events.pipeline import EventResult, Snapshot
 from neuro_perception.messages.camera_info import CAMERA_INFO_TYPE, camera_fields
 from neuro_perception.messages.events import PACKET_TYPE
 from neuro_perception.messages.image import encode_depth
@@ -34,6 +36,7 @@ TOPICS = {
     "depth/image": IMAGE_TYPE,
     "depth/camera_info": CAMERA_INFO_TYPE,
     "depth/confidence": IMAGE_TYPE,
+    "depth/coloured": IMAGE_TYPE,
     "depth/points": CLOUD_TYPE,
     "depth/obstacles": CLOUD_TYPE,
     "depth/scan": "sensor_msgs/msg/LaserScan",
@@ -41,6 +44,7 @@ TOPICS = {
     "depth/overlay": IMAGE_TYPE,
     "events/filtered": PACKET_TYPE,
     "events/preview": IMAGE_TYPE,
+    "events/annotated": IMAGE_TYPE,
     "gesture": "neuro_perception/msg/Gesture",
     "gesture/located": "neuro_perception/msg/LocatedGesture",
     "gesture/marker": "visualization_msgs/msg/Marker",
@@ -59,6 +63,7 @@ _SNAPSHOTS = {
 _EVENTS_A_PACKET = 1 << 16
 _US_A_PACKET = 1 << 30  # Within libcaer's 31 bits.
 _MARKER_PERIOD_US = 30_000
+_LABEL_US = 2_000_000  # For which a gesture is shown.
 _LINE_STRIP, _TEXT_VIEW_FACING, _DELETE_ALL = 4, 9, 3
 _GREEN, _RED = (0.1, 1.0, 0.3), (1.0, 0.1, 0.1)
 
@@ -106,6 +111,7 @@ def depth_outputs(
         "depth/image": lambda: image_fields(encode_depth(result.depth, encoding), encoding),
         "depth/camera_info": lambda: camera_fields(result.camera),
         "depth/confidence": lambda: image_fields(result.confidence, "32FC1"),
+        "depth/coloured": lambda: image_fields(coloured_depth(result.depth), "rgb8"),
         "depth/points": lambda: cloud_fields(result.cloud(), result.colours()),
         "depth/status": lambda: status | {"skipped": skipped},
     }
@@ -132,6 +138,7 @@ def overlay_output(frame: Frame, checked: CheckedFrame) -> Output:
 def snapshot_rates(wanted: Collection[str], preview_hz: float) -> dict[str, float]:
     """The `snapshot_hz` that these topics need. The layers' health is checked in any case."""
     rates = {"preview": preview_hz, "saliency": 15.0, "layers": 1.0}
+    wanted = {*wanted, "events/preview"} if "events/annotated" in wanted else wanted
     rates = {kind: hz for kind, hz in rates.items() if _SNAPSHOTS[kind] in wanted}
     return rates if "layers" in rates else rates | {"health": 1.0}
 
@@ -142,6 +149,8 @@ class EventOutputs:
     def __init__(self) -> None:
         self._packets = 0
         self._drawn_us = -math.inf
+        self._in_view: tuple[MovingObject, ...] = ()
+        self._gesture: Gesture | None = None
 
     def of(
         self, result: EventResult, wanted: Collection[str], frame_id: str, motion_frame: str
@@ -157,6 +166,10 @@ class EventOutputs:
             yield from self._sighting(sighting, result.lens, wanted, motion_frame)
         for batch in join_batches([*result.filtered]) if "events/filtered" in wanted else ():
             yield from self._filtered(batch, frame_id)
+        if "events/annotated" in wanted:
+            yield from self._annotated(result, frame_id)
+        else:
+            self._in_view = ()
         for kind, time_us, content in result.snapshots:
             if (topic := _SNAPSHOTS.get(kind, "")) not in wanted:
                 continue
@@ -164,6 +177,29 @@ class EventOutputs:
                 yield _stamped(topic, 1000 * time_us, "", {"status": [*map(_layer, content)]})
             else:
                 yield _stamped(topic, 1000 * time_us, frame_id, image_fields(content, "mono8"))
+
+    def _annotated(self, result: EventResult, frame_id: str) -> Iterator[Output]:
+        """Each picture shows what was known at its own time, however the results were cut."""
+        previews = [each for each in result.snapshots if each.kind == "preview"]
+        found: list[Gesture | Sighting | Snapshot] = [
+            *result.gestures,
+            *result.sightings,
+            *previews,
+        ]
+        for item in sorted(
+            found, key=lambda e: e.recognised_us if isinstance(e, Gesture) else e.time_us
+        ):
+            if isinstance(item, Gesture):
+                self._gesture = item
+            elif isinstance(item, Sighting):
+                self._in_view = item.objects
+            elif not isinstance(item.content, list):
+                last = self._gesture
+                shown = (
+                    last if last and 0 <= item.time_us - last.recognised_us < _LABEL_US else None
+                )
+                values = image_fields(annotated(item.content, self._in_view, shown), "rgb8")
+                yield _stamped("events/annotated", 1000 * item.time_us, frame_id, values)
 
     def _sighting(
         self, sighting: Sighting, lens: Pinhole, wanted: Collection[str], frame_id: str
@@ -211,7 +247,7 @@ def _gesture(gesture: Gesture, frame_id: str, optical_frame: str) -> Iterator[Ou
     yield _stamped("gesture", stamp_ns, frame_id, values | span)
     place = gesture.box._asdict() | {"bearing": dict(zip("xyz", gesture.bearing, strict=True))}
     yield _stamped("gesture/located", stamp_ns, optical_frame, values | place)
-    text = {"text": gesture.label, "scale": {"z": 0.15}, "lifetime": {"sec": 2}}
+    text = {"text": gesture.label, "scale": {"z": 0.15}, "lifetime": {"sec": _LABEL_US // 10**6}}
     marker = _marker("gesture", 0, _TEXT_VIEW_FACING, _GREEN) | {"pose": {"position": {"z": 1.0}}}
     yield _stamped("gesture/marker", stamp_ns, frame_id, marker | text)
 

@@ -146,3 +146,25 @@ class PlayerConfig(Versioned):
 def node_command(name: str) -> tuple[str, ...]:
     """What starts one of the executables without colcon."""
     return sys.executable, "-m", f"neuro_perception.nodes.{name}"
+
+
+QOS_OVERRIDES = "qos_overrides"
+_QOS_CHOICES = {
+    "reliability": ("reliable", "best_effort", "system_default"),
+    "durability": ("volatile", "transient_local", "system_default"),
+    "history": ("keep_last", "keep_all", "system_default"),
+}
+
+
+def checked_qos_override(name: str, value: object) -> str | int:
+    """The value of `qos_overrides.TOPIC.publisher.POLICY`, or of a subscription's."""
+    policy, text = name.rpartition(".")[2], str(value)
+    if policy == "depth":
+        if not (re.fullmatch(r"[0-9]{1,6}", text) and int(text)):
+            raise InputError(f"{name} must be 1 to 999,999, not {text[:40]}")
+        return int(text)
+    if policy not in _QOS_CHOICES:
+        raise InputError(f"{name} names no policy of {', '.join(_QOS_CHOICES)} or depth")
+    if text.lower() not in _QOS_CHOICES[policy]:
+        raise InputError(f"{name} must be {' or '.join(_QOS_CHOICES[policy])}, not {text[:40]}")
+    return text.lower()

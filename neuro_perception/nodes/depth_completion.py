@@ -50,14 +50,14 @@ class DepthCompletion:
             parameters.declare_settings(node, ObstacleConfig),
             is_strict=True,
         )
-        parameters.warn_of_unknown_parameters(node)
         self._pipeline = DepthPipeline(settings, self._diagnostics, ())
         self._configure_or_report(self._config, settings)
-        parameters.on_change(node, self._reconfigure)
         self._publishers = Publishers(
             node, "depth", dict.fromkeys(TOPICS, max(HISTORY, self.BACKLOG))
         )
         self._inputs = DepthInputs(node, self._pipeline, self._statistics, self._submit)
+        parameters.warn_of_unknown_parameters(node)
+        parameters.on_change(node, self._reconfigure)
         every(node, REPORT_PERIOD_S, self._report)
         self._preparing = every(node, _PREPARE_PERIOD_S, self._prepare)
 

@@ -13,27 +13,17 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image as Pillow
 
+from neuro_perception.depth.colours import BACKGROUND, coloured, coloured_depth
+from neuro_perception.depth.completion.guidance.picture import Rgb
 from neuro_perception.depth.completion.stages import Image
 from neuro_perception.depth.obstacles.finder import Obstacles
 
 MAX_SIDE = 640
-NEAR_M, FAR_M = 1.0, 100.0
 WORST_ERROR = 0.1
 # The report draws its keys from these.
-DEPTH_COLOURS = (
-    (122, 4, 3),
-    (240, 91, 18),
-    (243, 200, 58),
-    (90, 230, 120),
-    (40, 170, 240),
-    (55, 40, 140),
-)
 SCALE_COLOURS = (68, 1, 84), (59, 82, 139), (33, 145, 140), (94, 201, 98), (253, 231, 37)
 ERROR_COLOURS = (40, 110, 200), (230, 230, 160), (255, 60, 30)
-_BACKGROUND = 24
 _PLAN_SIDE = 400
-
-Rgb = NDArray[np.uint8]
 
 
 def data_url(pixels: Rgb) -> str:
@@ -45,8 +35,7 @@ def data_url(pixels: Rgb) -> str:
 
 
 def depth_picture(depth: Image) -> str:
-    depth = _thinned(depth)
-    return data_url(coloured(_log_depth(depth), depth > 0, DEPTH_COLOURS))
+    return data_url(coloured_depth(_thinned(depth)))
 
 
 def confidence_picture(confidence: Image) -> str:
@@ -57,7 +46,7 @@ def confidence_picture(confidence: Image) -> str:
 def input_picture(sparse: Image, photo: NDArray[np.uint8] | None) -> str:
     """The returns, over the camera's image if there is one."""
     dots = _largest(sparse)
-    picture = coloured(_log_depth(dots), dots > 0, DEPTH_COLOURS)
+    picture = coloured_depth(dots)
     if photo is not None:
         grey = np.asarray(Pillow.fromarray(photo).convert("L").resize(dots.shape[::-1]))
         picture[dots == 0] = (grey[dots == 0] * 0.7)[:, None]
@@ -79,7 +68,7 @@ def obstacle_picture(obstacles: Obstacles) -> str:
     distance, beam, is_ring = _plan(reach, len(ranges))
     pixel = 2 * reach / _PLAN_SIDE
     is_free = distance < np.minimum(ranges, reach).take(beam)
-    grey = np.where(is_free, np.uint8(70), np.uint8(_BACKGROUND))
+    grey = np.where(is_free, np.uint8(70), np.uint8(BACKGROUND))
     grey[is_ring] = 120
     picture = np.dstack([grey] * 3)
     rows, columns = ((reach - points[:, :2].T) / pixel).astype(int).clip(1, _PLAN_SIDE - 1)
@@ -115,20 +104,6 @@ def _largest(sparse: Image) -> Image:
     rows, columns = np.divmod(np.flatnonzero(sparse > 0), sparse.shape[1])
     np.maximum.at(dots, (rows // step, columns // step), sparse[rows, columns])
     return dots
-
-
-def _log_depth(depth: Image) -> NDArray[Any]:
-    share: NDArray[Any] = np.log(np.fmax(depth, NEAR_M) / NEAR_M) / np.log(FAR_M / NEAR_M)
-    return share
-
-
-def coloured(share: NDArray[Any], shown: NDArray[np.bool_], colours: tuple[Any, ...]) -> Rgb:
-    stops = np.linspace(0, 254, len(colours))
-    table = np.transpose([np.interp(range(256), stops, each) for each in np.transpose(colours)])
-    table[255] = _BACKGROUND
-    codes = np.where(shown, 254 * share.clip(0, 1), 255).astype(np.uint8)
-    picture: Rgb = table.astype(np.uint8).take(codes, axis=0)
-    return picture
 
 
 class Gallery:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from neuro_perception.depth.colours import DEPTH_COLOURS, FAR_M, NEAR_M
 from neuro_perception.files import write_atomically
 from neuro_perception.replay import pictures
 from neuro_perception.replay.depth_pass import DepthPass
@@ -13,7 +14,7 @@ from neuro_perception.replay.event_pass import EventPass
 _PAGE = Path(__file__).with_name("page")
 _SAME_CLOCK_S = 3600  # Senses that start further apart are taken to start together.
 _KEYS = {
-    "depth": (pictures.DEPTH_COLOURS, f"{pictures.NEAR_M:g} m", f"{pictures.FAR_M:g} m"),
+    "depth": (DEPTH_COLOURS, f"{NEAR_M:g} m", f"{FAR_M:g} m"),
     "confidence": (pictures.SCALE_COLOURS, "0", "1"),
     "error": (pictures.ERROR_COLOURS, "0", f"{pictures.WORST_ERROR:.0%} or more"),
 }

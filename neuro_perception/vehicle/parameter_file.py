@@ -8,11 +8,12 @@ from typing import Any
 
 from neuro_perception.errors import InputError
 from neuro_perception.files import Text, yaml_documents
+from neuro_perception.nodes.config import QOS_OVERRIDES, checked_qos_override
 from neuro_perception.sensors.calibration_files import split_camera_name
 from neuro_perception.settings import Setting, Settings, did_you_mean
 
 _PARAMETERS = "ros__parameters"
-_OF_EVERY_NODE = "use_sim_time", "qos_overrides", "start_type_description_service"
+_OF_EVERY_NODE = "use_sim_time", QOS_OVERRIDES, "start_type_description_service"
 _MAX_NESTING = 16
 _FILES = "model", "board_model", "camera_file", "secret_file", "tls_folder", "file", "bag"
 
@@ -41,6 +42,8 @@ class ParameterFile:
                 try:
                     if key in described:
                         values[str(key)] = self._value(key, text, described[key])
+                    elif key.partition(".")[0] == QOS_OVERRIDES:
+                        values |= _qos_overrides(key, text, key.line)
                     elif not pattern.endswith("*") and key.partition(".")[0] not in _OF_EVERY_NODE:
                         hint = did_you_mean(key, described)
                         raise InputError(f"line {key.line}: {pattern} has no parameter {key}{hint}")
@@ -92,6 +95,17 @@ class ParameterFile:
     def node_names(self) -> list[str]:
         """The last part of each section's name."""
         return [pattern.rpartition("/")[2] for pattern, _ in self._sections]
+
+
+def _qos_overrides(name: str, entry: Any, line: int) -> dict[str, Any]:
+    """ROS joins nested names with dots."""
+    if isinstance(entry, dict) and name.count(".") < _MAX_NESTING:
+        parts = (_qos_overrides(f"{name}.{key}", each, key.line) for key, each in entry.items())
+        return {joined: value for part in parts for joined, value in part.items()}
+    try:
+        return {str(name): checked_qos_override(name, entry)}
+    except InputError as error:
+        raise InputError(f"line {line}: {error}") from error
 
 
 def _why_unreached(pattern: str, nodes: list[str]) -> str:

@@ -97,9 +97,9 @@ def _rviz(config: VehicleConfig, depth: list[Mount], events: list[Mount]) -> Pro
         raise InputError(f"rviz is asked for, but {RVIZ} is not installed")
     view = config.rviz if config.rviz != "true" else "all" if depth else "motion"
     topics = {"points": (*config.topics("points"), "points")[0] if depth else NONE}
-    for name in ("image", "confidence", "overlay", "points", "obstacles", "scan"):
+    for name in ("coloured", "confidence", "overlay", "points", "obstacles", "scan"):
         topics[f"depth/{name}"] = _within(next(iter(depth), None), f"depth/{name}")
-    for name in ("events/preview", "gesture/saliency", "gesture/marker", "motion/markers"):
+    for name in ("events/annotated", "gesture/saliency", "gesture/marker", "motion/markers"):
         topics[name] = _within(next(iter(events), None), name)
     off = {name for name, topic in topics.items() if topic == NONE}
     topics = {name: topic for name, topic in topics.items() if name not in off}

@@ -126,3 +126,20 @@ def test_a_signal_ends_a_busy_node_cleanly(vehicle, signal_number):
         vehicle.send()
     assert node.stop(signal_number) == 0
     assert "Traceback" not in node.log()
+
+
+def test_the_quality_of_service_can_be_overridden(vehicle):
+    ends = {"depth/scan": "publisher", "points": "subscription"}
+    names = [f"qos_overrides.{vehicle.namespace}/{t}.{end}.reliability" for t, end in ends.items()]
+    process = vehicle.start_all(
+        *(word for name in names for word in ("-p", f"{name}:=best_effort"))
+    )
+    vehicle.wait_for(vehicle.lidar.get_subscription_count, "the node to subscribe")
+    node, at = vehicle.node, vehicle.namespace
+    offered = vehicle.wait_for(lambda: node.get_publishers_info_by_topic(f"{at}/depth/scan"), "it")
+    found = [*offered, *node.get_subscriptions_info_by_topic(f"{at}/points")]
+    found += node.get_publishers_info_by_topic(f"{at}/depth/image")
+    assert [each.qos_profile.reliability.name for each in found] == ["BEST_EFFORT"] * 2 + [
+        "RELIABLE"
+    ]
+    assert "unknown parameter" not in process.log()

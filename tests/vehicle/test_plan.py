@@ -210,3 +210,15 @@ def test_rviz_has_no_display_for_a_sense_that_is_off(monkeypatch, off, shown):
         found |= {each["Topic"]["Value"] for each in displays["Displays"] if "Topic" in each}
         assert not any(word.endswith("none") for word in arguments)
     assert {topic.partition("/")[0] for topic in found} == shown
+
+
+def test_overrides_of_the_quality_of_service_reach_the_node_or_are_refused(tmp_path):
+    path = tmp_path / "vehicle.yaml"
+    text = "depth_completion: {ros__parameters: {qos_overrides: {/points: {subscription: {%s}}}}}"
+    path.write_text(text % "reliability: best_effort, depth: 3")
+    arguments = plan(Vehicle(path, {}))[0].arguments
+    assert 'qos_overrides./points.subscription.reliability:="best_effort"' in arguments
+    assert "qos_overrides./points.subscription.depth:=3" in arguments
+    path.write_text(text % "reliability: sometimes")
+    with pytest.raises(InputError, match=r"line 1: .* must be reliable or best_effort"):
+        plan(Vehicle(path, {}))

@@ -77,6 +77,7 @@ def listen_as_rviz(harness):
 
 def test_the_live_nodes_give_what_replay_does_and_what_rviz_shows(harness, run, robot, tmp_path):
     heard, views = listen_as_rviz(harness)
+    harness.node.create_subscription(Image, "depth/image", heard["", "depth/image"].append, 100)
     config = """
     depth_completion: {ros__parameters: {scale: 0.25}}
     bag_player: {ros__parameters: {delay_s: 8, rate: 0.5}}
@@ -90,7 +91,7 @@ def test_the_live_nodes_give_what_replay_does_and_what_rviz_shows(harness, run, 
     arguments = robot[0], "--config", tmp_path / "vehicle.yaml", "--out", tmp_path, "--samples", 1
     assert main(["replay", *map(str, arguments), "--record", "all"]) == 0
     replayed = read_outputs(tmp_path)
-    for topic in ("depth/image", "depth/obstacles"):
+    for topic in ("depth/image", "depth/coloured", "depth/obstacles"):
         right = {stamp_ns(each.header.stamp): each.data.tobytes() for each in replayed[f"/{topic}"]}
         assert len(live[topic]) > 15  # A busy machine may skip some.
         assert all(

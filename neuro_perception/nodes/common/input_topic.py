@@ -14,6 +14,7 @@ from rclpy.serialization import deserialize_message
 
 from neuro_perception.messages.inputs import TF_TYPES, Message, read_transforms
 from neuro_perception.messages.point_cloud import LIVOX_TYPES
+from neuro_perception.nodes.common.parameters import qos_overrides
 from neuro_perception.nodes.common.publishers import message_class
 from neuro_perception.sensors.transforms import Transforms
 
@@ -231,6 +232,7 @@ class InputTopic:
                 self._hear,
                 qos,
                 callback_group=self._group,
+                qos_overriding_options=qos_overrides(self._node, self.topic, "subscription"),
                 raw=kind in self._raw_types,
             )
             self._subscribed_as = self.topic, type_name, reliable, latched

@@ -11,7 +11,11 @@ from rcl_interfaces.msg import (
 )
 from rclpy.node import Node
 from rclpy.parameter import Parameter
+from rclpy.qos import QoSPolicyKind
+from rclpy.qos_overriding_options import QoSOverridingOptions
 
+from neuro_perception.errors import InputError
+from neuro_perception.nodes.config import QOS_OVERRIDES, checked_qos_override
 from neuro_perception.settings import Setting, Settings, did_you_mean
 
 S = TypeVar("S", bound=Settings)
@@ -37,7 +41,9 @@ def on_change(node: Node, apply: Callable[[list[Parameter]], None]) -> None:
 
     def callback(changes: list[Parameter]) -> Any:
         try:
-            apply(changes)
+            # Declaring an override of the quality of service comes here too.
+            if own := [each for each in changes if not each.name.startswith(QOS_OVERRIDES)]:
+                apply(own)
         except Exception as error:  # A parameter must never end the node.
             return SetParametersResult(successful=False, reason=str(error))
         return SetParametersResult(successful=True)
@@ -52,6 +58,20 @@ def warn_of_unknown_parameters(node: Node, *others: Node) -> None:
         if name not in declared:
             hint = did_you_mean(name, declared)
             node.get_logger().warning(f"ignoring the unknown parameter {name}{hint}")
+
+
+def qos_overrides(node: Node, topic: str, entity: str) -> QoSOverridingOptions:
+    """Only the policies that were given, so that an input still follows its publisher in the rest.
+
+    `entity` is `publisher` or `subscription`.
+    """
+    prefix = f"{QOS_OVERRIDES}.{node.resolve_topic_name(topic)}.{entity}."
+    for name, each in _given(node).items():  # All of them: an input may find its topic later.
+        is_qos = name.startswith(f"{QOS_OVERRIDES}.")
+        if is_qos and type(checked_qos_override(name, each.value)) is not type(each.value):
+            raise InputError(f"{name} must be a number, not text")
+    policies = [name[len(prefix) :] for name in _given(node) if name.startswith(prefix)]
+    return QoSOverridingOptions([QoSPolicyKind[each.upper()] for each in policies])
 
 
 def _given(node: Node) -> dict[str, Parameter]:

@@ -1,6 +1,7 @@
 """Plain fields as rclpy's messages, and the topics that they go out on."""
 
 import array
+import copy
 import functools
 import importlib
 import importlib.util
@@ -13,6 +14,7 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from neuro_perception.messages.results import LATCHED_TOPICS, TOPICS, Output, Values
+from neuro_perception.nodes.common.parameters import qos_overrides
 
 # Reliable suits every subscriber. Keeping only the last few means that a slow one never blocks.
 HISTORY = 2
@@ -64,7 +66,12 @@ class Publishers:
                 continue
             if kind := message_class(type_name):
                 qos = LATCHED if topic in LATCHED_TOPICS else history.get(topic, HISTORY)
-                self._publishers[topic] = node.create_publisher(kind, topic, qos)
+                self._publishers[topic] = node.create_publisher(
+                    kind,
+                    topic,
+                    copy.copy(qos),
+                    qos_overriding_options=qos_overrides(node, topic, "publisher"),
+                )
             elif topic != "depth/status":
                 node.get_logger().warning(f"there is no {topic} topic: only colcon builds its type")
 
