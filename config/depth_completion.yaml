@@ -12,7 +12,7 @@
     camera_frame: ""
     # x, y, z (m), qx, qy, qz, qw of the LiDAR in the optical frame; all 0 to use TF.
     lidar_to_camera: [0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0]
-    # Model file, or free, pruned, simulation, depthnet, depthnet-ds or depthnet-pruned; empty for the default.
+    # A model file, or a shipped model such as free or pruned; empty for the default.
     model: ""
     # What computes: auto takes the fastest that works, and cpu the fastest but the GPU.
     backend: "auto"
@@ -28,7 +28,7 @@
     min_depth: 0.1
     # Farther returns are ignored (m).
     max_depth: 250.0
-    # No wider gap between two rings is filled (degrees). 0 is 5, or no cap with `free`.
+    # No wider gap between two rings is filled (degrees). 0 is no cap, or 5 with an older model.
     max_gap_deg: 0.0
     # Drop returns that the camera cannot see.
     remove_hidden: true

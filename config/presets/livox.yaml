@@ -6,4 +6,4 @@
 /**/depth_completion:
   ros__parameters:
     config_version: 1
-    livox_sweeps: 5  # Needs odometry.
+    livox_sweeps: 5  # They are joined with odometry, or while it stands still.

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import itertools
 import math
 from collections.abc import Iterator
 
@@ -10,7 +11,10 @@ import numpy as np
 from neuro_perception.depth.alignment.advice import corrected_values
 from neuro_perception.depth.alignment.check import AlignmentCheck
 from neuro_perception.depth.alignment.verdict import Alignment
+from neuro_perception.depth.completion.completer import DepthCompleter
 from neuro_perception.depth.completion.config import DepthConfig
+from neuro_perception.depth.completion.model import load_depth_model
+from neuro_perception.depth.completion.view import VERSION_1_GAP_DEG
 from neuro_perception.depth.config import DepthSettings, SyncConfig
 from neuro_perception.depth.pipeline import DepthPipeline
 from neuro_perception.depth.sync.frames import SweepFrame
@@ -35,6 +39,7 @@ from neuro_perception.vehicle.description import Vehicle, depth_cameras, short_n
 
 _PIXELS = 600_000  # More add time, and nothing that a LiDAR has seen.
 _CHECKED_FRAMES = 4
+_MOST_HOLES = 0.02
 _CALIBRATE = "calibrate it with camera_calibration, or give a camera YAML as camera_file"
 
 
@@ -58,7 +63,10 @@ def examine(
         if camera := _camera(survey, chart, info, config):
             rig = GivenRig(camera, lidar_to_camera=config.given_transform())
             sync = given.settings("depth_completion", SyncConfig, mount.namespace)
-            if _gives_depth(survey, chart, rig, sync, shared, images[info]):
+            if frame := _gives_depth(survey, chart, rig, sync, shared, images[info]):
+                _gaps(
+                    chart, frame, given.settings("depth_completion", DepthConfig, mount.namespace)
+                )
                 working[info] = camera
     chosen, vehicle = list(working or images)[: len(working) or 1], chart.config["vehicle"]
     vehicle |= {"camera_info": ", ".join(chosen), "image": ", ".join(images[n] for n in chosen)}
@@ -108,12 +116,11 @@ def _camera(survey: Survey, chart: Chart, topic: str, config: DepthNodeConfig) -
 
 def _gives_depth(
     survey: Survey, chart: Chart, rig: GivenRig, sync: SyncConfig, shared: list[str], images: str
-) -> bool:
-    """Feed the pipeline, and judge its depth and its calibration."""
+) -> SweepFrame | None:
+    """Feed the pipeline, and judge its depth and its calibration. Returns a frame, if they work."""
     assert rig.camera is not None
     frame_id, notes = rig.camera.frame_id, Notes(lambda _: None)  # Other checks say it better.
-    small = DepthConfig(backend="cpu", scale=min(1.0, max(640 / rig.camera.width, 0.01)))
-    pipeline = DepthPipeline(DepthSettings(small, sync), notes)
+    pipeline = DepthPipeline(DepthSettings(_small(rig.camera), sync), notes)
     inputs = list(_inputs(survey, [*shared, images]))
     parts = come_in_parts(each for _, each in inputs if isinstance(each, Sweep))
     rig = dataclasses.replace(rig, has_parts=bool(parts))
@@ -128,7 +135,7 @@ def _gives_depth(
                 f"{mounting(lidars[0].frame_id, frame_id)}, or set lidar_to_camera in the config"
             )
             chart.add(FAIL, "TF", str(found[-1]), remedy)
-        return False
+        return None
     result = max(map(pipeline.complete, frames), key=lambda each: each.returns)
     covered, last = float(np.isfinite(result.depth).mean()), frames[-1]
     pose, seen = last.lidar_to_camera, _verdict(chart, frames, notes)
@@ -143,14 +150,14 @@ def _gives_depth(
         )
         remedy = "name the optical frame as camera_frame; it is turned by x y z w -0.5 0.5 -0.5 0.5"
         chart.add(FAIL, "TF", text, remedy)
-        return False
+        return None
     if verdict and verdict.is_gross:
         chart.add(FAIL, "calibration", verdict.reason, _mending(verdict, last))
-        return False
+        return None
     if not result.returns:
         remedy = "check the transform's direction, and that the LiDAR looks where the camera does"
         chart.add(FAIL, "TF", f"no return falls inside the image of {frame_id!r}", remedy)
-        return False
+        return None
     chart.add(OK, "TF", f"depth covers {covered:.0%} of the image of {frame_id!r}")
     if verdict and (verdict.frames or verdict.is_suspect):
         level = OK if verdict.status == "aligned" else WARN
@@ -162,7 +169,36 @@ def _gives_depth(
     elif seen and not seen.frames:
         remedy = "check the clocks, and set image_offset_s if they differ"
         chart.add(WARN, "calibration", f"{images}: no image is of the time of a sweep", remedy)
-    return True
+    return last
+
+
+def _small(camera: Camera) -> DepthConfig:
+    return DepthConfig(backend="cpu", scale=min(1.0, max(640 / camera.width, 0.01)))
+
+
+def _gaps(chart: Chart, frame: SweepFrame, given: DepthConfig) -> None:
+    """Whether the config's cap leaves holes between rings that the default would fill."""
+    try:
+        is_old = load_depth_model(given.model).version == 1
+    except InputError:  # The config may name a file on the vehicle.
+        is_old = False
+    if not (cap_deg := given.max_gap_deg or VERSION_1_GAP_DEG * is_old):
+        return
+    free, capped = (
+        DepthCompleter(dataclasses.replace(_small(frame.camera), max_gap_deg=each))
+        .complete(frame.sweep.points, frame.camera, frame.lidar_to_camera)
+        .depth
+        > 0
+        for each in (0.0, cap_deg)
+    )
+    is_between = np.logical_or.accumulate(capped) & np.logical_or.accumulate(capped[::-1])[::-1]
+    if (holes := (free & is_between & ~capped).sum() / max(free.sum(), 1)) > _MOST_HOLES:
+        cause = f"max_gap_deg: {cap_deg:g}"
+        remedy = "remove it, so that the fill follows the LiDAR's own pattern"
+        if is_old:
+            cause += f", with the model {given.model!r},"
+            remedy = "raise max_gap_deg, or remove it and take the default model or `free`"
+        chart.add(WARN, "LiDAR", f"{cause} leaves {holes:.0%} of the depth as holes", remedy)
 
 
 def _inputs(survey: Survey, topics: list[str]) -> Iterator[tuple[int, DepthInput]]:
@@ -184,11 +220,12 @@ def _inputs(survey: Survey, topics: list[str]) -> Iterator[tuple[int, DepthInput
 def _verdict(chart: Chart, frames: list[SweepFrame], notes: Notes) -> Alignment | None:
     """On the last few frames that have an image. None if no image can be decoded."""
     check, pictured = AlignmentCheck(), [each for each in frames if each.load_image]
-    usable = [each for each in pictured[::-1] if each.image is not None]
+    decoded = (each for each in pictured[::-1] if each.image is not None)
+    usable = list(itertools.islice(decoded, _CHECKED_FRAMES))
     if pictured and not usable:
         chart.add(WARN, "calibration", notes.messages[-1], "name another topic as image, or none")
         return None
-    for frame in usable[:_CHECKED_FRAMES][::-1]:
+    for frame in usable[::-1]:
         assert frame.image is not None
         check.add(frame.sweep.with_intensity(), frame.camera, frame.lidar_to_camera, frame.image)
     return check.estimate()

@@ -22,7 +22,7 @@ def self_test(device: Device) -> Iterator[str]:
     graphs = {"8-bit layers": _every_layer(rng, "int8")}
     if not isinstance(device, Accelerator) or device.build.bits == 16:
         graphs["16-bit layers"] = _every_layer(rng, "int16")
-    if isinstance(shipped := load_model(SHIPPED / "depth.safetensors").graph, Graph):
+    if isinstance(shipped := load_model(SHIPPED / "depth-kitti.safetensors").graph, Graph):
         graphs["the default model"] = shipped
     for title, graph in graphs.items():
         session = device.session(graph, *_SIZE)

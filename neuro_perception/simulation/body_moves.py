@@ -65,6 +65,7 @@ class _Body:
     arm: _Arm
     other: _Arm
     side: int  # Of the leading arm in the picture: -1 for its left.
+    tempo: float  # The move is played this much faster than its times say.
     times: tuple[float, float, float] = 0.0, 0.0, 0.0  # As a clip's.
     hips: Floats = field(init=False)  # The pelvis's shift.
     feet: Floats = field(init=False)  # (frames, 2, 3): each ankle's shift.
@@ -96,37 +97,38 @@ def _swipe(body: _Body, rng: Rng, direction: int) -> float:
     start, goal = (inner, outer) if outwards > 0 else (outer, inner)
     start[1] = np.clip(start[1] + 0.05, goal[1] - 0.1, goal[1] + 0.2)
     raising = rng.uniform(0.35, 0.7)
-    bow = np.array([rng.uniform(-0.05, 0.12), 0, -0.15])
+    bow = np.array([-outwards * rng.uniform(-0.04, 0.16), 0, -0.15])
     body.arm.go(start, _START_S, raising, bow)
-    sweep = _START_S + raising * rng.uniform(0.5, 0.9 if rng.random() < 0.7 else 1.6)
-    seconds = rng.uniform(0.35, 0.75)
+    sweep = _START_S + raising * rng.uniform(0.4, 0.9 if rng.random() < 0.75 else 1.6)
+    seconds = rng.uniform(0.4, 0.85)
     end = body.arm.go(goal, sweep, seconds, np.array([0, -rng.uniform(0, 0.14), -0.12]))
     body.arm.bend += outwards * rng.uniform(0, 0.9) * (ease(body.t, sweep, seconds) - 0.5)
     # Until the hand stops, it could be the top of a circle or a wave's first stroke.
-    body.times = sweep, end + 0.02, end + 0.2
-    return body.arm.lower(end + rng.uniform(0, 0.4), rng)
+    body.times = sweep, end, end + 0.3
+    return body.arm.lower(end + rng.uniform(-0.22, 0.35), rng)
 
 
 def _wave(body: _Body, rng: Rng) -> float:
-    hz = log_uniform(rng, 1.5, 4.8)
-    reach = min(log_uniform(rng, 0.03, 0.3), 0.55 / hz)
-    middle = _within(rng, (-0.08, -0.35, -0.4), (0.22, 0.0, -0.18))
-    start = body.arm.lift(middle, rng) - rng.uniform(-0.05, 0.25)
-    seconds = max(rng.uniform(2, 4) / hz, rng.uniform(0.8, 2.2 if rng.random() < 0.3 else 1.1))
+    hz = log_uniform(rng, 1.6, 4.8) / body.tempo
+    reach = min(log_uniform(rng, 0.035, 0.4), 0.62 / hz / body.tempo)
+    middle = _within(rng, (-0.08, -0.35, -0.4), (0.22, 0.05, -0.18))
+    middle[0] -= rng.uniform(0, 0.4) * reach
+    start = body.arm.lift(middle, rng) - rng.uniform(-0.05, 0.3)
+    seconds = max(log_uniform(rng, 1.6, 3.5) / hz, rng.uniform(0.7, 3 if rng.random() < 0.25 else 1))
     phase, strength = _cycles(body.t, start, seconds, hz, rng)
     phase += np.pi * (rng.random() < 0.7)
     swing = reach * strength * np.sin(phase)
     body.arm.path[:, 0] += swing
     body.arm.path[:, 1] += swing**2 * rng.uniform(0.5, 2) + rng.normal(0, 0.12) * swing
     body.arm.bend += rng.uniform(0.05, 0.6) * strength * np.sin(phase - rng.uniform(0, 0.9))
-    body.times = start, start + max(1.4 / hz, 0.5), start + seconds
+    body.times = start, start + max(1.3 / hz, 0.5), start + seconds + 0.08
     return body.arm.lower(start + seconds + rng.uniform(-0.15, 0.2), rng)
 
 
 def _circle(body: _Body, rng: Rng) -> float:
     radius = rng.uniform(0.09, 0.36)
-    period = log_uniform(rng, 0.6, 1.7)
-    turns = rng.uniform(1, 1.3) if rng.random() < 0.8 else rng.uniform(1.3, 2)
+    period = log_uniform(rng, 0.75, 1.8)
+    turns = rng.uniform(0.95, 1.3) if rng.random() < 0.8 else rng.uniform(1.3, 2)
     first = rng.normal(-np.pi / 2, 0.6) if rng.random() < 0.6 else rng.uniform(0, 7)
     centre = _within(rng, (-0.18, -0.15, -0.42), (0.1, 0.08, -0.3))
     axes = radius * np.array([[1, 0, 0], [rng.normal(0, 0.12), rng.uniform(0.8, 1.2), 0]])
@@ -147,12 +149,12 @@ def _circle(body: _Body, rng: Rng) -> float:
 
 def _grab(body: _Body, rng: Rng) -> float:
     place = _within(rng, (-0.05, -0.3, -0.4), (0.25, -0.05, -0.2))
-    start = body.arm.lift(place, rng) + rng.uniform(0.05, 0.3)
-    seconds = rng.uniform(0.25, 0.45)
+    start = body.arm.lift(place, rng) + rng.uniform(0.05, 0.3) * body.tempo
+    seconds = rng.uniform(0.25, 0.45) * body.tempo
     end = body.arm.go(place + _within(rng, (-0.02, 0.08, 0), (0.02, 0.16, 0.08)), start, seconds)
     body.arm.curl += 0.9 * ease(body.t, start, seconds)
     body.times = start, end - 0.03, end + 0.12
-    return body.arm.lower(end + rng.uniform(0.25, 0.5), rng)
+    return body.arm.lower(end + rng.uniform(0.25, 0.5) * body.tempo, rng)
 
 
 def _reach(body: _Body, rng: Rng) -> float:
@@ -283,9 +285,9 @@ def _sit(body: _Body, rng: Rng) -> float:
 def _walk(body: _Body, rng: Rng) -> float:
     """Walks or jogs in any direction, or on the spot."""
     jogs = rng.random() < 0.4
-    seconds = rng.uniform(1.4, 2.2)
-    phase = 2 * np.pi * (rng.uniform(1.1, 1.6) if jogs else rng.uniform(0.6, 1.1)) * body.t
-    pace = rng.uniform(0.4, 1.5) * (rng.random() < 0.6)
+    seconds = rng.uniform(1.8, 3)
+    phase = 2 * np.pi * (rng.uniform(0.9, 1.4) if jogs else rng.uniform(0.5, 0.9)) * body.t
+    pace = rng.uniform(0.4, 1.3) * (rng.random() < 0.7)
     body.hips[:, 2] = -pace * (body.t - seconds / 2)
     body.hips[:, 1] = 0.03 + rng.uniform(0.005, 0.05 if jogs else 0.02) * np.cos(2 * phase)
     body.hips[:, 0] = rng.uniform(0.01, 0.05) * np.cos(phase)
@@ -327,11 +329,13 @@ OTHER_MOVES: dict[str, Callable[[_Body, Rng], float]] = {
 
 def act(name: str, frame_s: float, rng: Rng) -> tuple[Skeleton, int, tuple[float, float, float]]:
     """Someone who makes one move, the joint of their leading hand, and the times of a gesture."""
-    t = np.arange(0, _LONGEST_S, frame_s)
-    body = _Body(t, _Arm(t, rng), _Arm(t, rng), int(rng.choice([-1, 1])))
+    tempo = log_uniform(rng, 0.95, 1.45)
+    t = np.arange(0, _LONGEST_S, frame_s * tempo)
+    body = _Body(t, _Arm(t, rng), _Arm(t, rng), int(rng.choice([-1, 1])), tempo)
     body.facing = rng.normal(0, 0.15)
-    count = round((GESTURE_MOVES | OTHER_MOVES)[name](body, rng) / frame_s)
-    return _posed(body, count, rng), ARMS[body.side > 0] + 3, body.times
+    count = round((GESTURE_MOVES | OTHER_MOVES)[name](body, rng) / t[1])
+    onset, clear, end = (each / tempo for each in body.times)
+    return _posed(body, count, rng), ARMS[body.side > 0] + 3, (onset, clear, end)
 
 
 def _turned(points: Floats, angle: Floats, first: int) -> Floats:

@@ -31,12 +31,12 @@ from neuro_perception.simulation.skeleton import dressed, projected
 Rng = np.random.Generator
 EVERYDAY_ACTIONS = (
     *GESTURE_MOVES,
-    *("wave", "swipe_left", "swipe_right", "circle", "circle"),
-    *("close wave", "close wave", "close circle", "close swipe", "close grab"),
+    *("wave", "swipe_left", "swipe_right", "circle") * 2,
+    *("close wave", "close circle", "close circle", "close swipe", "close grab"),
     *OTHER_MOVES,
-    *("reach", "throw", "sit", "walk"),
+    *("reach", "throw", "sit", "walk", "walk", "walk"),
     *PROPS,
-    *("swinging", "swinging", "shaking", "shaking", "shaking", "vibration"),
+    *("swinging", "swinging", "swinging", "shaking", "shaking", "vibration"),
 )
 _STUDIO_NUMBERS = 2 * 10**7  # Beyond those of the studio's own clips.
 
@@ -70,7 +70,7 @@ def everyday_action(number: int) -> str:
 
 
 def everyday_clip(split: str, number: int) -> Clip:
-    """Two in five hold a gesture."""
+    """Over a third hold a gesture."""
     rng = np.random.default_rng([SPLITS.index(split), number, 4])
     action = everyday_action(number)
     if action.startswith("close "):
@@ -141,7 +141,7 @@ def _close_hand(split: str, number: int, move: str, rng: Rng) -> Clip:
     """A studio clip, slower and larger, so that the hand may be partly out of view."""
     move = str(rng.choice(["swipe_left", "swipe_right"])) if move == "swipe" else move
     clip = make_clip(split, _STUDIO_NUMBERS + number, move, "close", (128, 128))
-    slower = rng.uniform(1, {"circle": 1.9, "wave": 1.15}.get(move, 1.25))
+    slower = rng.uniform(1, {"circle": 1.7, "wave": 1.15}.get(move, 1.25))
     at = np.arange(0, len(clip.scene.planes) - 1, 1 / slower)
     before = at.astype(int)
     capsules = clip.scene.capsules[before]

@@ -95,7 +95,7 @@ def test_scattered_returns_leave_no_holes_in_a_wall_and_fill_nothing_far_above_i
 
 
 @pytest.mark.parametrize(("max_gap_deg", "filled"), [(5, False), (15, True)])
-def test_a_wide_gap_between_rings_is_filled_only_on_request(max_gap_deg, filled):
+def test_a_wide_gap_between_rings_is_filled_within_the_cap(max_gap_deg, filled):
     points, pose = scan([WALL], rings=np.r_[-0.3:-0.09:0.02, 0.1:0.3:0.02])
     result = DepthCompleter(DepthConfig(max_gap_deg=max_gap_deg)).complete(points, PINHOLE, pose)
     assert np.isfinite(result.depth[118]).tolist() == [filled] * 320

@@ -53,9 +53,10 @@ def assert_close(found, expected, what):
 @pytest.mark.parametrize(
     ("shipped", "name", "flags"),
     [
-        ("depth", "", []),
-        ("depth", "", ["--float"]),
-        ("depth-pruned", "pruned", []),
+        ("depth", "kitti-v1", []),
+        ("depth-kitti", "", []),
+        ("depth-kitti", "", ["--float"]),
+        ("depth-kitti-pruned", "pruned", []),
         ("depthnet", "depthnet", []),
         ("depthnet-ds", "depthnet-ds", []),
     ],

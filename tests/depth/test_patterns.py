@@ -68,14 +68,14 @@ def test_the_network_can_call_a_pixel_sky_but_never_a_return():
 
 
 def test_less_of_the_sky_gets_a_depth_than_with_version_1():
-    shares = {"free": 0, "": 0}
+    shares = {"free": 0, "": 0, "kitti-v1": 0}
     for number in range(2):
         frame = simulate_frame(Scene("validation", number, "street"), number, VLP_16, CAMERA)
         for model in shares:
             completer = DepthCompleter(DepthConfig(model=model))
             depth = completer.complete(frame.sweep.points, CAMERA, frame.lidar_to_camera).depth
             shares[model] += np.isfinite(depth[np.isnan(frame.depth)]).mean()
-    assert shares["free"] < 0.9 * shares[""]
+    assert max(shares["free"], shares[""]) < 0.9 * shares["kitti-v1"]
 
 
 def test_the_file_says_which_fill_a_network_gets(tmp_path):
@@ -90,8 +90,8 @@ def test_the_file_says_which_fill_a_network_gets(tmp_path):
 @pytest.mark.parametrize(
     ("model", "digest"),
     [
-        ("", "08f66664264d44af"),
-        ("pruned", "9b7bb0afdaa71ec1"),
+        ("kitti-v1", "08f66664264d44af"),
+        ("pruned-v1", "9b7bb0afdaa71ec1"),
         ("simulation", "e9c1cf237868aa00"),
         ("depthnet-ds", "5642055b1affba8c"),
     ],

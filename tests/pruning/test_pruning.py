@@ -335,4 +335,4 @@ def test_the_model_is_not_overwritten_and_needs_its_float_weights(tmp_path, caps
     copy = shutil.copy(NAMED_MODELS[""], tmp_path)
     assert prune(copy, "--out", copy) == prune(copy, "--out", tmp_path / "out.safetensors") == 1
     errors = capsys.readouterr().err
-    assert "would overwrite the input" in errors and "depth.float.safetensors" in errors
+    assert "would overwrite the input" in errors and "depth-kitti.float.safetensors" in errors

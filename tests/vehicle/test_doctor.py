@@ -54,6 +54,26 @@ def test_the_vehicles_own_body_goes_into_the_config(doctor, tmp_path):
     np.testing.assert_allclose(box, (1, -0.7, -0.8, 2, 0.7, -0.8), atol=0.26)
 
 
+@pytest.mark.parametrize(
+    ("setting", "words"),
+    [
+        ("max_gap_deg: 2.0", "max_gap_deg: 2 leaves"),
+        ("model: simulation", "max_gap_deg: 5, with the model 'simulation', leaves"),
+        ("max_gap_deg: 20.0", ""),
+    ],
+)
+def test_a_cap_that_leaves_holes_is_named(doctor, tmp_path, setting, words):
+    up, around = np.meshgrid(np.radians([-12, -4, -1, 2, 5]), np.radians(np.r_[-45:45:0.2]))
+    wall = 8 * np.c_[np.ones(up.size), np.tan(around.ravel()), np.tan(up.ravel())]
+    path, clouds = tmp_path / "drive.mcap", streams.clouds([wall] * 2)
+    bags.write_bag(path, bags.transforms(), bags.camera_infos(), clouds)
+    (config := tmp_path / "mine.yaml").write_text(
+        f"depth_completion:\n  ros__parameters:\n    {setting}\n"
+    )
+    text = doctor(path, "--config", config)[1]
+    assert words in text and ("as holes" in text) == bool(words)
+
+
 def uncalibrated():
     for time_ns, topic, info in bags.camera_infos():
         yield time_ns, topic, dataclasses.replace(info, k=np.zeros(9))

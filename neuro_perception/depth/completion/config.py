@@ -16,8 +16,7 @@ class DepthConfig(Settings):
 
     model: str = setting(
         "",
-        "Model file, or free, pruned, simulation, depthnet, depthnet-ds or depthnet-pruned; "
-        "empty for the default.",
+        "A model file, or a shipped model such as free or pruned; empty for the default.",
     )
     backend: str = setting(
         "auto",
@@ -38,7 +37,7 @@ class DepthConfig(Settings):
     max_depth: float = setting(250.0, "Farther returns are ignored (m).", limits=(0.01, 1000.0))
     max_gap_deg: float = setting(
         0.0,
-        "No wider gap between two rings is filled (degrees). 0 is 5, or no cap with `free`.",
+        "No wider gap between two rings is filled (degrees). 0 is no cap, or 5 with an older model.",
         limits=(0.0, 30.0),
     )
     remove_hidden: bool = setting(True, "Drop returns that the camera cannot see.")

@@ -15,11 +15,14 @@ from neuro_perception.errors import InputError
 from neuro_perception.runtime.graph import Graph
 from neuro_perception.runtime.model_file import SHIPPED, load_model_among
 
-SHIPPED_MODEL = SHIPPED / "depth.safetensors"
+SHIPPED_MODEL = SHIPPED / "depth-kitti.safetensors"
 NAMED_MODELS = {
     "": SHIPPED_MODEL,
+    "kitti": SHIPPED_MODEL,
     "free": SHIPPED / "depth-free.safetensors",
-    "pruned": SHIPPED / "depth-pruned.safetensors",
+    "pruned": SHIPPED / "depth-kitti-pruned.safetensors",
+    "kitti-v1": SHIPPED / "depth.safetensors",
+    "pruned-v1": SHIPPED / "depth-pruned.safetensors",
     "simulation": SHIPPED / "depth-simulation.safetensors",
     "depthnet": SHIPPED / "depthnet.safetensors",
     "depthnet-ds": SHIPPED / "depthnet-ds.safetensors",
