@@ -10,10 +10,12 @@ import numpy as np
 from neuro_perception.events.gestures.model import NONE, load_gesture_graph
 from neuro_perception.events.voxels import WINDOW_US
 from neuro_perception.runtime.spiking.graph import SpikingGraph
+from neuro_perception.simulation.everyday_clips import everyday_action
 from neuro_perception.simulation.gesture_clips import draw_conditions
 from neuro_perception.training.spiking.scoring import outcomes
 from neuro_perception.training.spiking.simulated import (
     LONG_CLIP_S,
+    everyday_examples,
     long_distractions,
     simulated_examples,
 )
@@ -41,9 +43,7 @@ def clip_figures(graph: SpikingGraph, args: argparse.Namespace) -> dict[str, obj
             delays.append((max(times[0], 0), times[1], abs(times[2])))
     after_end, after_onset, start_error = (np.percentile(delays, [50, 99], axis=0).T / 1e3).tolist()
     return {
-        "right": {
-            name: f"{np.mean(each):.1%} of {len(each)}" for name, each in sorted(marks.items())
-        },
+        "right": shares(marks),
         "mistakes": mistakes,
         "p50_and_p99_ms": {
             "after_end": after_end,
@@ -53,11 +53,26 @@ def clip_figures(graph: SpikingGraph, args: argparse.Namespace) -> dict[str, obj
     }
 
 
+def everyday_figures(graph: SpikingGraph, args: argparse.Namespace) -> dict[str, object]:
+    marks = collections.defaultdict(list)
+    examples = everyday_examples(args.split, args.everyday_clips, args.cache)
+    for number, outcome in enumerate(outcomes(graph, examples)):
+        kind = "no gesture" if outcome.example.label == NONE else "gestures"
+        for group in ("all", kind, everyday_action(number)):
+            marks[group].append(outcome.is_right)
+    return {"everyday": shares(marks)}
+
+
+def shares(marks: dict[str, list[bool]]) -> dict[str, str]:
+    return {name: f"{np.mean(each):.1%} of {len(each)}" for name, each in sorted(marks.items())}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="")
     parser.add_argument("--split", default="test", choices=["validation", "test"])
-    parser.add_argument("--clips", type=int, default=2000)
+    parser.add_argument("--clips", type=int, default=2000, help="of the studio")
+    parser.add_argument("--everyday-clips", type=int, default=1000)
     parser.add_argument(
         "--minutes", type=int, default=60, help="of noise, walkers and camera motion"
     )
@@ -67,7 +82,7 @@ def main() -> None:
     examples = long_distractions(args.split, args.minutes * 60 // LONG_CLIP_S, args.cache)
     false = collections.Counter(g.label for each in outcomes(graph, examples) for g in each.found)
     figures = {"minutes": args.minutes, "false_gestures": false.total(), "by_label": false}
-    print(json.dumps(clip_figures(graph, args) | figures, indent=2))
+    print(json.dumps(clip_figures(graph, args) | everyday_figures(graph, args) | figures, indent=2))
 
 
 if __name__ == "__main__":

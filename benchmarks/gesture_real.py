@@ -5,6 +5,7 @@ The movements are UTD-MHAD's Kinect skeletons, dressed and filmed by the simulat
 
 import argparse
 import collections
+import itertools
 import json
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,7 +17,9 @@ from scipy.ndimage import gaussian_filter1d
 from neuro_perception.events.filter.config import IngestConfig
 from neuro_perception.events.gestures.model import NONE, load_gesture_graph
 from neuro_perception.notes import Notes
+from neuro_perception.recordings.config import EventFileConfig
 from neuro_perception.runtime.spiking.graph import SpikingGraph
+from neuro_perception.sensors.events import Size
 from neuro_perception.simulation.event_camera import Footage, random_pixels, texture
 from neuro_perception.simulation.gesture_clips import (
     FRAME_S,
@@ -27,6 +30,7 @@ from neuro_perception.simulation.gesture_clips import (
 )
 from neuro_perception.simulation.skeleton import NECK, Skeleton, dressed
 from neuro_perception.training.spiking.examples import Example
+from neuro_perception.training.spiking.lessons import Span, cut
 from neuro_perception.training.spiking.recorded import Reader
 from neuro_perception.training.spiking.scoring import outcomes
 from neuro_perception.training.spiking.simulated import example_of
@@ -84,6 +88,16 @@ def recordings(paths: list[Path]) -> dict[str, Example]:
     return examples
 
 
+def turns(path: Path, size: Size, times_s: list[float]) -> dict[str, Example]:
+    """The stretches of a recording between those times, each on its own."""
+    reader = Reader(
+        Notes(), size=size, files=EventFileConfig(encoding="evt2") if size else EventFileConfig()
+    )
+    spans = [Span(NONE, round(1e6 * a), round(1e6 * b)) for a, b in itertools.pairwise(times_s)]
+    parts = cut(reader.batches(path), lambda first_us: spans)
+    return {f"from {span.start_us / 1e6} s": reader.example(NONE, part) for span, part in parts}
+
+
 def reported(graph: SpikingGraph, examples: dict[str, Example]) -> dict[str, str]:
     return {
         name: " ".join(each.label for each in next(outcomes(graph, [example])).found)
@@ -95,9 +109,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("recordings", nargs="*", type=Path)
     parser.add_argument("--movements", type=Path, help="skeletons, as aACTION_sPERSON_tTRIAL")
+    parser.add_argument("--cut", type=Path, help="a recording to score in stretches")
+    parser.add_argument("--at", nargs="+", type=float, help="where they start and end (s)")
+    parser.add_argument("--size", nargs=2, type=int, help="of its sensor, for EVT2 with no header")
     parser.add_argument("--models", nargs="+", default=[""])
     args = parser.parse_args()
     examples = recordings(args.recordings)
+    if args.cut:
+        examples |= turns(args.cut, args.size and tuple(args.size), args.at)
     clips = list(movements(args.movements)) if args.movements else []
     for model in args.models:
         graph = load_gesture_graph(model)

@@ -69,7 +69,7 @@
     camera_frame: ""
     # A larger image is shrunk by a whole factor to fit this.
     max_side: 400
-    # Of the direction-selective neurons; lower finds more.
+    # How strongly a thing must stand out; lower finds more.
     threshold: 22.0
     # Still things are taken to be at least this far, given odometry.
     nearest_m: 2.5

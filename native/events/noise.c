@@ -23,7 +23,7 @@ static const double DECAY = 0.875;
 static const double EVENTS_PER_HALF_LIFE = 0.05;
 // What an event of the same tile and polarity adds to the support, briefly and for long. The first
 // tells a fast edge from its trail. The second finds a faint one, whose events are far apart.
-static const float BRIEF_SUPPORT = 0.7f, LASTING_SUPPORT = 0.07f;
+static const float BRIEF_SUPPORT = 0.7f, LASTING_SUPPORT = 0.07f, MOST_LASTING = 0.7f;
 // The unit of `min_support`: what a fresh event close by gives, on average over the polarities.
 static const float FRESH_SUPPORT = 1.4f;
 // The weights of three cells along an axis, for a pixel in the first and the second half of its
@@ -48,6 +48,7 @@ struct np_noise {
   uint32_t *resting_until;
   np_tile (*tiles)[2];
   float bar;       // `min_support`, raised for the lasting support that the background gives
+  float most_lasting;  // that counts, or all noise would pass in the wake of a thing
   int64_t growth;  // of a float's bits in a microsecond
   int64_t last_us, reviewed_us, next_review_us, stale_after_us, unreviewed_events, age_us;
   double span_s;  // the time that the activities stand for
@@ -99,7 +100,7 @@ np_noise *np_noise_create(const np_noise_settings *settings) {
     return NULL;
   }
   set_half_life(f, settings->max_half_life_us);
-  f->bar = settings->min_support * FRESH_SUPPORT;
+  f->bar = settings->min_support * FRESH_SUPPORT, f->most_lasting = MOST_LASTING;
   return f;
 }
 
@@ -182,6 +183,7 @@ static void set_bar(np_noise *f) {
   const double remembered_s = (f->age_us < full_us ? f->age_us : full_us) / 1e6;
   const double events = f->report.background_hz * (1 << 2 * TILE_SHIFT) / 2 * remembered_s;
   f->bar = (float)(f->settings.min_support * (FRESH_SUPPORT + LASTING_SUPPORT * events / 2));
+  f->most_lasting = (float)(MOST_LASTING + 1.3 * LASTING_SUPPORT * events);
 }
 
 static void review(np_noise *f, int64_t now_us) {
@@ -265,7 +267,8 @@ int64_t np_noise_filter(np_noise *f, np_event *events, int64_t count) {
     const float brief = tile->brief * left_after(rested_us, BRIEF_HALF_LIFE_US);
     const float lasting = tile->lasting * left_after(rested_us, LASTING_HALF_LIFE_US);
     const float weight = weight_at(f, e.t), support = support_at(corner, cell_pitch, e);
-    int supported = support >= (f->bar - brief - lasting) * weight;
+    const float faint = lasting < f->most_lasting ? lasting : f->most_lasting;
+    int supported = support >= (f->bar - brief - faint) * weight;
     if (held >= HOT) {  // It supports nobody, and passes only in the thick of real motion.
       supported &= support >= HOT_SUPPORT * weight;
       f->report.hot += !supported;

@@ -86,7 +86,7 @@ static void gather(const np_motion *m, const np_ego *ego, int64_t start_us, cons
                    int64_t count, uint8_t *seen, np_frame_spikes *out) {
   enum { RUN = 256 };
   const int64_t stride = count / MAX_EVENTS + 1;
-  const float scale = 1.0f / m->shrink, offset = 0.5f * scale - 0.5f;
+  const float scale = 1.0f / m->shrink, middle = 0.5f * (m->shrink - 1);
   memset(seen, 0, 2 * m->plane);
   out->count = out->novel = 0;
   for (int64_t next = 0; next < count;) {
@@ -95,7 +95,7 @@ static void gather(const np_motion *m, const np_ego *ego, int64_t start_us, cons
     int held = 0;
     for (; held < RUN && next < count; held++, next += stride) {
       const np_event e = events[next];
-      xs[held] = e.x * scale + offset, ys[held] = e.y * scale + offset, on[held] = e.on & 1;
+      xs[held] = (e.x - middle) * scale, ys[held] = (e.y - middle) * scale, on[held] = e.on & 1;
       shares[held] = 1 - (float)(e.t - start_us) * (1.0f / WINDOW_US);
     }
     turn(ego, xs, ys, shares, held);

@@ -7,6 +7,7 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
 from neuro_perception.depth.alignment.advice import corrected_values
 from neuro_perception.depth.alignment.check import AlignmentCheck
@@ -184,13 +185,14 @@ def _gaps(chart: Chart, frame: SweepFrame, given: DepthConfig) -> None:
         is_old = False
     if not (cap_deg := given.max_gap_deg or VERSION_1_GAP_DEG * is_old):
         return
-    free, capped = (
-        DepthCompleter(dataclasses.replace(_small(frame.camera), max_gap_deg=each))
-        .complete(frame.sweep.points, frame.camera, frame.lidar_to_camera)
-        .depth
-        > 0
-        for each in (0.0, cap_deg)
-    )
+
+    def filled(model: str, max_gap_deg: float) -> NDArray[np.bool_]:
+        config = dataclasses.replace(_small(frame.camera), model=model, max_gap_deg=max_gap_deg)
+        given = frame.sweep.points, frame.camera, frame.lidar_to_camera
+        return DepthCompleter(config).complete(*given).depth > 0
+
+    # Every model of the first version fills the same pixels.
+    free, capped = filled("", 0.0), filled("kitti-v1" if is_old else "", cap_deg)
     is_between = np.logical_or.accumulate(capped) & np.logical_or.accumulate(capped[::-1])[::-1]
     if (holes := (free & is_between & ~capped).sum() / max(free.sum(), 1)) > _MOST_HOLES:
         cause = f"max_gap_deg: {cap_deg:g}"

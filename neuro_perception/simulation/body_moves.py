@@ -114,7 +114,9 @@ def _wave(body: _Body, rng: Rng) -> float:
     middle = _within(rng, (-0.08, -0.35, -0.4), (0.22, 0.05, -0.18))
     middle[0] -= rng.uniform(0, 0.4) * reach
     start = body.arm.lift(middle, rng) - rng.uniform(-0.05, 0.3)
-    seconds = max(log_uniform(rng, 1.6, 3.5) / hz, rng.uniform(0.7, 3 if rng.random() < 0.25 else 1))
+    seconds = max(
+        log_uniform(rng, 1.6, 3.5) / hz, rng.uniform(0.7, 3 if rng.random() < 0.25 else 1)
+    )
     phase, strength = _cycles(body.t, start, seconds, hz, rng)
     phase += np.pi * (rng.random() < 0.7)
     swing = reach * strength * np.sin(phase)

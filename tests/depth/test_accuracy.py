@@ -63,7 +63,8 @@ def test_against_exact_depth(model, kind, lidar):
 @pytest.mark.parametrize(
     ("model", "name", "limits"),
     [
-        ("", "hdl64-32", (0.63, 0.61)),
+        ("kitti-v1", "hdl64-32", (0.63, 0.61)),
+        ("", "hdl64-32", (0.64, 0.625)),
         ("", "hdl64-16", (0.75, 0.66)),
         ("simulation", "hdl64-32", (0.69, 0.69)),
     ],

@@ -62,7 +62,7 @@ def test_every_back_end_gives_the_same_bits(name, width, height):
 def test_on_a_generated_street(name):
     camera = Camera.pinhole(600, 200, 700.0, 700.0, 300.0, 60.0)
     truth = Street(5).depth(10, camera, LIDAR_TO_CAMERA)
-    result, default = complete(camera, model=name), complete(camera)
+    result, default = complete(camera, model=name), complete(camera, model="kitti-v1")
     np.testing.assert_array_equal(np.isnan(result.depth), np.isnan(default.depth))
     assert not result.confidence[np.isnan(result.depth)].any() and len(result.cloud()) > 20_000
     error = np.abs(result.depth / truth - 1)

@@ -86,12 +86,15 @@ def test_pixels_far_from_any_return_are_invalid_and_those_near_one_are_not():
     np.testing.assert_allclose(result.depth[distance < 4], 4, rtol=0.05)
 
 
-def test_scattered_returns_leave_no_holes_in_a_wall_and_fill_nothing_far_above_it():
+@pytest.mark.parametrize(("model", "empty_rows"), [("kitti-v1", 50), ("", 46)])  # 5°, or four gaps.
+def test_scattered_returns_leave_no_holes_in_a_wall_and_fill_nothing_far_above_it(
+    model, empty_rows
+):
     sparse = np.where(np.random.default_rng(0).random((240, 320)) < 0.006, 5.0, 0)
     sparse[:80] = 0
-    depth = DepthCompleter().complete_sparse(sparse, PINHOLE).depth
+    depth = DepthCompleter(DepthConfig(model=model)).complete_sparse(sparse, PINHOLE).depth
     np.testing.assert_allclose(depth[90:-10, 10:-10], 5, rtol=0.03)
-    assert np.isnan(depth[:50]).all()
+    assert np.isnan(depth[:empty_rows]).all()
 
 
 @pytest.mark.parametrize(("max_gap_deg", "filled"), [(5, False), (15, True)])

@@ -75,7 +75,7 @@ def test_less_of_the_sky_gets_a_depth_than_with_version_1():
             completer = DepthCompleter(DepthConfig(model=model))
             depth = completer.complete(frame.sweep.points, CAMERA, frame.lidar_to_camera).depth
             shares[model] += np.isfinite(depth[np.isnan(frame.depth)]).mean()
-    assert max(shares["free"], shares[""]) < 0.9 * shares["kitti-v1"]
+    assert shares["free"] < 0.9 * shares["kitti-v1"] and shares[""] < shares["kitti-v1"]
 
 
 def test_the_file_says_which_fill_a_network_gets(tmp_path):

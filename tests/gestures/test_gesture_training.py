@@ -198,7 +198,7 @@ def test_a_label_file_teaches_its_gestures_and_names_the_clips_still_wrong(
     rows = long_recording(tmp_path / "site.npy", [("wave", 3), ("circle", 3), ("swipe_left", 3)])
     (tmp_path / "site.csv").write_text(f"label,start_s,end_s\n{rows[0].title()}\n{rows[2]}\n")
     command = ["teach", str(tmp_path / "site.npy"), "--labels", str(tmp_path / "site.csv")]
-    assert main([*command, "--out", str(tmp_path / "m"), "--sensor-size", "128x128"]) == 0
+    assert main([*command, "--out", str(tmp_path / "m"), "--sensor-size", "128", "128"]) == 0
     assert load_model(tmp_path / "m").notes["taught"] == {"wave": 1, "swipe_left": 1, "none": 2}
     (wrong,) = capsys.readouterr().out.splitlines()[2:]
     start_s, end_s = map(

@@ -76,7 +76,7 @@ def test_a_gesture_does_not_start_before_the_last_one_ended():
     graph, winners = load_model(SHIPPED_MODEL).graph, iter([1] * 20 + [2] * 60)
     sums = np.eye(len(graph.readout.labels), dtype=np.int64) * round(20 / graph.readout.scale)
     vote = Vote(SimpleNamespace(graph=graph, step=lambda _: sums[next(winners)]), 0.8)
-    _, second = (g for window in range(80) for g in vote.step(window, (range(20), None)))
+    _, second = (g for window in range(80) for g in vote.step(window, (9 * np.arange(20), None)))
     [first] = vote.ended
     assert first.start_us < first.end_us == second.start_us < second.end_us
 

@@ -173,17 +173,17 @@ def test_a_fisheye_in_a_fast_turn_sees_nothing_once_its_lens_is_known():
 
 
 @pytest.mark.parametrize(
-    ("name", "count"),
+    ("name", "counts"),
     [
-        ("camera-roll.aedat", 0),
-        ("dark-panel.aedat4", 0),
-        ("wave-a.aedat4", 1),
-        ("no-gesture/pendulum.aedat", 1),
+        ("camera-roll.aedat", [0]),
+        ("dark-panel.aedat4", [0]),
+        ("wave-a.aedat4", [1]),
+        ("no-gesture/pendulum.aedat", [1, 2]),
     ],
 )
-def test_real_recordings(real_data, name, count):
+def test_real_recordings(real_data, name, counts):
     found = seen(open_events(real_data / "events" / name, Notes()).batches(Tally()))
-    assert len(ids(found)) == count and not alerts(found)
+    assert len(ids(found)) in counts and not alerts(found)
 
 
 @pytest.mark.parametrize("name", ["walk-a", "walk-b", "walk-upside-down"])

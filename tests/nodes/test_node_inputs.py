@@ -158,10 +158,10 @@ def test_calibration_may_change_in_mid_run(vehicle):
         vehicle.stream_until(lambda camera=camera: has_size_of(camera), "the new size")
 
     def median_depth():
-        return np.nanmedian(image_pixels(vehicle.newest_image()))
+        return np.nanmedian(image_pixels(vehicle.newest_image())[-20:])  # The road ahead.
 
     before, moved = median_depth(), tf_message()
-    moved.transforms[0].transform.translation.z += 10.0
+    moved.transforms[0].transform.translation.y += 1.0
     static.publish(moved)
     vehicle.stream_until(lambda: abs(median_depth() - before) > 1, "the new transform")
 

@@ -1,6 +1,7 @@
 """`neuro-perception prune`."""
 
 import argparse
+import dataclasses
 import itertools
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -131,7 +132,7 @@ def _depth_subject(
 def _spiking_subject(
     args: argparse.Namespace, model: Model, path: Path, config: PruningConfig, notes: Notes
 ) -> "Subject":
-    from neuro_perception.events.gestures.model import load_gesture_graph
+    from neuro_perception.events.gestures.model import PROCESSING_VERSION, load_gesture_graph
     from neuro_perception.training.pruning.spiking import SpikingSubject
     from neuro_perception.training.spiking import digits
 
@@ -139,7 +140,8 @@ def _spiking_subject(
         raise InputError("a spiking network is fine-tuned on one folder")
     folder = args.inputs[0] if args.inputs else None
     if model.processing != digits.PROCESSING:
-        load_gesture_graph(str(path))
+        graph = load_gesture_graph(str(path))  # For today's crop, whatever the file's version.
+        model = dataclasses.replace(model, graph=graph, processing_version=PROCESSING_VERSION)
         return SpikingSubject(model, *train_gesture.examples_from(args, folder, notes), config)
     if not folder:
         raise InputError(f"{path} reads digits: give the N-MNIST folder")

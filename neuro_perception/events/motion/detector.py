@@ -36,7 +36,7 @@ class MotionConfig(Settings):
         400, "A larger image is shrunk by a whole factor to fit this.", limits=(64, 1024)
     )
     threshold: float = setting(
-        22.0, "Of the direction-selective neurons; lower finds more.", limits=(5.0, 1000.0)
+        22.0, "How strongly a thing must stand out; lower finds more.", limits=(5.0, 1000.0)
     )
     nearest_m: float = setting(
         2.5, "Still things are taken to be at least this far, given odometry.", limits=(0.1, 1e3)
@@ -181,8 +181,8 @@ class MotionDetector:
         ego = self.ego.step(field, optics, window, events, was_at_rest)
         background = ego.background_shift
         threshold = self._config.threshold
-        parts = joined(field.step(ego, window, events, threshold))
-        parts, wholes = self._regions.step(field, self.ego.surely_moves, parts)
+        parts = joined(field.step(ego, window, events, threshold), self._tracker.tracks)
+        parts, wholes = self._regions.step(field, self.ego.surely_moves, threshold, parts)
         if self._regions.is_at_rest or hurry:
             self._slow.forget()
         else:

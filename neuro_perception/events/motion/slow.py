@@ -22,6 +22,7 @@ _MAX_REGIONS = 8
 _MAX_WHOLES = 5  # More are the edges of a background that has begun to move.
 _CHANGE = 3.0  # Of a region's pattern; noise and flicker give about 1.
 _DRIVE_SPIKES = 150
+_SPIKES_A_THRESHOLD_SQUARED = 0.028  # That a region needs. The default lets all through.
 _TRAIL_STEPS = 2.5
 _SPECK_SHARE = 0.05  # Of the busiest region's spikes; less is a few hot pixels.
 _MAX_SLOW_SHIFT = 1.55  # Pixels a step.
@@ -45,7 +46,7 @@ class Regions:
         self._calm = _CALM_STEPS
 
     def step(
-        self, field: Field, moves: bool, parts: list[Track]
+        self, field: Field, moves: bool, threshold: float, parts: list[Track]
     ) -> tuple[list[Track], list[Track]]:
         """The neurons' `parts` that lie in no region, and the things that the regions show."""
         rows = None if moves else field.regions()
@@ -57,6 +58,9 @@ class Regions:
         )
         if not self.is_at_rest:
             return parts, []
+        least = _SPIKES_A_THRESHOLD_SQUARED * threshold**2
+        if (strong := [row for row in rows or [] if row[6] >= least]) != rows:
+            wholes = _wholes(strong)
         others = []
         for part in parts:
             whole = next((each for each in wholes if not gap(each.box, part.box)), None)

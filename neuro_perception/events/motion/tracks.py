@@ -1,7 +1,8 @@
 """Joins groups of firing neurons into objects, and follows each under one id."""
 
+import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 Box = list[float]  # Left, top, right, bottom.
@@ -14,6 +15,7 @@ _MAX_DRIFT = 30.0  # and in all.
 MOVED_STEPS = 4  # For which a region's pattern has to change, unless neurons fire in it.
 _SURE_DRIVE = 1.6  # A weaker group has to fire twice.
 _OWN_DRIVE = 4.5  # So strong a group leaves a track that it shares with a stranger.
+_KNOWN_STEPS = 6  # After which a track's speed is trusted over that of one step.
 _SLACK = 4.0  # Pixels.
 
 
@@ -101,12 +103,21 @@ def _is_part(a: Track, b: Track) -> bool:
     return not gap(a.box, b.box) and (a.seen < 3 or a.missed > _COAST_STEPS or _move_alike(a, b))
 
 
-def joined(blobs: list[list[float]]) -> list[Track]:
+def _are_known_apart(a: Track, b: Track, tracks: Sequence[Track]) -> bool:
+    """Each lies in a track of its own, and those two have been going different ways."""
+    known = [each for each in tracks if each.seen >= _KNOWN_STEPS and not each.missed]
+    first, second = ([t for t in known if t.holds(each.centre)] for each in (a, b))
+    pairs = list(itertools.product(first, second))
+    return bool(pairs) and not any(_move_alike(*pair, leeway=0.4) for pair in pairs)
+
+
+def joined(blobs: list[list[float]], tracks: Sequence[Track] = ()) -> list[Track]:
     """Groups of neurons that fire, as the things that they show."""
     parts = [Track(0, row[:4], (row[4], row[5]), row[6]) for row in blobs]
     objects: list[Track] = []
     for part in sorted(parts, key=lambda each: -each.drive):
-        if whole := next((each for each in objects if _belong_together(each, part)), None):
+        alike = (each for each in objects if _belong_together(each, part))
+        if whole := next((e for e in alike if not _are_known_apart(e, part, tracks)), None):
             whole.box = union(whole.box, part.box)
         else:
             objects.append(part)

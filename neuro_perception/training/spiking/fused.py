@@ -82,6 +82,8 @@ def _convolve(
 
 def sparse_convolution(given: SparseFrames, weights: Tensor, stride: int, padding: int) -> Tensor:
     """`weights` are out x side x side x in."""
+    if weights.shape[3] != given.shape[2]:
+        raise InputError(f"spikes of {given.shape[2]} channels, for a layer of {weights.shape[3]}")
     ordered = weights.permute(1, 2, 3, 0)
     maps: Tensor = _SparseConvolution.apply(ordered, given, stride, padding)  # type: ignore[no-untyped-call]
     return maps

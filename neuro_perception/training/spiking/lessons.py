@@ -94,7 +94,7 @@ def cut(
         if waiting is None:
             waiting = [*reversed(spans_from(int(events["t"][0])))]
         while waiting:
-            first, end = (first_at(events, time_us) for time_us in waiting[-1][1:])
+            first, end = (first_at(events, time_us) for time_us in waiting[-1][1:3])
             if first < end:
                 held.append(EventBatch(events[first:end].copy(), batch.size))
             if end == len(events):
