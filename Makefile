@@ -25,10 +25,11 @@ demo: setup
 	$(BIN)/neuro-perception demo --out "$(OUT)"
 
 # The runners compile while pip installs. A distribution's pytest plugins fail in a current pytest.
+# Three workers keep two cores busy, as the node tests mostly wait.
 test:
 	@$(MAKE) --no-print-directory -j2 runners lint
 	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 OMP_NUM_THREADS=1 \
-	    $(BIN)/python -m pytest -p xdist.plugin -n 2 --dist loadfile --no-loadscope-reorder
+	    $(BIN)/python -m pytest -p xdist.plugin -n 3 --dist loadfile --no-loadscope-reorder
 
 lint: setup-test
 	$(BIN)/ruff check .
