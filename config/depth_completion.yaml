@@ -28,7 +28,7 @@
     min_depth: 0.1
     # Farther returns are ignored (m).
     max_depth: 250.0
-    # No wider gap between two rings is filled (degrees). 0 is no cap, or 5 with an older model.
+    # No wider gap between rings is filled (degrees). 0 is no cap, or 5 with an older model.
     max_gap_deg: 0.0
     # Drop returns that the camera cannot see.
     remove_hidden: true

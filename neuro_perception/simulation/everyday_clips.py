@@ -142,15 +142,17 @@ def _close_hand(split: str, number: int, move: str, rng: Rng) -> Clip:
     move = str(rng.choice(["swipe_left", "swipe_right"])) if move == "swipe" else move
     clip = make_clip(split, _STUDIO_NUMBERS + number, move, "close", (128, 128))
     slower = rng.uniform(1, {"circle": 1.7, "wave": 1.15}.get(move, 1.25))
-    at = np.arange(0, len(clip.scene.planes) - 1, 1 / slower)
+    # A circle may be under way when the recording starts.
+    first_s = (clip.times_s[0] + 0.1) * (move == "circle" and rng.random() < 0.5)
+    at = np.arange(first_s / FRAME_S, len(clip.scene.planes) - 1, 1 / slower)
     before = at.astype(int)
     capsules = clip.scene.capsules[before]
     capsules += (at - before)[:, None, None] * (clip.scene.capsules[before + 1] - capsules)
     capsules[..., 6:] *= rng.uniform(0.6, 1.1)
-    zoom = rng.uniform(1, 1.5 if move == "circle" else 1.15)
-    capsules = placed(capsules, zoom, 64 * (1 - zoom) + rng.normal(0, 8, 2))
+    zoom, shift = (rng.uniform(1, 1.8), 15) if move == "circle" else (rng.uniform(1, 1.15), 8)
+    capsules = placed(capsules, zoom, 64 * (1 - zoom) + rng.normal(0, shift, 2))
     scene = replace(clip.scene, planes=clip.scene.planes[before], capsules=capsules)
-    onset, clear, end = (slower * time for time in clip.times_s)
+    onset, clear, end = (slower * max(time - first_s, 0) for time in clip.times_s)
     return replace(clip, scene=scene, times_s=(onset, clear, end))
 
 

@@ -199,8 +199,8 @@ def test_a_label_file_teaches_its_gestures_and_names_the_clips_still_wrong(
     (tmp_path / "site.csv").write_text(f"label,start_s,end_s\n{rows[0].title()}\n{rows[2]}\n")
     command = ["teach", str(tmp_path / "site.npy"), "--labels", str(tmp_path / "site.csv")]
     assert main([*command, "--out", str(tmp_path / "m"), "--sensor-size", "128", "128"]) == 0
-    assert load_model(tmp_path / "m").notes["taught"] == {"wave": 1, "swipe_left": 1, "none": 2}
-    (wrong,) = capsys.readouterr().out.splitlines()[2:]
+    assert load_model(tmp_path / "m").notes["taught"] == {"wave": 1, "swipe_left": 1, "none": 1}
+    (wrong,) = (line for line in capsys.readouterr().out.splitlines() if " is none" in line)
     start_s, end_s = map(
         float, re.fullmatch(r".*npy from (.*) to (.*) s is none.*", wrong).groups()
     )
@@ -225,7 +225,7 @@ def test_a_label_file_that_does_not_fit_is_named(tmp_path, capsys, rows, fault):
 def test_recordings_of_no_gesture_alone_silence_a_false_one(
     tmp_path, monkeypatch, capsys, untaught
 ):
-    monkeypatch.setattr(teaching, "CONFIG", dataclasses.replace(teaching.CONFIG, steps=60))
+    monkeypatch.setattr(teaching, "CONFIG", dataclasses.replace(teaching.CONFIG, steps=150))
     path = write_raw(tmp_path / "fan.raw", filmed("circle", 3)[1])
     assert main(["teach", "none", path, "--out", str(tmp_path / "m")]) == 0
     assert "It gets 1 of its own 1 clips right" in capsys.readouterr().out

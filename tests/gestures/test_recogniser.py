@@ -81,6 +81,30 @@ def test_a_gesture_does_not_start_before_the_last_one_ended():
     assert first.start_us < first.end_us == second.start_us < second.end_us
 
 
+@pytest.mark.parametrize(
+    ("between", "spikes", "version", "labels"),
+    [
+        ("none", 20, 2, ["wave"]),
+        ("none", 0, 2, ["wave", "wave"]),
+        ("none", 20, 1, ["wave", "wave"]),
+        ("grab", 20, 2, ["wave", "grab", "wave"]),
+    ],
+)
+def test_a_wave_is_one_until_the_hand_rests_or_does_something_else(
+    between, spikes, version, labels
+):
+    graph = load_model(SHIPPED_MODEL).graph
+    script = [("wave", 20)] * 20 + [(between, 20)] * 30 + [(between, spikes)] * 20
+    script += [("wave", 20)] * 50
+    sums = np.eye(len(graph.readout.labels), dtype=np.int64) * round(20 / graph.readout.scale)
+    session, found = SimpleNamespace(graph=graph), []
+    vote = Vote(session, 0.8, version=version)
+    for window, (label, count) in enumerate(script):
+        session.step = lambda _, label=label: sums[graph.readout.labels.index(label)]
+        found += vote.step(window, (9 * np.arange(count), None))
+    assert [each.label for each in found] == labels
+
+
 def test_a_looped_recording_and_a_new_sensor_size_start_afresh():
     recogniser = GestureRecogniser(GestureConfig())
     for size in ((128, 128), (128, 128), (346, 260)):

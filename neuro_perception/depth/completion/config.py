@@ -37,7 +37,7 @@ class DepthConfig(Settings):
     max_depth: float = setting(250.0, "Farther returns are ignored (m).", limits=(0.01, 1000.0))
     max_gap_deg: float = setting(
         0.0,
-        "No wider gap between two rings is filled (degrees). 0 is no cap, or 5 with an older model.",
+        "No wider gap between rings is filled (degrees). 0 is no cap, or 5 with an older model.",
         limits=(0.0, 30.0),
     )
     remove_hidden: bool = setting(True, "Drop returns that the camera cannot see.")

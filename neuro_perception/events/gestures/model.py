@@ -18,6 +18,11 @@ NONE = "none"  # Always the first label.
 
 def load_gesture_graph(name: str = "") -> SpikingGraph:
     """That of a shipped model, or of the one in the named file."""
+    return load_gesture_model(name)[0]
+
+
+def load_gesture_model(name: str = "") -> tuple[SpikingGraph, int]:
+    """The graph, which takes today's crop, and the version of its processing."""
     model, path = load_model_for(PROCESSING, PROCESSING_VERSION, str(NAMED_MODELS.get(name, name)))
     graph = model.graph
     shape = CROP_SHAPE if model.processing_version > 1 else (*CROP_SHAPE[:2], PATH)
@@ -25,7 +30,7 @@ def load_gesture_graph(name: str = "") -> SpikingGraph:
         raise InputError(f"{path} must hold a spiking network that takes {shape}")
     if graph.readout.labels[0] != NONE:
         raise InputError(f"the first label of {path} must be {NONE!r}")
-    return graph if shape == CROP_SHAPE else _blind_to_the_path(graph)
+    return graph if shape == CROP_SHAPE else _blind_to_the_path(graph), model.processing_version
 
 
 def _blind_to_the_path(graph: SpikingGraph) -> SpikingGraph:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from neuro_perception.errors import InputError
 from neuro_perception.events.gestures.commanding import Arming, check_known, parse_thresholds
 from neuro_perception.events.gestures.focus import Focus
-from neuro_perception.events.gestures.model import checked_label, load_gesture_graph
+from neuro_perception.events.gestures.model import checked_label, load_gesture_model
 from neuro_perception.events.gestures.vote import Gesture, Vote
 from neuro_perception.events.voxels import WINDOW_US
 from neuro_perception.events.windows import Windows
@@ -56,7 +56,8 @@ class GestureRecogniser:
     """Follows event time, so its results do not depend on how the stream is cut into batches."""
 
     def __init__(self, config: GestureConfig) -> None:
-        graph, on_gpu = load_gesture_graph(config.model), config.backend == "cuda"
+        graph, version = load_gesture_model(config.model)
+        on_gpu = config.backend == "cuda"
         # A step on the CPU is about as short as a round trip to a GPU, so `auto` stays there.
         self._processor = Processor(config.backend)
         try:
@@ -70,7 +71,7 @@ class GestureRecogniser:
         if config.arming_gesture:
             check_known("arming_gesture", [label := checked_label(config.arming_gesture)], labels)
             self.arming = Arming(label, config.armed_s)
-        self.vote = Vote(session, config.min_confidence, thresholds, self._admit)
+        self.vote = Vote(session, config.min_confidence, thresholds, self._admit, version)
         self.focus: Focus | None = None
         self.size: Size | None = None
         self._windows = Windows()

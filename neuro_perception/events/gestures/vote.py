@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from neuro_perception.events.gestures.focus import Box, without_path
+from neuro_perception.events.gestures.model import PROCESSING_VERSION
 from neuro_perception.events.voxels import WINDOW_US
 from neuro_perception.runtime.cuda.spiking import CudaSpikingSession
 from neuro_perception.runtime.spiking.cpu import SpikingSession
@@ -16,6 +17,7 @@ VOTE_STEPS = 8
 SLEEP_STEPS = 30  # Without a spike, after which the network is put to rest.
 _WAKE_SPIKES = 8  # Noise that passes the filter gives fewer.
 _RELEASE_STEPS = 25  # For which a gesture must trail before another can be reported.
+_WAVE_STEPS = 150  # A wave may trail this long, while the hand moves on and nothing else wins.
 _SURE = 0.99
 _PAUSE_STEPS = 6  # A lull this long comes before a gesture's start.
 _LONGEST_STEPS = 120  # From a gesture's start to its recognition.
@@ -44,8 +46,10 @@ class Vote:
         min_confidence: float,
         thresholds: Mapping[str, float] | None = None,
         admit: Callable[[Gesture], Gesture | None] = lambda gesture: gesture,
+        version: int = PROCESSING_VERSION,
     ) -> None:
         """`admit` takes a gesture at its threshold, and gives it as it is reported, or None."""
+        self._wave_steps = _WAVE_STEPS if version > 1 else 0
         self.session, self._min_confidence = session, min_confidence
         self._thresholds = thresholds or {}
         self._admit = admit
@@ -116,7 +120,9 @@ class Vote:
             end_us = max((self._stirred + 1) * WINDOW_US, current.end_us)
             peak = max(confidence, current.peak_confidence)
             self.current = replace(current, end_us=end_us, peak_confidence=peak)
-        elif current and window - self._led >= _RELEASE_STEPS:
+        elif current and self._is_over(
+            current, bool(winner) and confidence >= self._min_confidence
+        ):
             self._start = max(self._start, current.end_us // WINDOW_US)
             self._end()
         threshold = self._thresholds.get(label, self._min_confidence)
@@ -127,6 +133,12 @@ class Vote:
         if self._is_judged or not self.current or self.current.label != label:
             return []
         return self._judge(self.current, confidence, now_us) if confidence >= threshold else []
+
+    def _is_over(self, gesture: Gesture, has_rival: bool) -> bool:
+        trailed = self._window - self._led
+        has_paused = self._start > self._led or self._window - self._stirred > _PAUSE_STEPS
+        may_go_on = gesture.label == "wave" and not (has_rival or has_paused)
+        return trailed >= max(_RELEASE_STEPS, self._wave_steps * may_go_on)
 
     def _judge(self, gesture: Gesture, confidence: float, now_us: int) -> list[Gesture]:
         self._is_judged = True
