@@ -14,6 +14,8 @@ from neuro_perception.recordings.bags.files import is_bag
 
 MAX_BYTES = 1 << 20
 _SAME_CLOCK_NS = 10**9
+# A spreadsheet's errors, such as #REF! and #N/A, are no comments.
+_COMMENT = re.compile(r'\s*"?(#(?![A-Z/0]+[!?]|N/A)|sep=)')
 _COLUMNS = (
     r"label|gesture|class|name",
     r"(start|begin|from)([ _]?time)?[ _(\[]*(s|sec|seconds)?[)\]]?",
@@ -45,7 +47,7 @@ def table_lines(path: Path) -> list[tuple[int, str]]:
     return [
         (number, line.strip(" \x1a"))
         for number, line in enumerate(re.split(r"\r+\n|\r|\n", read_text(path, MAX_BYTES)), start=1)
-        if line.strip(' \t,;"\x1a\xa0\ufeff') and not re.match(r'\s*"?(#|sep=)', line)
+        if line.strip(' \t,;"\x1a\xa0\ufeff') and not _COMMENT.match(line)
     ]
 
 

@@ -63,3 +63,10 @@ def test_replay_finds_every_box_that_the_motion_command_wrote(replay, tmp_path):
     scores = metrics["inputs"][0]["events"]["objects"]
     assert (status, scores["precision"], scores["id_changes"]) == (0, 1, 0)
     assert scores["right"] == len(boxes.read_text().splitlines()) - 1 > 20
+
+
+@pytest.mark.parametrize("error", ["#DIV/0!", "#N/A", "#NAME?"])
+def test_a_spreadsheets_error_is_no_comment(tmp_path, error):
+    table = f"time_s,x,y,width,height\n# a remark\n{error},1,2,3,4\n1,1,2,3,4\n"
+    with pytest.raises(InputError, match=r"line 3: .* is not a time"):
+        read_boxes(saved(tmp_path, table))
