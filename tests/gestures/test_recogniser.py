@@ -117,7 +117,7 @@ def test_a_still_scene_takes_no_step_and_a_hurry_takes_fewer():
     still, calm, hurried = (GestureRecogniser(GestureConfig()) for _ in range(3))
     still.process(filtered(EventBatch(noise, (346, 260))))
     assert still.vote.steps <= 35  # The hot pixels, until they are found.
-    batch = filtered(filmed("wave")[1])
+    batch = filtered(filmed("wave", 0)[1])
     assert recognise(batch, recogniser=calm)[0].label == "wave"
     assert recognise(batch, hurry=True, recogniser=hurried)[0].label == "wave"
     assert hurried.vote.steps < 0.9 * calm.vote.steps and calm.vote.is_asleep
@@ -180,7 +180,13 @@ def test_a_real_wave(real_data, name, is_mirrored, size):
     events["x"] = 127 - events["x"] if is_mirrored else events["x"]
     for axis, side in zip("xy", size, strict=True):
         events[axis] = (events[axis] + rng.random(len(events))) * side / 128
-    assert {gesture.label for gesture in recognise(filtered(EventBatch(events, size)))} == {"wave"}
+    assert [gesture.label for gesture in recognise(filtered(EventBatch(events, size)))] == ["wave"]
+
+
+def test_real_things_and_walkers_give_at_most_one_gesture(real_data):
+    paths = sorted((real_data / "events/no-gesture").iterdir())
+    batches = (join_batches(list(open_events(p, Notes()).batches(Tally())))[0] for p in paths)
+    assert len(paths) == 8 and sum(len(recognise(filtered(each))) for each in batches) <= 1
 
 
 def test_a_real_faint_hand_that_moves_to_and_fro_is_nothing_but_a_wave(real_data):

@@ -25,7 +25,7 @@ from neuro_perception.training.spiking.examples import cropped_steps
 @pytest.fixture(scope="module")
 def wave():
     """The shipped network, a wave as dense frames, and our sums."""
-    graph, clip = load_gesture_graph(), make_clip("validation", 3, "wave", "close", (128, 128))
+    graph, clip = load_gesture_graph(), make_clip("validation", 0, "wave", "close", (128, 128))
     steps, session = (
         list(cropped_steps(clip.batches()).values()),
         SpikingSession(graph, Processor()),

@@ -23,6 +23,8 @@ from neuro_perception.notes import Notes
 from neuro_perception.runtime.model_file import Model, save_model
 from neuro_perception.simulation.gesture_clips import GESTURES
 
+_MOST_LOSS = 0.015
+
 
 def add_parser(commands: Any) -> None:
     parser = add_command(
@@ -67,7 +69,7 @@ def run(args: argparse.Namespace, notes: Notes) -> None:
     from neuro_perception.cli.teach_input import lessons_of_label_file, lessons_of_recordings
     from neuro_perception.training.spiking import teaching
     from neuro_perception.training.spiking.recorded import labelled_recordings
-    from neuro_perception.training.spiking.scoring import outcomes
+    from neuro_perception.training.spiking.scoring import outcomes, share_right
 
     sources = labelled_recordings(args.also) if args.also else {}
     if label:
@@ -83,12 +85,18 @@ def run(args: argparse.Namespace, notes: Notes) -> None:
     if unrehearsed := set(graph.readout.labels) - {NONE, *GESTURES, *counts}:
         notes.remark(f"{', '.join(sorted(unrehearsed))} may fade: give recordings with --also")
     examples = [example for each in lessons for example in each.paced]
-    taught = teaching.teach(graph, examples, teaching.rehearsal())
+    taught = teaching.teach(graph, examples, old := teaching.rehearsal())
     save_model(Model(taught, PROCESSING, PROCESSING_VERSION, {"taught": dict(counts)}), args.out)
     results = [next(outcomes(taught, [each.recorded])) for each in lessons]
     right = sum(each.is_right for each in results)
     print(f"Wrote {args.out}, which knows {', '.join(taught.readout.labels[1:])}.")
     print(f"It gets {right} of its own {len(lessons)} clips right; try it on new ones.")
+    before, after = (share_right(each, old)["(all)"] for each in (graph, taught))
+    if before - after > _MOST_LOSS:
+        notes.remark(
+            f"what it knew has suffered: of simulated clips, {after:.0%} are right where "
+            f"{before:.0%} were. The new recordings may look like an old gesture, or like none"
+        )
     for lesson, result in zip(lessons, results, strict=True):
         if not result.is_right:
             found = ", ".join(each.label for each in result.found) or "nothing"
