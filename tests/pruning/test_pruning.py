@@ -315,9 +315,9 @@ def test_a_depthnet_is_tuned_and_stored_narrower(subjects, tmp_path):
         (["gesture", "--sparsity", 0.99], "of the weights can go by channels"),
         (["gesture", "--budget-ms", 0.001], "the deepest cut by channels still takes"),
         (["gesture", "--budget-ms", 1000], "left as it is: it meets the goal"),
-        (["gesture", "--ratio", "conv2=0.1"], "the least that conv2 can lose is 0.50"),
+        (["gesture", "--ratio", "conv2=0.1"], "the least that conv2 can lose is 0.33"),
         (
-            ["gesture", "--ratio", "conv2=0.5", "--max-loss", 0.1],
+            ["gesture", "--ratio", "conv2=0.67", "--max-loss", 0.1],
             "conv2 loses more than is allowed",
         ),
         (["gesture", "a", "b"], "one folder"),

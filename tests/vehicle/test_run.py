@@ -125,7 +125,8 @@ def test_a_ros_1_bag_loops_into_two_cameras(harness, run, tmp_path):
         harness.node.create_subscription(Image, f"{name}/depth/image", images.append, 10)
     cameras = "camera_info:=/camera/camera_info,/wide/camera_info"
     config = "bag_player: {ros__parameters: {delay_s: 0, loop: true}}"
-    process = run(cameras, "points:=/points", "events:=none", f"bag:={bag}", config=config)
+    model = "model:=kitti-v1"  # Its fill reaches a fixed angle, so its area follows the lens.
+    process = run(cameras, model, "points:=/points", "events:=none", f"bag:={bag}", config=config)
     harness.wait_for(lambda: min(map(len, heard.values())) > 5, "a second loop")
     narrow, wide = (
         np.isfinite(np.frombuffer(each[-1].data, "f4")).sum() for each in heard.values()
