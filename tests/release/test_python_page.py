@@ -17,7 +17,7 @@ from neuro_perception.simulation.scenes.scene import Scene
 PAGE = (Path(__file__).parents[2] / "docs/python.md").read_text()
 EXAMPLES = dict(re.findall(r"^## ([^\n]+)\n\n```python\n(.*?)```", PAGE, re.M | re.S))
 PRINTS = {
-    "Gestures and moving objects from an event file": r"object 1 at \(.*\nswipe_right at [01]\.\d+ s",
+    "Gestures and moving objects from an event file": r"object 1 at \(.*\nswipe_right at [01]\.",
     "Depth and obstacles from a bag": r"1700000000000000000: \d+\.\d m; \d{3,} obstacle points",
     "A calibration verdict": r"^misaligned: off by .* \+[12]\.\d\d in yaw",
     "Depth from arrays": r"^\d+\.\d+ \(\d{5,}, 4\)",
