@@ -101,10 +101,12 @@ static void skip_windows(np_focus *f, int64_t windows) {
   for (int64_t i = 0; i < windows && i < FORGET_WINDOWS; i++) {
     fast *= KEEP_FAST, usual *= KEEP_USUAL, trail *= KEEP_TRAIL;
   }
-  if (windows < 0 || windows >= FORGET_WINDOWS) fast = usual = trail = 0, f->is_locked = f->age = 0;
+  if (windows < 0 || windows >= FORGET_WINDOWS) {
+    fast = usual = trail = 0, f->is_locked = f->age = 0;
+    memset(f->path, 0, sizeof f->path);
+  }
   for (int i = 0; i < CELLS; i++) f->fast[i] *= fast, f->usual[i] *= usual, f->trail[i] *= trail;
   f->peak_energy *= usual;
-  if (windows < 0 || windows >= FORGET_WINDOWS) memset(f->path, 0, sizeof f->path);
 }
 
 // The busiest cell of a middling tile: near 0 unless the whole picture moves or flickers.

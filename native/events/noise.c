@@ -62,6 +62,14 @@ static void set_half_life(np_noise *f, double us) {
   f->stale_after_us = (int64_t)(MAX_HALVINGS * f->report.half_life_us);
 }
 
+static void set_bar(np_noise *f) {
+  const double full_us = 2 * LASTING_HALF_LIFE_US;  // `left_after` starts at half an octave's slope.
+  const double remembered_s = (f->age_us < full_us ? f->age_us : full_us) / 1e6;
+  const double events = f->report.background_hz * (1 << 2 * TILE_SHIFT) / 2 * remembered_s;
+  f->bar = (float)(f->settings.min_support * (FRESH_SUPPORT + LASTING_SUPPORT * events / 2));
+  f->most_lasting = (float)(MOST_LASTING + 1.3 * LASTING_SUPPORT * events);
+}
+
 // Doubles with each half-life since the last review, in a straight line between powers of two.
 NP_INLINE float weight_at(const np_noise *f, int64_t now_us) {
   const uint64_t steps = (uint64_t)(now_us - f->reviewed_us) * f->growth;
@@ -100,7 +108,7 @@ np_noise *np_noise_create(const np_noise_settings *settings) {
     return NULL;
   }
   set_half_life(f, settings->max_half_life_us);
-  f->bar = settings->min_support * FRESH_SUPPORT, f->most_lasting = MOST_LASTING;
+  set_bar(f);
   return f;
 }
 
@@ -176,14 +184,6 @@ static void decay(np_noise *f) {
     *count = *count < 1e-3f ? 0 : *count * (float)DECAY;
   }
   f->span_s *= DECAY;
-}
-
-static void set_bar(np_noise *f) {
-  const double full_us = 2 * LASTING_HALF_LIFE_US;  // `left_after` starts at half an octave's slope.
-  const double remembered_s = (f->age_us < full_us ? f->age_us : full_us) / 1e6;
-  const double events = f->report.background_hz * (1 << 2 * TILE_SHIFT) / 2 * remembered_s;
-  f->bar = (float)(f->settings.min_support * (FRESH_SUPPORT + LASTING_SUPPORT * events / 2));
-  f->most_lasting = (float)(MOST_LASTING + 1.3 * LASTING_SUPPORT * events);
 }
 
 static void review(np_noise *f, int64_t now_us) {

@@ -188,8 +188,8 @@ def _gaps(chart: Chart, frame: SweepFrame, given: DepthConfig) -> None:
 
     def filled(model: str, max_gap_deg: float) -> NDArray[np.bool_]:
         config = dataclasses.replace(_small(frame.camera), model=model, max_gap_deg=max_gap_deg)
-        given = frame.sweep.points, frame.camera, frame.lidar_to_camera
-        return DepthCompleter(config).complete(*given).depth > 0
+        sweep = frame.sweep.points, frame.camera, frame.lidar_to_camera
+        return DepthCompleter(config).complete(*sweep).depth > 0
 
     # Every model of the first version fills the same pixels.
     free, capped = filled("", 0.0), filled("kitti-v1" if is_old else "", cap_deg)

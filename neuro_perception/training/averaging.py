@@ -9,10 +9,11 @@ from neuro_perception.training.network import DepthNetwork, within_codes
 
 def average_into(network: DepthNetwork, start: DepthNetwork, share: float) -> None:
     """`share` is that of `start`."""
+    first = start.state_dict()
     with torch.no_grad():
         for name, tensor in network.state_dict().items():
             if tensor.is_floating_point():
-                tensor.lerp_(start.state_dict()[name], share)
+                tensor.lerp_(first[name], share)
 
 
 class SkyAndConfidence(nn.Module):

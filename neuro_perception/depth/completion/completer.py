@@ -89,7 +89,7 @@ class DepthCompleter:
         """Plan the kernels for this camera now, so that its first sweep is as quick as the rest."""
         with self._lock:
             view = self._view_of(camera)
-            self._runner.workspace((len(view.rays), view.camera.width))
+            self._runner.workspace((view.camera.height, view.camera.width))
 
     def complete(
         self,

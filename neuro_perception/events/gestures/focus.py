@@ -14,7 +14,7 @@ from neuro_perception.sensors.events import EVENT, Events, Size, check_sensor_si
 CROP_SHAPE = 32, 32, 9  # Rows, columns; two polarities, four echoes, the surround, the path's two.
 SURROUND = 6
 PATH = 7  # Version 1 of the crop ends before this channel.
-_PATH_WINDOWS = 128
+_KEPT_CROPS = 128
 _HAND = 0.25  # How far what moves reaches from the crop's centre, in its sides.
 
 
@@ -52,7 +52,7 @@ class Focus:
         handle = library().np_focus_create(*check_sensor_size(size), ctypes.byref(self.crop))
         self._handle = owned(self, handle, library().np_focus_destroy, "a saliency map")
         self._size = size
-        self._path: deque[tuple[int, float, float, float, float]] = deque(maxlen=_PATH_WINDOWS)
+        self._crops: deque[tuple[int, float, float, float, float]] = deque(maxlen=_KEPT_CROPS)
         voxels = int(np.prod(CROP_SHAPE))
         self._indices, self._counts = np.empty(voxels, np.uint32), np.empty(voxels, np.uint8)
         self._outputs = self._indices.ctypes.data, self._counts.ctypes.data
@@ -63,7 +63,7 @@ class Focus:
         found = library().np_focus_step(self._handle, window, start, len(events), *self._outputs)
         if found:
             crop = self.crop
-            self._path.append((window, crop.x, crop.y, crop.side, crop.energy))
+            self._crops.append((window, crop.x, crop.y, crop.side, crop.energy))
         return self._indices[:found], self._counts[:found]
 
     def confine(self, place: Box | None) -> None:
@@ -74,11 +74,11 @@ class Focus:
 
     def swept(self, first_window: int) -> Box:
         """Where what the crop follows has moved since then, or since the crop leapt to it."""
-        path = np.array(self._path or [(0, 0, 0, 0, 0)])
-        window, x, y, side, energy = path.T
+        crops = np.array(self._crops or [(0, 0, 0, 0, 0)])
+        window, x, y, side, energy = crops.T
         leaps = np.hypot(np.diff(x), np.diff(y)) > side[1:] / 2
         first = max([0, *(np.flatnonzero(leaps | (window[:-1] < first_window)) + 1)])
-        busy = path[first:][energy[first:] >= energy[first:].max() / 4]
+        busy = crops[first:][energy[first:] >= energy[first:].max() / 4]
         reach = _HAND * np.median(busy[:, 3])
         low = np.maximum(busy[:, 1:3].min(axis=0) - reach, 0)
         high = np.minimum(busy[:, 1:3].max(axis=0) + reach, np.subtract(self._size, 1))

@@ -51,7 +51,7 @@ def false_alarms(logits: Tensor, batch: Batch) -> list[int]:
 
 
 def some_at_rest(state: State, midway: list[int]) -> State:
-    """Most clips go on from the batch before, so that the network learns to run without end."""
+    """Some clips, and all those `midway`, go on from the batch before, as a stream does."""
     kept = (torch.rand(len(state[0][0]), 1, 1, 1) < 0.4).to(state[0][0])
     kept[midway] = 1
     return [(membranes * kept, spikes * kept) for membranes, spikes in state]
