@@ -25,6 +25,12 @@ Rng = np.random.Generator
 _HANGING = np.array([0.06, 0.54, -0.06])
 _START_S = 0.12
 _LONGEST_S = 6.0
+# What `_sketch` draws: the corners, and the least and the most of half the width and the height.
+_FIGURES = (
+    *[(np.array([(-1, -1), (1, 1), (1, -1), (-1, 1)]), (0.1, 0.16), (0.26, 0.32))] * 2,
+    *[(np.array([(0, -1), (-1, 1), (1, 1), (0, -1)]), (0.17, 0.12), (0.36, 0.3))] * 3,
+    (np.array([(-1, -1), (0, 1), (1, -1)]), (0.1, 0.16), (0.26, 0.32)),
+)
 
 
 class _Arm:
@@ -128,25 +134,39 @@ def _wave(body: _Body, rng: Rng) -> float:
 
 
 def _circle(body: _Body, rng: Rng) -> float:
-    radius = rng.uniform(0.09, 0.36)
-    period = log_uniform(rng, 0.75, 1.8)
-    turns = rng.uniform(0.95, 1.3) if rng.random() < 0.8 else rng.uniform(1.3, 2)
-    first = rng.normal(-np.pi / 2, 0.6) if rng.random() < 0.6 else rng.uniform(0, 7)
-    centre = _within(rng, (-0.18, -0.15, -0.42), (0.1, 0.08, -0.3))
-    axes = radius * np.array([[1, 0, 0], [rng.normal(0, 0.12), rng.uniform(0.8, 1.2), 0]])
-    start = body.arm.lift(centre + np.array([np.cos(first), np.sin(first)]) @ axes, rng)
-    start -= rng.uniform(-0.1, 0.25)
-    ramp = rng.uniform(0.12, 0.3)
-    seconds = period * turns + ramp
-    speed = ease(body.t, start, ramp) - ease(body.t, start + seconds - ramp, ramp)
-    speed *= 1 + 0.2 * np.sin(body.t * rng.uniform(4, 12) + rng.uniform(0, 7))
-    phase = first + rng.choice([-1, 1]) * 2 * np.pi * turns * speed.cumsum() / speed.sum()
-    ring = np.stack([np.cos(phase), np.sin(phase)], axis=1) @ axes
+    radius = rng.uniform(0.09, 0.3) if rng.random() < 0.5 else rng.uniform(0.22, 0.45)
+    period = log_uniform(rng, 0.7, 1.5) + 0.8 * radius
+    turns = rng.uniform(0.92, 1.25) if rng.random() < 0.85 else rng.uniform(1.25, 2)
+    first = rng.choice([rng.normal(-np.pi / 2, 0.4), rng.uniform(0, 7)])
+    centre = _within(rng, (-0.2, -0.15, -0.42), (0.1, 0.15, -0.26))
+    sense = rng.choice([-1, 1])
+    axes = radius * np.array([[1, 0, 0], [rng.normal(0, 0.14), rng.uniform(0.8, 1.25), 0]])
+    dents = rng.normal(0, [0.05, 0.035]) * np.exp(1j * rng.uniform(0, 7, 2))
+
+    def on_ring(phase: Floats) -> Floats:
+        size = 1 + (np.exp(1j * np.outer(phase, [2, 3])) @ dents).real
+        return np.asarray((size * np.array([np.cos(phase), np.sin(phase)])).T @ axes)
+
+    entry, ahead = on_ring(np.array([first, first + sense]))
+    if rng.random() < 0.4:  # The hand swings up and into the ring, and never stops.
+        bow = (entry - ahead) * rng.uniform(0.5, 1.1) + [0, 0, -0.12]
+        raising = rng.uniform(0.5, 0.85)
+        start = (
+            body.arm.go(centre + entry, _START_S, raising, bow) - rng.uniform(0.3, 0.5) * raising
+        )
+    else:
+        start = body.arm.lift(centre + entry, rng) - rng.uniform(-0.1, 0.25)
+    rise, fall = rng.uniform(0.12, 0.35), rng.uniform(0.12, 0.5)
+    seconds = period * turns + (rise + fall) / 2
+    speed = ease(body.t, start, rise) - ease(body.t, start + seconds - fall, fall)
+    speed *= 1 + 0.22 * np.sin(body.t * rng.uniform(4, 12) + rng.uniform(0, 7))
+    ring = on_ring(first + sense * 2 * np.pi * turns * speed.cumsum() / speed.sum())
     body.arm.path += ring - ring[0]
+    body.arm.bend += rng.uniform(0, 0.6) * speed * ring[:, 0] / radius
     body.arm.curl += rng.uniform(0, 0.8) * (rng.random() < 0.5)
-    body.times = start, start + 0.8 * period + ramp / 2, start + seconds + 0.05
+    body.times = start, start + 0.85 * period + rise / 2, start + seconds + 0.1
     body.arm.rest = body.arm.rest - (ring[-1] - ring[0])
-    return body.arm.lower(start + seconds + rng.uniform(-0.15, 0.3), rng)
+    return body.arm.lower(start + seconds + rng.uniform(-0.2, 0.3), rng)
 
 
 def _grab(body: _Body, rng: Rng) -> float:
@@ -177,10 +197,10 @@ def _reach(body: _Body, rng: Rng) -> float:
 
 
 def _sketch(body: _Body, rng: Rng) -> float:
-    """Draws a cross or a tick in the air: steep, straight strokes that close no loop."""
-    cross = (-1, -1), (1, 1), (1, -1), (-1, 1)
-    corners = np.array(cross if rng.random() < 0.75 else ((-1, -1), (0, 1), (1, -1)), float)
-    corners *= rng.choice([-1, 1]) * rng.uniform(0.1, 0.26), rng.uniform(0.16, 0.32)
+    """Draws a cross, a tick or a triangle in the air: straight strokes, with corners between."""
+    figure, low, high = _FIGURES[rng.integers(len(_FIGURES))]
+    corners = figure * rng.uniform(low, high) * [rng.choice([-1, 1]), 1]
+    corners += rng.normal(0, 0.025, corners.shape)
     centre = _within(rng, (-0.18, -0.15, -0.42), (0.08, 0.08, -0.3))
     first, *others = centre + np.pad(corners, ((0, 0), (0, 1))) + rng.normal(0, 0.03, (1, 3))
     now = body.arm.lift(first, rng)
@@ -219,6 +239,37 @@ def _throw(body: _Body, rng: Rng) -> float:
     return end
 
 
+def _serve(body: _Body, rng: Rng) -> float:
+    """Swings the arm wide to behind the head, strikes upwards and follows through across.
+
+    The ball may be tossed with the other hand, or picked up first.
+    """
+    now = _START_S
+    if rng.random() < 0.35:
+        seconds = rng.uniform(0.5, 0.9)
+        down = ease(body.t, now, seconds) - ease(body.t, now + seconds, seconds)
+        body.hips += np.outer(down, _within(rng, (-0.1, 0.15, 0), (0.1, 0.5, 0.3)))
+        body.stoop += rng.uniform(0.5, 1.3) * down
+        now += 1.4 * seconds
+    elif rng.random() < 0.6:
+        up = body.other.lift(_within(rng, (-0.3, -0.55, -0.4), (0.05, -0.1, -0.15)), rng)
+        body.other.lower(up - rng.uniform(-0.1, 0.15), rng)
+        now += rng.uniform(0, 0.4)
+    cocked = _within(rng, (-0.05, -0.35, -0.1), (0.25, -0.08, 0.15))
+    bow = _within(rng, (0, 0, -0.12), (0.36, 0.1, 0.12))
+    now = body.arm.go(cocked, now, rng.uniform(0.55, 0.95), bow) - rng.uniform(0, 0.25)
+    top = _within(rng, (-0.2, -0.58, -0.35), (0.12, -0.3, -0.1))
+    strike = body.arm.go(top, now, rng.uniform(0.2, 0.4)) - rng.uniform(0.03, 0.18)
+    through = _within(rng, (-0.45, 0.2, -0.35), (0.05, 0.5, -0.15))
+    bow = _within(rng, (-0.2, -0.05, -0.25), (0.05, 0, -0.1))
+    now = body.arm.go(through, strike, rng.uniform(0.35, 0.7), bow)
+    end = body.arm.lower(now - rng.uniform(0, 0.3), rng)
+    body.arm.curl += rng.uniform(0.2, 0.9)
+    turned = ease(body.t, _START_S, strike) - 2 * ease(body.t, strike, 0.5)
+    body.twist += body.side * rng.uniform(0, 0.6) * (turned + ease(body.t, end - 0.6, 0.6))
+    return end
+
+
 def _repeat(body: _Body, rng: Rng, kind: str) -> float:
     """One hand knocks or beckons; two clap, box, or lift something again and again."""
     hz = {"knock": log_uniform(rng, 2, 5), "clap": log_uniform(rng, 1.8, 4.5)}.get(
@@ -232,7 +283,7 @@ def _repeat(body: _Body, rng: Rng, kind: str) -> float:
     seconds = rng.uniform(0.7, 1.4)
     phase, strength = _cycles(body.t, start, seconds, hz, rng)
     stroke = {
-        "knock": _within(rng, (-0.012, 0, 0.02), (0.012, 0.035, 0.06)),
+        "knock": _within(rng, (-0.025, -0.03, 0.02), (0.025, 0.05, 0.07)),
         "clap": np.array([rng.uniform(0.04, 0.14), rng.normal(0, 0.01), 0]),
         "box": _within(rng, (-0.06, -0.06, -0.16), (0.0, 0.02, -0.08)),
         "lift": _within(rng, (-0.02, 0.08, -0.05), (0.04, 0.2, 0.05)),
@@ -319,6 +370,7 @@ OTHER_MOVES: dict[str, Callable[[_Body, Rng], float]] = {
     "reach": _reach,
     "sketch": _sketch,
     "throw": _throw,
+    "serve": _serve,
     "knock": lambda body, rng: _repeat(body, rng, "knock"),
     "clap": lambda body, rng: _repeat(body, rng, "clap"),
     "box": lambda body, rng: _repeat(body, rng, "box"),

@@ -34,7 +34,7 @@ EVERYDAY_ACTIONS = (
     *("wave", "swipe_left", "swipe_right", "circle") * 2,
     *("close wave", "close circle", "close circle", "close swipe", "close grab"),
     *OTHER_MOVES,
-    *("reach", "throw", "sit", "walk", "walk", "walk"),
+    *("reach", "sketch", "knock", "sit", "walk", "walk", "walk"),
     *PROPS,
     *("swinging", "swinging", "swinging", "shaking", "shaking", "vibration"),
 )

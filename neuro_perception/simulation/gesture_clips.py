@@ -25,7 +25,7 @@ VIEWS = ("close", "close, hovering", "far", "far, hovering", "4 m, hovering")
 SPLITS = ("train", "validation", "test")  # No hand, background or sensor is in two of them.
 FRAME_US = 4000
 _ACTIONS = (*GESTURES * 2, "wave", "grab", *("idle", "walkers", "camera") * 2, "walkers", "noise")
-QUICK_CLIPS = 12_000  # Training clips after these are of the hardest kinds, and slow to make.
+_HARD_NUMBERS = 1 << 50  # Beyond those of all other clips.
 BACKGROUNDS = 60
 FRAME_S = FRAME_US / 1e6
 
@@ -95,14 +95,24 @@ def draw_conditions(split: str, number: int) -> tuple[str, str, Size]:
     rng = np.random.default_rng([SPLITS.index(split), number, 1])
     action = _ACTIONS[number % len(_ACTIONS)]
     view = VIEWS[rng.choice(len(VIEWS), p=[0.35, 0.1, 0.2, 0.2, 0.15])]
-    if split == "train" and number >= QUICK_CLIPS:
-        action = "camera" if rng.random() < 0.35 else action
-        return action, VIEWS[rng.integers(3, 5)], (346, 260)
     if split == "train":
         sizes = (128, 128) if view.startswith("close") else (176, 144), (240, 180), (346, 260)
         return action, view, sizes[rng.choice(3, p=[0.78, 0.12, 0.1])]
     sizes = (128, 128) if view.startswith("close") else (346, 260), (346, 260), (640, 480)
     return action, view, sizes[rng.choice(3, p=[0.55, 0.4, 0.05])]
+
+
+def studio_clip(split: str, number: int) -> Clip:
+    """Each number gives its own."""
+    return make_clip(split, number, *draw_conditions(split, number))
+
+
+def hard_clip(number: int) -> Clip:
+    """A training clip of the hardest kinds, which are slow to make: far off, and hovering."""
+    rng = np.random.default_rng([0, number, 2])
+    action = "camera" if rng.random() < 0.3 else _ACTIONS[number % len(_ACTIONS)]
+    view = "far" if action == "camera" and rng.random() < 0.5 else VIEWS[rng.integers(3, 5)]
+    return make_clip("train", _HARD_NUMBERS + number, action, view, (346, 260))
 
 
 def placed(capsules: Floats, scale: float, origin: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """`train gesture` on small copies of each layout, and `teach`."""
 
 import dataclasses
+import itertools
 import re
 
 import numpy as np
@@ -17,7 +18,9 @@ from neuro_perception.sensors.events import EventBatch, join_events
 from neuro_perception.simulation.gesture_clips import GESTURES
 from neuro_perception.training.spiking import recorded, simulated, teaching
 from neuro_perception.training.spiking.batches import Batches, Variation
+from neuro_perception.training.spiking.config import SpikingConfig
 from neuro_perception.training.spiking.examples import UNKNOWN, Example
+from neuro_perception.training.spiking.feed import Feed
 from neuro_perception.training.spiking.scoring import share_right
 
 QUICK = "--steps", "2", "--quantised-steps", "1", "--batch", "2"
@@ -32,8 +35,8 @@ def example(action, number):
 
 
 def test_cached_clips_equal_fresh_ones_and_splits_differ(tmp_path):
-    fresh, cached = (simulated.shard("train", 0, 2, tmp_path) for _ in range(2))
-    other = simulated.shard("validation", 0, 1, None)[0]
+    fresh, cached = (list(simulated.simulated_examples("train", 2, tmp_path)) for _ in range(2))
+    other = next(simulated.simulated_examples("validation", 1))
     assert [each.label for each in cached] == ["wave", "swipe_left"]
     for a, b in zip(fresh, cached, strict=True):
         assert a.times == b.times and np.array_equal(a.indices, b.indices) and len(a.indices) > 500
@@ -48,6 +51,22 @@ def test_a_mirrored_swipe_changes_its_label():
         due = counts[batch.due[..., labels.index(label)]].sum(axis=0)
         now, echo = (np.average(np.arange(32), weights=due[:, channel]) for channel in (0, 4))
         assert sign * (now - echo) > 1
+
+
+def test_workers_take_turns_and_each_stream_gains_fresh_clips():
+    labels, given = ("none", *GESTURES), [example("swipe_left", 3)]
+
+    def drawn(workers):
+        config = SpikingConfig(batch=6, workers=workers, fresh_clips=0.5, device="cpu")
+        return list(itertools.islice(Feed(given, labels, Variation(), config), 4 * max(workers, 1)))
+
+    alone, shared = drawn(0), drawn(2)
+    assert [stream for stream, _ in shared] == [0, 1] * 4
+    for (_, one), (_, other) in zip(alone, shared[::2], strict=True):
+        assert np.array_equal(one.frames.indices, other.frames.indices)
+        assert one.midway == other.midway
+    assert not np.array_equal(shared[0][1].frames.indices, shared[1][1].frames.indices)
+    assert not alone[0][1].sources.any() and alone[-1][1].sources.any()
 
 
 def test_a_folder_of_labels_trains_a_model_that_the_command_runs(tmp_path, capsys):

@@ -139,9 +139,11 @@ def test_a_bias_that_training_would_ignore_is_refused():
 
 def test_a_widened_network_answers_as_before():
     torch.manual_seed(0)
-    narrow = SpikingNetwork(default_plan(SpikingConfig(), 32, (16, 16)), ("none", "a"), "arctan")
+    narrow = SpikingNetwork(
+        default_plan(SpikingConfig(), 32, (16, 16, 16)), ("none", "a"), "arctan"
+    )
     narrow.calibrate(frames())
-    wide = narrow.widened(default_plan(SpikingConfig(), 48, (32, 24)))
+    wide = narrow.widened(default_plan(SpikingConfig(), 48, (24, 32, 24)))
     (before, *_), (after, rates, _) = (each(frames(), each.rest(CLIPS)) for each in (narrow, wide))
     assert [layer.plan.channels for layer in wide.layers] == [16, 32, 24, 48]
     assert torch.allclose(before, after, atol=1e-5) and before.std() > 0 and rates.min() > 0

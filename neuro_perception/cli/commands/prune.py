@@ -27,6 +27,7 @@ from neuro_perception.recordings.config import SweepFileConfig
 from neuro_perception.runtime.graph import Graph
 from neuro_perception.runtime.model_file import Model, checkpoint_path, load_model
 from neuro_perception.training.pruning.config import PruningConfig
+from neuro_perception.training.spiking.config import FeedConfig
 
 if TYPE_CHECKING:
     from neuro_perception.training.pruning.subject import Subject
@@ -121,6 +122,8 @@ def _depth_subject(
     from neuro_perception.training.pruning.depth import DepthNetSubject, UNetSubject
 
     load_depth_graph(str(path))
+    if given := [name for name in FeedConfig.describe() if name in args]:
+        raise InputError(f"--{given[0].replace('_', '-')} is for spiking networks")
     if model.processing == PROCESSING:
         return UNetSubject(model, path, train_depthnet.sweeps_from(args, notes), config)
     if not args.inputs:

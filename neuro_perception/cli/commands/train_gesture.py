@@ -74,6 +74,8 @@ def examples_from(
 
     if not 20 <= args.clips <= 10**6:
         raise InputError(f"--clips must be 20 to 1,000,000, not {args.clips}")
+    if folder and vars(args).get("fresh_clips"):
+        raise InputError("--fresh-clips is for the simulator, not for a folder of recordings")
     reader = reader_from(setup_from(args, "events"), notes)
     if not folder:
         examples = simulated.mixed_examples("train", args.clips, args.cache)

@@ -8,12 +8,13 @@ from neuro_perception.errors import InputError
 from neuro_perception.runtime.native import INSTRUCTION_SETS
 from neuro_perception.settings import Settings, setting
 from neuro_perception.training.config import RunConfig
+from neuro_perception.training.spiking.config import FeedConfig
 
 S = TypeVar("S", bound=Settings)
 
 
 @dataclass(frozen=True, kw_only=True)
-class PruningConfig(RunConfig):
+class PruningConfig(FeedConfig, RunConfig):
     """What to remove, how much of it, and how long to train after. A goal of 0 is not set."""
 
     method: str = setting(

@@ -13,7 +13,7 @@ from neuro_perception.training.pruning.config import PruningConfig
 from neuro_perception.training.pruning.subject import Part
 from neuro_perception.training.spiking import digits
 from neuro_perception.training.spiking.batches import Variation
-from neuro_perception.training.spiking.config import SpikingConfig
+from neuro_perception.training.spiking.config import FeedConfig, SpikingConfig
 from neuro_perception.training.spiking.examples import Example
 from neuro_perception.training.spiking.gestures import fit_gestures
 from neuro_perception.training.spiking.network import SpikingNetwork
@@ -81,7 +81,8 @@ class SpikingSubject:
 
     def tune(self, network: SpikingNetwork, steps: int, stage: int) -> None:
         quantised = int(_QUANTISED_SHARE * steps)
-        settings = SpikingConfig(quantised_steps=quantised, weight_bits=self._bits)
+        feed = {name: getattr(self._config, name) for name in FeedConfig.describe()}
+        settings = SpikingConfig(quantised_steps=quantised, weight_bits=self._bits, **feed)
         settings = self._config.applied_to(settings, steps - quantised, stage)
         earlier = [record["settings"]["method"] for record in self.model.notes.get("pruned", [])]
         network.keeps_zeros = {self._config.method, *earlier} != {"channels"}

@@ -16,6 +16,7 @@ STEPS = 136  # In a row of a batch.
 _GRACE = 3  # Steps after a gesture's end in which it must still lead,
 _LINGER = 25  # and in which it may.
 _HARD_SHARE = 0.25
+_HURRIED_SHARE = 0.2
 _PATH_STEPS, _PATH_STRIDE = 144, 4  # As native/events/focus.c draws it.
 _MIRRORED = {"swipe_left": "swipe_right", "swipe_right": "swipe_left"}
 Voxels = tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.float32]]  # Step, index, count.
@@ -146,7 +147,7 @@ def piece_of(
     if how.degrades and last > first and rng.random() < 0.15:
         step, index, counts = with_earlier_path((step, index, counts), last - first, rng)
     # Deployed, some windows are skipped under load, and a still scene is not stepped through.
-    kept = np.arange(last - first) % 3 != 2 if rng.random() < 0.15 else np.ones(last - first, bool)
+    kept = (np.arange(last - first) % 3 != 2) | (rng.random() >= _HURRIED_SHARE)
     busy = np.flatnonzero(np.diff(example.starts[first : last + 1]))
     if len(busy):
         kept[: max(busy[0] - rng.integers(8), 0)] = kept[busy[-1] + 12 :] = False
@@ -177,6 +178,7 @@ class Batch(NamedTuple):
     allowed: NDArray[np.bool_]
     due: NDArray[np.bool_]
     sources: NDArray[np.int32]  # Clips x steps: which example each step is from.
+    midway: list[int]  # The rows that begin with the rest of a gesture.
 
 
 class Batches:
@@ -195,24 +197,36 @@ class Batches:
         carries: bool = False,
     ) -> None:
         self._carries = carries
-        self.carried: dict[int, tuple[int, Piece]] = {}  # By row: an example's number and its rest.
+        self._carried: dict[
+            int, tuple[int, Piece]
+        ] = {}  # By row: an example's number and its rest.
         self._examples = [example for example in examples if len(example.indices)]
         self._labels, self._how, self._rng = labels, how, np.random.default_rng(seed)
         self._lingering = np.zeros((clips, len(labels)), bool)
-        self._hard: deque[int] = deque(maxlen=max(len(examples) // 10, 1))
+        self._hard: deque[int] = deque()
+
+    def add(self, example: Example) -> None:
+        """One more to draw from."""
+        self._examples += [example] * bool(len(example.indices))
 
     def repeat(self, sources: list[int]) -> None:
         """Draw these examples more often for a while: false gestures are rare, and matter most."""
         self._hard.extend(sources)
+        while len(self._hard) > self._most_hard:
+            self._hard.popleft()
+
+    @property
+    def _most_hard(self) -> int:
+        return max(len(self._examples) // 10, 1)
 
     def __next__(self) -> Batch:
         shape = len(self._lingering), STEPS, len(self._labels)
         allowed, due, clips = np.zeros(shape, bool), np.zeros(shape, bool), []
-        sources = np.zeros(shape[:2], np.int32)
+        sources, midway = np.zeros(shape[:2], np.int32), list(self._carried)
         for row, lingering in enumerate(self._lingering):
             parts, used = [], 0
             while used < STEPS:
-                source, piece = self.carried.pop(row) if row in self.carried else self._draw()
+                source, piece = self._carried.pop(row) if row in self._carried else self._draw()
                 sources[row, used:] = source
                 example = self._examples[source]
                 if not (count := min(len(piece.allowed), STEPS - used)):
@@ -223,7 +237,7 @@ class Batches:
                     due[row, used : used + count, piece.label] = piece.due[:count]
                 is_cut = count < len(piece.allowed) and example.times != UNKNOWN
                 if self._carries and is_cut and piece.label:
-                    self.carried[row] = source, piece.after(count)
+                    self._carried[row] = source, piece.after(count)
                 step, index, counts = piece.voxels
                 taken = np.searchsorted(step, count)
                 parts.append((step[:taken] + np.int32(used), index[:taken], counts[:taken]))
@@ -234,10 +248,10 @@ class Batches:
                     allowed[row, pause, 0] = True
             step, index, counts = (np.concatenate(part) for part in zip(*parts, strict=True))
             clips.append((step, index, counts))
-        return Batch(stacked(clips, STEPS, self._how.shape), allowed, due, sources)
+        return Batch(stacked(clips, STEPS, self._how.shape), allowed, due, sources, midway)
 
     def _draw(self) -> tuple[int, Piece]:
-        if self._rng.random() < _HARD_SHARE * len(self._hard) / (self._hard.maxlen or 1):
+        if self._rng.random() < _HARD_SHARE * len(self._hard) / self._most_hard:
             source = self._hard[self._rng.integers(len(self._hard))]
         else:
             source = int(self._rng.integers(len(self._examples)))

@@ -30,7 +30,7 @@ PROCESSING, PROCESSING_VERSION = "n-mnist-voxels", 1
 LABELS = tuple("0123456789")
 STEPS = 30  # Of 10 ms: the whole recording.
 _RECURRENT_NEURONS = 160
-_WIDTHS = 32, 48
+_WIDTHS = 16, 32, 48
 _SIDE = 32  # The middle of its 34 pixels.
 _VARIATION = Variation((_SIDE, _SIDE, 2 * BINS), turn=0.17, zoom=0.11, shift=1.3, degrades=False)
 

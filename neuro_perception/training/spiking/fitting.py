@@ -29,6 +29,7 @@ def fit(
     network.to(device := torch_device(config.device))
     is_mixed = has_bfloat16(device)
     reuse_large_blocks()
+    torch.backends.cudnn.benchmark = True
     torch.set_num_threads(config.threads)
     torch.set_flush_denormal(True)  # Fading gradients would be slow.
     # Muon for the hidden weights learns in fewer steps than Adam, which keeps the rest.

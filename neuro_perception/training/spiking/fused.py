@@ -42,7 +42,7 @@ class SparseFrames:
             torch.from_numpy(each).to(dense.device)
             for each in (self.frames, self.indices, self.counts)
         )
-        dense.index_put_((frames, indices), counts, accumulate=True)
+        dense.view(-1).index_add_(0, frames.long() * dense.shape[1] + indices, counts)
         return dense.view(self.clips, self.steps, *self.shape)
 
 

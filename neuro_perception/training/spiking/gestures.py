@@ -16,12 +16,14 @@ from neuro_perception.runtime.spiking.graph import SpikingGraph
 from neuro_perception.training.spiking.batches import Batch, Batches, Variation
 from neuro_perception.training.spiking.config import SpikingConfig
 from neuro_perception.training.spiking.examples import Example
+from neuro_perception.training.spiking.feed import Feed
 from neuro_perception.training.spiking.fitting import fit
 from neuro_perception.training.spiking.network import SpikingNetwork, State, default_plan
 from neuro_perception.training.spiking.objective import streaming_loss, votes
 from neuro_perception.training.spiking.scoring import share_right
 
 _SAVE_STEPS = 250
+_CALIBRATING_CLIPS = 24
 
 
 def labels_of(examples: list[Example]) -> tuple[str, ...]:
@@ -65,15 +67,15 @@ def fit_gestures(
     after_step: Callable[[int], None] = lambda step: None,
 ) -> None:
     """Train a network that has the examples' labels."""
-    batches = Batches(examples, network.labels, config.batch, variation, config.seed, carries=True)
-    state: State = []
+    feed = Feed(examples, network.labels, variation, config)
+    batches = iter(feed)
+    states: dict[int, State] = {}
 
     def next_loss() -> Tensor:
-        nonlocal state
-        state = some_at_rest(state or network.rest(config.batch), list(batches.carried))
-        batch = next(batches)
-        logits, rates, state = network(batch.frames, state)
-        batches.repeat(false_alarms(logits.detach(), batch))
+        stream, batch = next(batches)
+        state = some_at_rest(states.get(stream) or network.rest(config.batch), batch.midway)
+        logits, rates, states[stream] = network(batch.frames, state)
+        feed.repeat(stream, false_alarms(logits.detach(), batch))
         return batch_loss(logits, rates, batch, config)
 
     fit(network, config, next_loss, after_step)
@@ -104,9 +106,8 @@ def train_gestures(
             network = network.widened(plan)
     else:
         network = SpikingNetwork(default_plan(config), labels, config.surrogate)
-        network.calibrate(
-            next(Batches(examples, labels, config.batch, variation, config.seed)).frames
-        )
+        clips = min(config.batch, _CALIBRATING_CLIPS)
+        network.calibrate(next(Batches(examples, labels, clips, variation, config.seed)).frames)
     unfinished = unfinished_path(out)
 
     def save(path: Path, bits: int, **notes: object) -> Model:

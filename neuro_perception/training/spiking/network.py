@@ -42,11 +42,11 @@ class LayerPlan(NamedTuple):
 
 
 def default_plan(
-    config: SpikingConfig, recurrent: int = 320, widths: tuple[int, int] = (48, 64)
+    config: SpikingConfig, recurrent: int = 512, widths: tuple[int, int, int] = (32, 64, 96)
 ) -> list[LayerPlan]:
-    """Three convolutions, the last two of these widths; two poolings; and recurrent neurons."""
-    plan = [LayerPlan("conv1", 16, 4, stride=2, padding=1, pool=2)]
-    for name, channels, pool in (("conv2", widths[0], 2), ("conv3", widths[1], 1)):
+    """Three convolutions of these widths; two poolings; and recurrent neurons."""
+    plan = [LayerPlan("conv1", widths[0], 4, stride=2, padding=1, pool=2)]
+    for name, channels, pool in (("conv2", widths[1], 2), ("conv3", widths[2], 1)):
         if config.separable:
             plan.append(LayerPlan(f"{name}_depthwise", plan[-1].channels, 3, 1, 1, depthwise=True))
         kernel = 1 if config.separable else 3

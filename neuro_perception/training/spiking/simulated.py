@@ -18,10 +18,10 @@ from neuro_perception.runtime.model_file import read_safetensors
 from neuro_perception.simulation.everyday_clips import everyday_clip
 from neuro_perception.simulation.gesture_clips import (
     DISTRACTIONS,
-    QUICK_CLIPS,
     Clip,
-    draw_conditions,
+    hard_clip,
     make_clip,
+    studio_clip,
 )
 from neuro_perception.training.spiking.examples import Example, between, cropped_steps
 
@@ -29,7 +29,7 @@ FORMAT = "neuro_perception.examples"
 VERSION = 1
 SHARD = 200
 LONG_CLIP_S = 6
-_HARD_SHARE = 0.1
+_HARD_SHARE = 0.1  # Of the clips that are made beforehand.
 _STEPS_A_SECOND = 1e6 / WINDOW_US
 
 
@@ -40,30 +40,31 @@ def example_of(clip: Clip) -> Example:
     return Example.of(clip.label, (onset, clear, end), steps)
 
 
-def simulated_examples(
-    split: str, count: int, cache: Path | None = None, start: int = 0
-) -> Iterator[Example]:
-    """A split's studio clips, from number `start`."""
-    for done in trange(0, count, SHARD, desc=f"simulating {split} clips", disable=None):
-        yield from shard(split, start + done, min(SHARD, count - done), cache)
+def simulated_examples(split: str, count: int, cache: Path | None = None) -> Iterator[Example]:
+    """A split's first studio clips."""
+    return _in_shards(split, functools.partial(studio_clip, split), count, cache)
 
 
 def everyday_examples(split: str, count: int, cache: Path | None = None) -> Iterator[Example]:
     """A split's first everyday clips."""
-    clip = functools.partial(everyday_clip, split)
-    for first in trange(0, count, SHARD, desc=f"simulating everyday {split} clips", disable=None):
-        yield from _cached(f"everyday-{split}", clip, first, min(SHARD, count - first), cache)
+    return _in_shards(f"everyday-{split}", functools.partial(everyday_clip, split), count, cache)
 
 
 def mixed_examples(split: str, count: int, cache: Path | None = None) -> list[Example]:
     """Half studio clips and half everyday ones. For training, some are of the hardest kinds."""
     hard = round(_HARD_SHARE * count) if split == "train" else 0
-    usual = count // 2 - hard
     return [
-        *simulated_examples(split, usual, cache),
-        *simulated_examples(split, hard, cache, max(usual, QUICK_CLIPS)),
+        *simulated_examples(split, count // 2 - hard, cache),
+        *_in_shards("hard", hard_clip, hard, cache),
         *everyday_examples(split, count - count // 2, cache),
     ]
+
+
+def fresh_example(rng: np.random.Generator) -> Example:
+    """A training clip that no run is likely to have seen."""
+    studio, everyday = (functools.partial(each, "train") for each in (studio_clip, everyday_clip))
+    clip = (studio, hard_clip, everyday, everyday)[rng.integers(4)]
+    return example_of(clip(int(rng.integers(1 << 30, 1 << 48))))
 
 
 def distractions(count: int) -> list[Example]:
@@ -85,17 +86,14 @@ def long_distractions(split: str, count: int, cache: Path | None = None) -> Iter
         )
         return make_clip(split, 10**7 + number, action, view, (346, 260), LONG_CLIP_S)
 
-    for first in trange(0, count, 30, desc="simulating distractions", disable=None):
-        yield from _cached(f"long-{split}", clip, first, min(30, count - first), cache)
+    return _in_shards(f"long-{split}", clip, count, cache, 30)
 
 
-def shard(split: str, first: int, count: int, cache: Path | None) -> list[Example]:
-    """Some consecutive clips."""
-
-    def clip(number: int) -> Clip:
-        return make_clip(split, number, *draw_conditions(split, number))
-
-    return _cached(split, clip, first, count, cache)
+def _in_shards(
+    name: str, clip: Callable[[int], Clip], count: int, cache: Path | None, shard: int = SHARD
+) -> Iterator[Example]:
+    for first in trange(0, count, shard, desc=f"simulating {name} clips", disable=None):
+        yield from _cached(name, clip, first, min(shard, count - first), cache)
 
 
 def _cached(

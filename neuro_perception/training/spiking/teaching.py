@@ -196,7 +196,7 @@ def _rows(
     clips, parts = 8, []
     batches = Batches(examples, labels, clips, variation, seed=0)
     for _ in range(0, rows, clips):
-        frames, allowed, due, _ = next(batches)
+        frames, allowed, due, *_ = next(batches)
         outputs: list[Tensor] = []
         for layer, state in zip(network.layers, network.rest(clips), strict=True):
             outputs.append(layer(outputs[-1] if outputs else frames, state, None)[0])
