@@ -67,6 +67,8 @@
     field_of_view_deg: 60.0
     # The image's optical frame; empty for that of the events.
     camera_frame: ""
+    # The camera's driver, if the IMU is the one inside it; that needs no TF.
+    builtin_imu: "none"
     # A larger image is shrunk by a whole factor to fit this.
     max_side: 400
     # How strongly a thing must stand out; lower finds more.

@@ -4,3 +4,7 @@
     config_version: 1
     events: "/dvs/events"
     imu: "/dvs/imu"
+/**/motion:
+  ros__parameters:
+    config_version: 1
+    builtin_imu: "rpg_dvs_ros"  # It labels the camera's gyro base_link.

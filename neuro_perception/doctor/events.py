@@ -4,6 +4,7 @@ from neuro_perception.doctor.chart import FAIL, OK, WARN, Chart, mounting
 from neuro_perception.errors import InputError
 from neuro_perception.events.decoding.packets import PacketDecoder
 from neuro_perception.events.filter.config import IngestConfig
+from neuro_perception.events.motion.builtin_imu import BUILTIN_IMUS
 from neuro_perception.messages.camera_info import CAMERA_INFO_TYPE, camera_from_info
 from neuro_perception.messages.events import parse_event_message
 from neuro_perception.messages.inputs import IMU_TYPE
@@ -19,9 +20,10 @@ def examine(
     """Returns the other topics that the event nodes will use."""
     infos, imus = [], []
     for topic in cameras:
-        size, frame = _packets(survey, chart, topic), survey.streams[topic].frame_id
+        (size, encoding), frame = _packets(survey, chart, topic), survey.streams[topic].frame_id
         infos.append(_calibration(survey, chart, topic, size))
-        imus.append(_imu(survey, chart, tree, topic))
+        own = _builtin_imu(survey, chart, tree, topic, encoding)
+        imus.append(own or _imu(survey, chart, tree, topic))
         if size and depth_frame:
             try:
                 tree.lookup(frame, depth_frame, 0)
@@ -33,7 +35,8 @@ def examine(
     return list(filter(None, (*infos, *imus)))
 
 
-def _packets(survey: Survey, chart: Chart, topic: str) -> Size | None:
+def _packets(survey: Survey, chart: Chart, topic: str) -> tuple[Size | None, str]:
+    """Returns the sensor's size and the encoding."""
     stream, tally = survey.streams[topic], Tally()
     decoder, count, message = PacketDecoder(tally), 0, None
     faults = []
@@ -45,12 +48,12 @@ def _packets(survey: Survey, chart: Chart, topic: str) -> Size | None:
             faults.append(f"on {topic}, {error}")
     if faults and 2 * len(faults) >= len(stream.kept):
         chart.add(FAIL, "events", faults[0], "check the driver's settings")
-        return None
+        return None, ""
     if faults:
         text = f"{faults[0]} ({len(faults)} of {len(stream.kept)} packets)"
         chart.add(WARN, "events", text, "check the driver's settings")
     if not message:
-        return None
+        return None, ""
     rate = count / max((stream.kept[-1].time_ns - stream.kept[0].time_ns) / 1e9, 0.01)
     text = "{}: {}x{}, {}, {:,.0f} events a second"
     chart.add(OK, "events", text.format(topic, *message.size, message.encoding, rate))
@@ -60,7 +63,7 @@ def _packets(survey: Survey, chart: Chart, topic: str) -> Size | None:
     if rate > IngestConfig.max_rate:
         remedy = "raise the camera's thresholds, or set roi or max_rate"
         chart.add(WARN, "events", f"{topic} is over max_rate, so events will be shed", remedy)
-    return message.size
+    return message.size, message.encoding
 
 
 def _calibration(survey: Survey, chart: Chart, events: str, size: Size | None) -> str:
@@ -76,6 +79,22 @@ def _calibration(survey: Survey, chart: Chart, events: str, size: Size | None) -
             cause = f"on {topic}, {error}"
     remedy = "calibrate the camera, or set motion's field_of_view_deg"
     chart.add(WARN, "calibration", f"bearings from {events} are guesses: {cause}", remedy)
+    return ""
+
+
+def _builtin_imu(
+    survey: Survey, chart: Chart, tree: TransformTree, events: str, encoding: str
+) -> str:
+    """The one beside the events, if it has the frame that their driver gives it."""
+    stream = survey.streams[events]
+    driver = "rpg_dvs_ros" if stream.type.startswith("dvs_msgs/") else ""
+    driver = "libcaer_driver" if encoding.startswith("libcaer") else driver
+    for topic in _beside(survey, events, IMU_TYPE) if driver else ():
+        if BUILTIN_IMUS[driver].stands_in(tree, stream.frame_id, survey.streams[topic].frame_id):
+            chart.config["motion"]["builtin_imu"] = driver
+            text = f"taking {topic} for the camera's own IMU, with the axes that {driver} gives it"
+            chart.add(OK, "events", text, "remove builtin_imu from the config if that is wrong")
+            return topic
     return ""
 
 

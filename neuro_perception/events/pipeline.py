@@ -157,6 +157,8 @@ class EventPipeline:
     def feed(self, batch: EventBatch, hurry: bool = False) -> EventResult:
         """Take a decoder's events, which this overwrites. With `hurry`, it does less work."""
         ingest = self.stages.ingest
+        if ingest and self.stages.motion:
+            self.stages.motion.turned = ingest.turned
         for window, events in by_window(batch.events):
             self._reach(window, hurry)
             self._heard, part = window, EventBatch(events, batch.size)

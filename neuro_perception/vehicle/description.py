@@ -79,6 +79,8 @@ class Vehicle:
         values: dict[str, Any] = {}
         for file in self._files:
             values |= file.values(f"{namespace.rstrip('/')}/{node}", SECTIONS[node])
+            if file is not self._own and "builtin_imu" in values and _has_other_imu(self.config):
+                del values["builtin_imu"]  # A preset's describes the IMU that the preset names.
         return values | {n: v for n, v in self._arguments.items() if ARGUMENTS[n][0] == node}
 
     def checked_values(self, node: str, namespace: str) -> dict[str, Any]:
@@ -97,6 +99,11 @@ class Vehicle:
             if not line or str(error).split()[0] in self._arguments:
                 raise
             raise InputError(f"{self._own.path}: line {line}: {error}") from error
+
+
+def _has_other_imu(config: VehicleConfig) -> bool:
+    beside = {topic.rpartition("/")[0] for topic in config.topics("events")}
+    return any(topic.rpartition("/")[0] not in beside for topic in config.topics("imu"))
 
 
 def _checked(arguments: Mapping[str, str]) -> dict[str, Any]:

@@ -123,6 +123,10 @@ class EventIngest:
         """That of the last batch."""
         return self._stages[0] if self._stages else None
 
+    def turned(self, angular: Sequence[float]) -> tuple[float, ...]:
+        """As `Orientation` has it, once there have been events."""
+        return self._stages[1].turned(angular) if self._stages else tuple(angular)
+
     def reconfigured(self, config: IngestConfig) -> "EventIngest":
         """This pipeline if the settings are its own, or a new one, once they fit the sensor."""
         if self.sensor_size:

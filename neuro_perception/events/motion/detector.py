@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from neuro_perception.events.motion.builtin_imu import BUILTIN_IMUS
 from neuro_perception.events.motion.ego import STEP_S, EgoMotion
 from neuro_perception.events.motion.field import Ego, Field
 from neuro_perception.events.motion.lens import (
@@ -32,6 +33,11 @@ class MotionConfig(Settings):
         60.0, "Across the image; used where there is no CameraInfo.", limits=(10.0, 150.0)
     )
     camera_frame: str = setting("", "The image's optical frame; empty for that of the events.")
+    builtin_imu: str = setting(
+        "none",
+        "The camera's driver, if the IMU is the one inside it; that needs no TF.",
+        choices=("none", *BUILTIN_IMUS),
+    )
     max_side: int = setting(
         400, "A larger image is shrunk by a whole factor to fit this.", limits=(64, 1024)
     )

@@ -1,10 +1,11 @@
 """The motion detector with all that helps it: IMU, odometry, calibration and the LiDAR's depth."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from neuro_perception.depth.completion.stages import Image
 from neuro_perception.errors import InputError
+from neuro_perception.events.motion.builtin_imu import BUILTIN_IMUS
 from neuro_perception.events.motion.detector import MotionConfig, MotionDetector, Sighting
 from neuro_perception.events.motion.ego import Mountings
 from neuro_perception.events.motion.ranging import MAX_AGE_US, DepthSeen
@@ -27,6 +28,8 @@ class MotionStage:
         self.config, self._notes = config, notes
         self.detector, self.mountings = MotionDetector(config), Mountings()
         self.events_frame = ""  # Empty until it is known.
+        # From the sensor's axes to those of the filtered image, which may be flipped or turned.
+        self.turned: Callable[[Sequence[float]], tuple[float, ...]] = tuple
         # With 0, the newest depth gives distances. Any other does not hang on the machine's speed.
         self.depth_lag_us = 0
         self.in_view = Sighting(0, ())
@@ -102,8 +105,13 @@ class MotionStage:
 
     def _pass_readings_on(self) -> None:
         while self._readings and self.frame:
+            reading, own = self._readings.popleft(), BUILTIN_IMUS.get(self.config.builtin_imu)
+            is_gyro = reading.linear is None
+            if own and is_gyro and own.stands_in(self.mountings.tree, self.frame, reading.frame_id):
+                angular = self.turned(own.optical(reading.angular))
+                reading = Velocities(reading.stamp_ns, self.frame, angular)
             try:
-                self.mountings.tell(self.detector.ego, self._readings.popleft(), self.frame)
+                self.mountings.tell(self.detector.ego, reading, self.frame)
             except InputError as error:
                 self._notes.remark_once(f"an IMU or odometry is not used: {error}")
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from neuro_perception.errors import InputError
+from neuro_perception.events.motion.builtin_imu import LIBCAER
 from neuro_perception.events.motion.ego import LOOK_AHEAD_US
 from neuro_perception.sensors.events import MAX_TIME_US, EventBatch, Events, Size, Tally
 from neuro_perception.sensors.odometry import Velocities
@@ -40,9 +41,8 @@ class FileStream:
 
 
 def gyro_reading(time_us: int, degrees: Sequence[float]) -> Velocities:
-    """From the rates of iniVation's IMU, whose x and z are opposite to the optical frame's."""
-    x, y, z = map(math.radians, degrees)
-    return Velocities(1000 * time_us, "", (-x, y, -z))
+    """From the rates of iniVation's IMU, in the chip's own axes."""
+    return Velocities(1000 * time_us, "", LIBCAER.optical([*map(math.radians, degrees)]))
 
 
 class MotionTopics(NamedTuple):
