@@ -64,10 +64,10 @@ ifndef ROS_DISTRO
 endif
 	@touch $@
 
-$(VENV)/.test-installed: $(VENV)/.base-installed requirements/test.txt | $(LIBRARY)
+$(VENV)/.test-installed: $(VENV)/.base-installed requirements/test.txt scripts/prepare_ros_wheels.py | $(LIBRARY)
 	$(PIP_INSTALL) $(ROS_REQUIREMENTS) -r requirements/test.txt -e ".[bags,formats,board,cluster,gateware,cuda,train,export,bench,test]"
 ifndef ROS_DISTRO
-	$(BIN)/python scripts/prepare_ros_wheels.py dvs_msgs livox_ros_driver2
+	$(BIN)/python scripts/prepare_ros_wheels.py dvs_msgs livox_ros_driver2 vision_msgs
 endif
 	@touch $@
 

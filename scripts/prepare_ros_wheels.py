@@ -32,6 +32,17 @@ STAND_INS = {
         "CustomMsg": "std_msgs/Header header, uint64 timebase, uint32 point_num, uint8 lidar_id, "
         "uint8[3] rsvd, CustomPoint[] points",
     },
+    "vision_msgs": {
+        "Point2D": "float64 x, float64 y",
+        "Pose2D": "Point2D position, float64 theta",
+        "BoundingBox2D": "Pose2D center, float64 size_x, float64 size_y",
+        "ObjectHypothesis": "string class_id, float64 score",
+        "ObjectHypothesisWithPose": "ObjectHypothesis hypothesis, "
+        "geometry_msgs/PoseWithCovariance pose",
+        "Detection2D": "std_msgs/Header header, ObjectHypothesisWithPose[] results, "
+        "BoundingBox2D bbox, string id",
+        "Detection2DArray": "std_msgs/Header header, Detection2D[] detections",
+    },
 }
 PACKAGE_XML = """<package format="3">
   <name>{name}</name>

@@ -4,7 +4,7 @@ A field that is left out is zero or empty, or the identity. A message is built o
 """
 
 import math
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from neuro_perception.depth.sync.frames import Frame
 from neuro_perception.errors import InputError
 from neuro_perception.events.annotation import annotated
 from neuro_perception.events.decoding.records import encode_libcaer
+from neuro_perception.events.gestures.focus import Box
 from neuro_perception.events.gestures.health import LayerHealth
 from neuro_perception.events.gestures.vote import Gesture
 from neuro_perception.events.motion.detector import MovingObject, Sighting
@@ -54,6 +55,10 @@ TOPICS = {
     "motion/markers": "visualization_msgs/msg/MarkerArray",
     "motion/wake": "std_msgs/msg/Bool",
 }
+# The nodes add these where `vision_msgs` is installed.
+OPTIONAL_TOPICS = dict.fromkeys(
+    ("gesture/detections", "motion/detections"), "vision_msgs/msg/Detection2DArray"
+)
 LATCHED_TOPICS = "depth/overlay", "motion/wake"
 _SNAPSHOTS = {
     "preview": "events/preview",
@@ -209,6 +214,8 @@ class EventOutputs:
             yield _stamped(
                 "motion/objects", stamp_ns, frame_id, {"objects": [*map(_object, objects)]}
             )
+        if "motion/detections" in wanted:
+            yield _detections("motion/detections", stamp_ns, frame_id, map(_detection, objects))
         is_due = not objects or abs(sighting.time_us - self._drawn_us) >= _MARKER_PERIOD_US
         if is_due and "motion/markers" in wanted:
             self._drawn_us = sighting.time_us if objects else -math.inf
@@ -247,6 +254,8 @@ def _gesture(gesture: Gesture, frame_id: str, optical_frame: str) -> Iterator[Ou
     yield _stamped("gesture", stamp_ns, frame_id, values | span)
     place = gesture.box._asdict() | {"bearing": dict(zip("xyz", gesture.bearing, strict=True))}
     yield _stamped("gesture/located", stamp_ns, optical_frame, values | place)
+    found = _boxed(gesture.box, gesture.label, gesture.confidence)
+    yield _detections("gesture/detections", stamp_ns, optical_frame, [found])
     text = {"text": gesture.label, "scale": {"z": 0.15}, "lifetime": {"sec": _LABEL_US // 10**6}}
     marker = _marker("gesture", 0, _TEXT_VIEW_FACING, _GREEN) | {"pose": {"position": {"z": 1.0}}}
     yield _stamped("gesture/marker", stamp_ns, frame_id, marker | text)
@@ -263,6 +272,30 @@ def _object(thing: MovingObject) -> Values:
     return values | {
         "id": thing.id % 2**32,
         "bearing": dict(zip("xyz", thing.bearing, strict=True)),
+    }
+
+
+def _detections(topic: str, stamp_ns: int, frame_id: str, found: Iterable[Values]) -> Output:
+    head = header(stamp_ns, frame_id)
+    return Output(topic, stamp_ns, head | {"detections": [head | each for each in found]})
+
+
+def _detection(thing: MovingObject) -> Values:
+    """What has no distance keeps the empty pose."""
+    label = "looming" if thing.time_to_contact < math.inf else "moving"
+    values: Values = _boxed(thing, label, thing.confidence) | {"id": str(thing.id % 2**32)}
+    if not math.isnan(thing.distance):
+        position = {a: thing.distance * b for a, b in zip("xyz", thing.bearing, strict=True)}
+        values["results"][0]["pose"] = {"pose": {"position": position}}
+    return values
+
+
+def _boxed(box: Box | MovingObject, label: str, score: float) -> Values:
+    """Of a `Detection2D`."""
+    centre = {"position": {"x": box.x, "y": box.y}}
+    return {
+        "bbox": {"center": centre, "size_x": box.width, "size_y": box.height},
+        "results": [{"hypothesis": {"class_id": label, "score": score}}],
     }
 
 

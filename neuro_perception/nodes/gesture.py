@@ -15,7 +15,7 @@ from neuro_perception.nodes.events.loop import EventLoop, StageNode
 
 class GestureNode(StageNode):
     PREFIX = "gesture"
-    HISTORY: ClassVar = {"gesture": 10, "gesture/located": 10}
+    HISTORY: ClassVar = {"gesture": 10, "gesture/located": 10, "gesture/detections": 10}
 
     def __init__(self, node: Node, loop: EventLoop) -> None:
         super().__init__(node, loop)

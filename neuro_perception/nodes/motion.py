@@ -30,7 +30,7 @@ class MotionNode(StageNode):
     """Its inputs are polled, as a callback for each reading would cost more than the detector."""
 
     PREFIX = "motion"
-    HISTORY: ClassVar = {"motion/objects": 10}
+    HISTORY: ClassVar = {"motion/objects": 10, "motion/detections": 10}
 
     def __init__(self, node: Node, loop: EventLoop) -> None:
         super().__init__(node, loop)

@@ -8,6 +8,7 @@ from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 
 from neuro_perception.demo.harness import Harness, cloud_message, private_ros, time_message
 from neuro_perception.messages.fields import stamp_ns
+from neuro_perception.nodes.common.inbox import knows_rclpy
 from neuro_perception.simulation.street import Street
 
 OUTPUTS = {"image": Image, "camera_info": CameraInfo, "confidence": Image, "points": PointCloud2}
@@ -101,6 +102,19 @@ class Vehicle(Harness):
 @pytest.fixture(scope="session")
 def sweep():
     return Street().sweep(0)
+
+
+@pytest.fixture
+def unknown_rclpy(tmp_path, monkeypatch):
+    """The real rclpy under a version that we have never tried, here and in the nodes."""
+    (folder := tmp_path / "newer/rclpy-99.0.0.dist-info").mkdir(parents=True)
+    (folder / "METADATA").write_text("Name: rclpy\nVersion: 99.0.0\n")
+    monkeypatch.syspath_prepend(folder.parent)
+    monkeypatch.setenv("PYTHONPATH", str(folder.parent), prepend=":")
+    knows_rclpy.cache_clear()
+    assert not knows_rclpy()
+    yield
+    knows_rclpy.cache_clear()
 
 
 @pytest.fixture

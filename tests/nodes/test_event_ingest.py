@@ -1,6 +1,7 @@
 """The real `event_ingest` node, over DDS."""
 
 import array
+import os
 import re
 import signal
 from pathlib import Path
@@ -18,6 +19,7 @@ from neuro_perception.events.decoding.records import decode_libcaer
 from neuro_perception.events.filter.config import IngestConfig
 from neuro_perception.events.filter.ingest import EventIngest
 from neuro_perception.messages.fields import stamp_ns
+from neuro_perception.nodes.common.inbox import knows_rclpy
 from neuro_perception.nodes.common.input_topic import InputTopic
 from neuro_perception.nodes.events import sources
 from neuro_perception.notes import Notes
@@ -66,7 +68,17 @@ class Camera:
         return self.heard()
 
 
-def test_large_packets_shorten_the_queue_and_none_is_lost_or_doubled_by_that(event_harness):
+@pytest.mark.skipif("ROS_DISTRO" in os.environ, reason="a distribution may have any rclpy")
+def test_the_wheels_rclpy_is_a_known_one():
+    assert knows_rclpy()
+
+
+@pytest.mark.parametrize("is_unknown", [False, True])
+def test_large_packets_shorten_the_queue_and_none_is_lost_or_doubled_by_that(
+    event_harness, request, is_unknown
+):
+    if is_unknown:
+        request.getfixturevalue("unknown_rclpy")
     node, qos = event_harness.node, QoSProfile(depth=100)
     driver = node.create_publisher(EventPacket, "large", qos)
     topic = InputTopic(node, [EventPacket], "large", None, depth=64, most_bytes=100_000)

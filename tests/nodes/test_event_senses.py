@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import signal
+import statistics
 from pathlib import Path
 
 import pytest
@@ -80,6 +81,35 @@ def test_in_one_process(event_harness):
     rig.wait_for(lambda: rig.values("gesture")["backend"] == "portable", "the new kernels")
     assert process.stop(signal.SIGTERM) == 0
     assert "Traceback" not in process.log() and "unknown parameter" not in process.log()
+
+
+def test_an_unknown_rclpy_gives_the_same_answers(unknown_rclpy, event_harness):
+    event_harness.start_node(name="event_pipeline")
+    heard, driver = listen(event_harness), EventDriver(event_harness, packet_us=20_000)
+    driver.connect()
+    check_a_swipe(event_harness, heard, driver)
+
+
+def test_gestures_and_objects_go_out_as_vision_msgs(event_harness):
+    kind = pytest.importorskip("vision_msgs.msg").Detection2DArray
+    rig, heard = event_harness, {"gesture": [], "motion": []}
+    rig.start_node(name="event_pipeline")
+    for name, messages in heard.items():
+        rig.node.create_subscription(kind, f"{name}/detections", messages.append, 200)
+        rig.wait_for_subscribed("detections", node=name)
+    driver = EventDriver(rig, packet_us=20_000)
+    driver.connect()
+    driver.play(filmed("swipe_right")[1])
+    (gesture,) = rig.wait_for(lambda: heard["gesture"], "a gesture")[0].detections
+    guess, box = gesture.results[0].hypothesis, gesture.bbox
+    assert (guess.class_id, gesture.header.frame_id) == ("swipe_right", FRAME) and guess.score > 0.8
+    assert 0 < box.center.position.x < 128 and 0 < box.size_y < box.size_x < 128
+    rig.wait_for(lambda: heard["motion"] and not heard["motion"][-1].detections, "the scene's rest")
+    things = [thing for each in heard["motion"] for thing in each.detections]
+    hand = statistics.mode(thing.id for thing in things)
+    first, *_, last = (thing for thing in things if thing.id == hand)
+    assert last.bbox.center.position.x > first.bbox.center.position.x + 10
+    assert first.results[0].hypothesis.class_id == "moving"
 
 
 def test_in_three_processes(event_harness, tmp_path):

@@ -14,6 +14,10 @@ from neuro_perception.files import shared_file, shared_folder
 # Humble reads only the first name, and later distributions prefer the second.
 FASTDDS_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
 _FASTDDS_FILES = "DEFAULT_FASTRTPS_PROFILES.xml", "DEFAULT_FASTDDS_PROFILES.xml"  # 2, and 3.
+_CYCLONE = "rmw_cyclonedds_cpp"
+_CYCLONE_LOOPBACK = (
+    '<General><Interfaces><NetworkInterface address="127.0.0.1"/></Interfaces></General>'
+)
 _SPARE_DOMAINS = range(215, 232)  # Valid on Linux, and far from those that people pick.
 
 
@@ -37,12 +41,17 @@ def default_profiles(environment: Mapping[str, str]) -> dict[str, str]:
 
 
 def private_environment(log_folder: Path) -> dict[str, str]:
-    """Variables for Fast DDS on a spare domain, on loopback."""
+    """Variables for a spare domain on loopback: with Cyclone DDS if chosen, or else Fast DDS."""
+    is_cyclone = os.environ.get("RMW_IMPLEMENTATION") == _CYCLONE
+    is_humble = os.environ.get("ROS_DISTRO") == "humble"
+    # Humble selects loopback itself, and Cyclone refuses an interface that is named twice.
+    loopback = "" if is_humble else f",{_CYCLONE_LOOPBACK}"
     return {
         **dict.fromkeys(FASTDDS_VARIABLES, str(shared_file("config/fastdds_localhost.xml"))),
-        "RMW_IMPLEMENTATION": "rmw_fastrtps_cpp",
+        "CYCLONEDDS_URI": f"file://{shared_file('config/cyclonedds.xml')}{loopback}",
+        "RMW_IMPLEMENTATION": _CYCLONE if is_cyclone else "rmw_fastrtps_cpp",
         "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
-        **({"ROS_LOCALHOST_ONLY": "1"} if os.environ.get("ROS_DISTRO") == "humble" else {}),
+        **({"ROS_LOCALHOST_ONLY": "1"} if is_humble else {}),
         "ROS_DISCOVERY_SERVER": "",
         "ROS_STATIC_PEERS": "",
         "ROS_DOMAIN_ID": str(_SPARE_DOMAINS[os.getpid() % len(_SPARE_DOMAINS)]),

@@ -7,13 +7,13 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.serialization import deserialize_message
 
 from neuro_perception.messages.inputs import TF_TYPES, Message, read_transforms
 from neuro_perception.messages.point_cloud import LIVOX_TYPES
+from neuro_perception.nodes.common.inbox import DirectInbox, PlainInbox, knows_rclpy
 from neuro_perception.nodes.common.parameters import qos_overrides
 from neuro_perception.nodes.common.publishers import message_class
 from neuro_perception.sensors.transforms import Transforms
@@ -59,7 +59,7 @@ class InputTopic:
     """Reliable where every publisher is, since best effort loses large messages.
 
     With `hears_latched`, it also gets the message that a transient-local publisher has kept.
-    With no `callback`, the executor never wakes for it, and `take` fetches its messages.
+    With no `callback`, its messages wait in an inbox, and `take` fetches them.
     The callback gets those of `raw_types` unparsed. `narrow` picks the topics that may stand in
     for the default, from those of the right types in any namespace. An input that is `none`
     has no subscription. `adopt` gives the class of another type on the topic, if that will do.
@@ -97,10 +97,7 @@ class InputTopic:
         self.is_off = is_off(node, name)
         self._choice = TopicChoice("none" if self.is_off else default, remapped or not searches)
         self._lock = threading.Lock()
-        self._group = None
-        if callback is None:
-            self._group = ReentrantCallbackGroup()
-            self._group.can_execute = lambda entity: False
+        self._inbox: Any = None
         self._subscription: Any = None
         if not self.is_off:
             # Event drivers are best effort, and would warn of a reliable subscriber.
@@ -125,31 +122,23 @@ class InputTopic:
         if self.is_off:
             return []
         with self._lock:
-            taken = self._drain(self._subscription)
+            taken = self._inbox.take()
             if self._retiring:
-                older = self._drain(self._retiring)
-                self._retired.extend(stamp for stamp, _ in older)
+                older = self._retiring.take()
+                self._retired.extend(each.sent_ns for each in older)
                 if taken:
-                    self._node.destroy_subscription(self._retiring)
+                    self._node.destroy_subscription(self._retiring.subscription)
                     self._retiring = None
-                taken = older + [each for each in taken if each[0] not in self._retired]
+                taken = older + [each for each in taken if each.sent_ns not in self._retired]
             elif self._retired:
-                taken = [each for each in taken if each[0] not in self._retired]
+                taken = [each for each in taken if each.sent_ns not in self._retired]
                 if taken:
                     self._retired.clear()
         if taken:
             self._choice.keep()
-            if self._most_bytes:
-                self._fit_queue(max(len(data) for _, data in taken))
-        return [self._message(data) for _, data in taken]
-
-    def _drain(self, subscription: Any) -> list[tuple[int, bytes]]:
-        found: list[tuple[int, bytes]] = []
-        with subscription.handle:
-            handle, kind = subscription.handle, subscription.msg_type
-            while len(found) < self._longest and (taken := handle.take_message(kind, True)):
-                found.append((taken[1]["source_timestamp"], taken[0]))
-        return found
+            if self._most_bytes and isinstance(self._inbox, DirectInbox):
+                self._fit_queue(max(len(each.data) for each in taken))
+        return [self._message(each.data) for each in taken]
 
     def _fit_queue(self, size: int) -> None:
         """DDS bounds a queue only in messages, so that number follows their size."""
@@ -221,20 +210,29 @@ class InputTopic:
             reliability=ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT,
             durability=DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE,
         )
+        kind = self._types[type_name]
+        subscribe = partial(
+            self._node.create_subscription,
+            kind,
+            self.topic,
+            qos_profile=qos,
+            qos_overriding_options=qos_overrides(self._node, self.topic, "subscription"),
+        )
         with self._lock:
-            for old in filter(None, (self._retiring, None if overlaps else self._subscription)):
-                self._node.destroy_subscription(old)
-            self._retiring = self._subscription if overlaps else None
-            kind = self._types[type_name]
-            self._subscription = self._node.create_subscription(
-                kind,
-                self.topic,
-                self._hear,
-                qos,
-                callback_group=self._group,
-                qos_overriding_options=qos_overrides(self._node, self.topic, "subscription"),
-                raw=kind in self._raw_types,
-            )
+            if self._retiring:
+                self._node.destroy_subscription(self._retiring.subscription)
+            if self._subscription and not overlaps:
+                self._node.destroy_subscription(self._subscription)
+            self._retiring = self._inbox if overlaps else None
+            if self._callback:
+                self._subscription = subscribe(callback=self._hear, raw=kind in self._raw_types)
+            else:
+                self._inbox = (
+                    DirectInbox(subscribe, self._longest)
+                    if knows_rclpy()
+                    else PlainInbox(subscribe, self._longest, self._most_bytes)
+                )
+                self._subscription = self._inbox.subscription
             self._subscribed_as = self.topic, type_name, reliable, latched
 
     def _hear(self, msg: Any) -> None:

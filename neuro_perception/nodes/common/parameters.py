@@ -60,16 +60,20 @@ def warn_of_unknown_parameters(node: Node, *others: Node) -> None:
             node.get_logger().warning(f"ignoring the unknown parameter {name}{hint}")
 
 
+def check_qos_overrides(node: Node) -> None:
+    """All of them, at the start: an input may find its topic much later."""
+    for name, each in _given(node).items():
+        is_qos = name.startswith(f"{QOS_OVERRIDES}.")
+        if is_qos and type(checked_qos_override(name, each.value)) is not type(each.value):
+            raise InputError(f"{name} must be a number, not text")
+
+
 def qos_overrides(node: Node, topic: str, entity: str) -> QoSOverridingOptions:
     """Only the policies that were given, so that an input still follows its publisher in the rest.
 
     `entity` is `publisher` or `subscription`.
     """
     prefix = f"{QOS_OVERRIDES}.{node.resolve_topic_name(topic)}.{entity}."
-    for name, each in _given(node).items():  # All of them: an input may find its topic later.
-        is_qos = name.startswith(f"{QOS_OVERRIDES}.")
-        if is_qos and type(checked_qos_override(name, each.value)) is not type(each.value):
-            raise InputError(f"{name} must be a number, not text")
     policies = [name[len(prefix) :] for name in _given(node) if name.startswith(prefix)]
     return QoSOverridingOptions([QoSPolicyKind[each.upper()] for each in policies])
 

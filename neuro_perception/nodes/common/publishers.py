@@ -13,7 +13,13 @@ import numpy as np
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
-from neuro_perception.messages.results import LATCHED_TOPICS, TOPICS, Output, Values
+from neuro_perception.messages.results import (
+    LATCHED_TOPICS,
+    OPTIONAL_TOPICS,
+    TOPICS,
+    Output,
+    Values,
+)
 from neuro_perception.nodes.common.parameters import qos_overrides
 
 # Reliable suits every subscriber. Keeping only the last few means that a slow one never blocks.
@@ -61,7 +67,7 @@ class Publishers:
 
     def __init__(self, node: Node, prefix: str, history: Mapping[str, int]) -> None:
         self._publishers = {}
-        for topic, type_name in TOPICS.items():
+        for topic, type_name in (TOPICS | OPTIONAL_TOPICS).items():
             if topic.partition("/")[0] != prefix:
                 continue
             if kind := message_class(type_name):
@@ -72,7 +78,7 @@ class Publishers:
                     copy.copy(qos),
                     qos_overriding_options=qos_overrides(node, topic, "publisher"),
                 )
-            elif topic != "depth/status":
+            elif topic not in ("depth/status", *OPTIONAL_TOPICS):
                 node.get_logger().warning(f"there is no {topic} topic: only colcon builds its type")
 
     def subscribed(self) -> list[str]:

@@ -17,6 +17,7 @@ from rclpy.signals import SignalHandlerOptions
 from neuro_perception.errors import InputError
 from neuro_perception.nodes.common import dds
 from neuro_perception.nodes.common.dds import default_profiles
+from neuro_perception.nodes.common.parameters import check_qos_overrides
 from neuro_perception.runtime.processes import TIED, end_with_parent, reuse_large_blocks
 
 GRAPH_PERIOD_S = 0.5
@@ -72,6 +73,8 @@ def run_node(name: str, attach: Callable[..., Any], others: Sequence[str] = ()) 
                 "/dev/shm is full, so messages go by UDP, which is slower"
             )
         try:
+            for node in nodes:
+                check_qos_overrides(node)
             cleanup.callback(attach(*nodes).close)
         except InputError as error:
             nodes[0].get_logger().fatal(str(error))
