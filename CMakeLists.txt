@@ -35,7 +35,8 @@ function(install_entry_point name module destination)
   install(PROGRAMS ${script} DESTINATION ${destination})
 endfunction()
 foreach(node
-    bag_player cpu_kernel depth_completion event_ingest event_pipeline fpga_offload gesture motion)
+    bag_player cpu_kernel depth_completion event_ingest event_pipeline fpga_offload gesture motion
+    viewer)
   install_entry_point(${node} neuro_perception.nodes.${node} lib/${PROJECT_NAME})
 endforeach()
 install_entry_point(neuro-perception neuro_perception.cli.main bin)

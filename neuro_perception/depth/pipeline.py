@@ -15,6 +15,8 @@ from neuro_perception.depth.alignment.plausibility import find_oddity
 from neuro_perception.depth.alignment.verdict import Alignment, verdict_on
 from neuro_perception.depth.completion.completer import DepthCompleter, DepthImage
 from neuro_perception.depth.completion.config import DepthConfig
+from neuro_perception.depth.completion.reference.project import transform
+from neuro_perception.depth.completion.stages import Image
 from neuro_perception.depth.config import DepthSettings, ObstacleConfig, SyncConfig
 from neuro_perception.depth.obstacles.finder import Obstacles, find_obstacles
 from neuro_perception.depth.obstacles.lone import Company, Returns
@@ -50,11 +52,16 @@ class DepthResult(DepthImage):
     pipeline_ms: float
     problem: str  # Why the image is blank, or empty.
     _obstacles: Callable[[], Obstacles] = field(repr=False)
+    _sweep: Callable[[], Image] = field(repr=False)
     obstacle_frame: str  # Empty for depth that came already projected, which has no obstacles.
 
     def obstacles(self) -> Obstacles:
         """In `obstacle_frame`. Raises `InputError` if TF does not lead there."""
         return self._obstacles()
+
+    def sweep(self) -> Image:
+        """(N, 4): the returns that it was made from, with confidence. As for `obstacles`."""
+        return self._sweep()
 
 
 class DepthPipeline:
@@ -147,6 +154,7 @@ class DepthPipeline:
             pipeline_ms=1e3 * (time.perf_counter() - start),
             problem="" if image.returns else f"no point inside the image: {_why_blank(frame)}",
             _obstacles=partial(_obstacles, image, frame, settings),
+            _sweep=partial(_sweep, frame, settings),
             obstacle_frame=obstacle_frame,
         )
 
@@ -207,7 +215,8 @@ def _check(monitor: AlignmentMonitor, frame: SweepFrame) -> CheckedFrame | None:
     )
 
 
-def _obstacles(image: DepthImage, frame: Frame, settings: DepthSettings) -> Obstacles:
+def _levelled(frame: Frame, settings: DepthSettings) -> tuple[SweepFrame, Matrix]:
+    """With the LiDAR's pose in the obstacles' frame."""
     if isinstance(frame, SparseFrame):
         raise InputError("depth that is already projected does not say where the LiDAR is")
     pose = np.eye(4) if frame.lidar_to_cloud is None else frame.lidar_to_cloud
@@ -215,6 +224,19 @@ def _obstacles(image: DepthImage, frame: Frame, settings: DepthSettings) -> Obst
         if isinstance(frame.lidar_to_level, str):
             raise InputError(frame.lidar_to_level or "obstacle_frame has only just been set")
         pose = frame.lidar_to_level
+    return frame, pose
+
+
+def _sweep(frame: Frame, settings: DepthSettings) -> Image:
+    frame, pose = _levelled(frame, settings)
+    points, confidence = frame.returns()
+    is_real = np.isfinite(points).all(axis=1) & points.any(axis=1)
+    moved = transform(pose[:3].astype(np.float32), *points[is_real].T)
+    return np.stack([*moved, confidence[is_real]], axis=1)
+
+
+def _obstacles(image: DepthImage, frame: Frame, settings: DepthSettings) -> Obstacles:
+    frame, pose = _levelled(frame, settings)
     config, min_depth = settings.obstacles, settings.depth.min_depth
     return find_obstacles(image, frame.returns(), frame.corrected, pose, config, min_depth)
 

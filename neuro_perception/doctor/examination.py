@@ -55,14 +55,15 @@ def examine(survey: Survey, given: Vehicle | None = None) -> Chart:
         "events": ", ".join(cameras) or NONE,
         "odom": odom or NONE,
     }
-    frame = survey.streams[sensors[0]].frame_id
-    vehicle["fixed_frame"] = frame.lstrip("/")  # ROS 1 allowed a slash.
     used, depth_frame = [*filter(None, (points, odom)), *cameras], ""
     if points:
         lidar.examine(survey, chart, tree, points, odom)
         shared = [*tf, *filter(None, (points, odom))]
         topics, depth_frame = depth.examine(survey, chart, shared, given or Vehicle(None))
         used += topics
+        # A LiDAR that is not level would tilt the view. ROS 1 allowed a slash.
+        level = chart.config.get("depth_completion", {}).get("obstacle_frame")
+        vehicle["fixed_frame"] = (level or survey.streams[points].frame_id).lstrip("/")
     if cameras:
         statics = _filled(Mountings().tree, survey, chart, list(filter(is_static, tf)))
         used += events.examine(survey, chart, statics, cameras, depth_frame)

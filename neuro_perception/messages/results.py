@@ -39,6 +39,7 @@ TOPICS = {
     "depth/confidence": IMAGE_TYPE,
     "depth/coloured": IMAGE_TYPE,
     "depth/points": CLOUD_TYPE,
+    "depth/sweep": CLOUD_TYPE,
     "depth/obstacles": CLOUD_TYPE,
     "depth/scan": "sensor_msgs/msg/LaserScan",
     "depth/status": "neuro_perception/msg/DepthStatus",
@@ -122,6 +123,13 @@ def depth_outputs(
     }
     for topic in filter(wanted.__contains__, builders):
         yield _stamped(topic, stamp_ns, result.camera.frame_id, builders[topic]())
+    if result.obstacle_frame and "depth/sweep" in wanted:
+        try:
+            points = result.sweep()
+        except InputError as error:
+            notes.loss(f"no depth/sweep: {error}")
+        else:
+            yield _stamped("depth/sweep", stamp_ns, result.obstacle_frame, cloud_fields(points))
     if result.obstacle_frame and ("depth/obstacles" in wanted or "depth/scan" in wanted):
         try:
             points, ranges, max_range = result.obstacles()

@@ -10,6 +10,7 @@ from neuro_perception.depth.sync.synchroniser import GivenRig
 from neuro_perception.errors import InputError, about
 from neuro_perception.messages.image import ENCODINGS
 from neuro_perception.nodes.events.placement import chosen_cores
+from neuro_perception.nodes.rviz_view import VIEWS
 from neuro_perception.offload.link.config import FallbackConfig, LinkConfig
 from neuro_perception.recordings.config import AUTO, EVENT_ENCODINGS, TIME_UNITS, EventFileConfig
 from neuro_perception.sensors.calibration_files import load_camera
@@ -141,6 +142,15 @@ class PlayerConfig(Versioned):
     loop: bool = setting(False, "Play the bag again at its end.")
     rate: float = setting(1.0, "Times the bag's recorded speed.", limits=(0.01, 100.0))
     delay_s: float = setting(4.0, "Time for the nodes to start first.", limits=(0.0, 600.0))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ViewerConfig(Settings):
+    """What `viewer` has RViz show."""
+
+    view: str = setting("all", "One of the views in config/rviz.", choices=VIEWS)
+    fixed_frame: str = setting("", "The frame to draw in; empty for base_link, or the LiDAR's.")
+    wait_s: float = setting(15.0, "Longest wait for the first depth.", limits=(0.0, 600.0))
 
 
 def node_command(name: str) -> tuple[str, ...]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from neuro_perception.errors import InputError
 from neuro_perception.nodes.config import ROS_NAME, Versioned
+from neuro_perception.nodes.rviz_view import VIEWS
 from neuro_perception.settings import setting
 
 NONE = "none"
@@ -46,7 +47,7 @@ class VehicleConfig(Versioned):
     rviz: str = setting(
         "false",
         "Also start RViz, with this view.",
-        choices=("false", "true", "depth", "cloud", "events", "gestures", "motion"),
+        choices=("false", "true", *VIEWS),
     )
     fixed_frame: str = setting("", "The frame that RViz draws in; empty for the view's own.")
 

@@ -1,30 +1,25 @@
 """The processes that a vehicle needs. The launch files and `run` start the same ones."""
 
-import atexit
 import dataclasses
 import json
-import shutil
-import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import yaml
-
 from neuro_perception.errors import InputError
-from neuro_perception.files import shared_file
 from neuro_perception.nodes.config import ROS_NAME
+from neuro_perception.nodes.rviz_view import SHOWN_TOPICS, rviz_path
 from neuro_perception.offload.completer import BACKEND
 from neuro_perception.vehicle.config import NONE, VehicleConfig
 from neuro_perception.vehicle.description import Mount, Vehicle, depth_cameras, event_cameras
 
-RVIZ = "rviz2"
+VIEWER, RVIZ = "viewer", "rviz2"
 RESPAWN_DELAY_S = 1.0
 _DEPTH_FEED = "depth/image", "depth/camera_info"
 
 
 class Process(NamedTuple):
-    """`executable` is one of this package's, or RViz."""
+    """`executable` is one of this package's."""
 
     executable: str
     namespace: str
@@ -51,7 +46,7 @@ def plan(vehicle: Vehicle) -> list[Process]:
         arguments = _ros_arguments(namespace, {}, values)
         processes.append(Process("bag_player", namespace, arguments, False, ends_all=True))
     if config.rviz != "false":
-        processes.append(_rviz(config, depth, events))
+        processes.append(_viewer(config, depth, events))
     return processes
 
 
@@ -91,39 +86,18 @@ def _events(vehicle: Vehicle, mount: Mount, depth: Mount | None) -> Process:
     return _process(config, "event_pipeline", mount.namespace, topics, values)
 
 
-def _rviz(config: VehicleConfig, depth: list[Mount], events: list[Mount]) -> Process:
+def _viewer(config: VehicleConfig, depth: list[Mount], events: list[Mount]) -> Process:
     """It shows the first camera of each kind."""
-    if not shutil.which(RVIZ):
-        raise InputError(f"rviz is asked for, but {RVIZ} is not installed")
-    view = config.rviz if config.rviz != "true" else "all" if depth else "motion"
-    topics = {"points": (*config.topics("points"), "points")[0] if depth else NONE}
-    for name in ("coloured", "confidence", "overlay", "points", "obstacles", "scan"):
-        topics[f"depth/{name}"] = _within(next(iter(depth), None), f"depth/{name}")
-    for name in ("events/annotated", "gesture/saliency", "gesture/marker", "motion/markers"):
-        topics[name] = _within(next(iter(events), None), name)
-    off = {name for name, topic in topics.items() if topic == NONE}
-    topics = {name: topic for name, topic in topics.items() if name not in off}
-    own = ["-d", str(_view_without(shared_file(f"config/rviz/{view}.rviz"), off))]
-    own += ["-f", config.fixed_frame] if config.fixed_frame else []
+    rviz_path()
+    topics = {
+        name: _within(next(iter(depth if name.startswith("depth/") else events), None), name)
+        for name in SHOWN_TOPICS
+    }
+    values = {"view": "all" if config.rviz == "true" else config.rviz}
+    values |= {"fixed_frame": config.fixed_frame} if config.fixed_frame else {}
     if config.topics("tf") == [NONE]:  # RViz always listens to TF.
         config = dataclasses.replace(config, tf=VehicleConfig.tf)
-    process = _process(config, RVIZ, config.resolved(""), topics, {})
-    return process._replace(arguments=own + process.arguments, respawns=False)
-
-
-def _view_without(path: Path, topics: set[str]) -> Path:
-    """The view, or a copy without these topics' displays that lasts as long as this process."""
-    view = yaml.safe_load(path.read_bytes())
-    displays = view["Visualization Manager"]["Displays"]
-    kept = [each for each in displays if each.get("Topic", {}).get("Value") not in topics]
-    if kept == displays:
-        return path
-    displays[:] = kept
-    folder = tempfile.mkdtemp(prefix="neuro-perception-")
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    copy = Path(folder, path.name)
-    copy.write_text(yaml.safe_dump(view, sort_keys=False))
-    return copy
+    return _process(config, VIEWER, config.resolved(""), topics, values)._replace(respawns=False)
 
 
 def _within(mount: Mount | None, name: str) -> str:

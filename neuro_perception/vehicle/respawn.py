@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from neuro_perception.nodes.config import node_command
 from neuro_perception.runtime.processes import end_with_parent
-from neuro_perception.vehicle.plan import RESPAWN_DELAY_S, RVIZ, Process
+from neuro_perception.vehicle.plan import RESPAWN_DELAY_S, VIEWER, Process
 
 _POLL_S = 0.1
 _MAX_DELAY_S = 10.0  # The delay doubles for a node that does not live this long.
@@ -24,8 +24,7 @@ class _Kept:
     delay_s: float = RESPAWN_DELAY_S / 2
 
     def start(self) -> None:
-        name = self.process.executable
-        command = [*((name,) if name == RVIZ else node_command(name)), *self.process.arguments]
+        command = [*node_command(self.process.executable), *self.process.arguments]
         # In a session of its own, so that Ctrl-C does not catch it in the middle of its imports.
         self.running = subprocess.Popen(
             command, stdin=subprocess.DEVNULL, start_new_session=True, preexec_fn=end_with_parent
@@ -46,7 +45,7 @@ def keep_running(processes: Sequence[Process], tell: Callable[[str], None]) -> i
             signal.signal(number, lambda number, _: signals.append(number))
     kept, has_failed = [_Kept(process) for process in processes], False
     try:
-        while not signals and any(each.process.executable != RVIZ for each in kept):
+        while not signals and any(each.process.executable != VIEWER for each in kept):
             for each in list(kept):
                 if not each.running:
                     if time.monotonic() >= each.start_at:
@@ -60,7 +59,7 @@ def keep_running(processes: Sequence[Process], tell: Callable[[str], None]) -> i
                         tell(f"{ended}; starting it again in {each.delay_s:.0f} s")
                     else:
                         kept.remove(each)
-                        has_failed |= status != 0 and each.process.executable != RVIZ
+                        has_failed |= status != 0 and each.process.executable != VIEWER
                         tell(ended)
             time.sleep(_POLL_S)
         return int(has_failed)

@@ -11,7 +11,13 @@ from neuro_perception.messages.fields import stamp_ns
 from neuro_perception.nodes.common.inbox import knows_rclpy
 from neuro_perception.simulation.street import Street
 
-OUTPUTS = {"image": Image, "camera_info": CameraInfo, "confidence": Image, "points": PointCloud2}
+OUTPUTS = {
+    "image": Image,
+    "camera_info": CameraInfo,
+    "confidence": Image,
+    "points": PointCloud2,
+    "sweep": PointCloud2,
+}
 
 
 class Vehicle(Harness):

@@ -67,7 +67,7 @@ def test_a_livox_gives_what_its_replay_gives_and_outlives_its_companions(vehicle
         builder.sweep(start, "livox_ros_driver2").odometry(start + 0.2, start + 1.2)
         steps.append(len(builder.image(start + 0.2).records))
     player = Player(vehicle, builder)
-    vehicle.listen("image", "points")
+    vehicle.listen("image", "points", "sweep")
     player.connect()
     for start, count in enumerate(np.diff([0, *steps])):
         player.play(count)
@@ -85,6 +85,8 @@ def test_a_livox_gives_what_its_replay_gives_and_outlives_its_companions(vehicle
     cloud = vehicle.output(stamp_at(2.2), "points")
     assert (cloud.fields[4].name, cloud.fields[4].offset, cloud.point_step) == ("rgb", 16, 20)
     assert set(np.frombuffer(cloud.data, "<u4")[4::5].tolist()) == {22 << 16 | 100 << 8 | 200}
+    first, joined = (vehicle.output(stamp_at(time), "sweep").width for time in (0.2, 2.2))
+    assert joined > 2 * first > 0  # As a PointCloud2, which RViz can draw.
 
     builder.image(9, np.zeros((48, 64), "f4"), "32FC1").sweep(9, "livox_ros_driver2")
     player.play()

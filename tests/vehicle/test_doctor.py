@@ -164,6 +164,7 @@ def test_a_lidar_that_hangs_upside_down_gets_a_level_frame_for_obstacles(doctor,
     doctor(bags.write_bag(tmp_path / "a.mcap", *streams))
     values = Vehicle(tmp_path / "vehicle.yaml").values("depth_completion", "/")
     assert (values["obstacle_frame"], values["obstacle_band"]) == ("base_link", (-2.5, 1.5))
+    assert Vehicle(tmp_path / "vehicle.yaml").config.fixed_frame == "base_link"
 
 
 def test_the_event_camera_needs_a_static_mounting(doctor, tmp_path):

@@ -4,7 +4,6 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-import yaml
 
 from neuro_perception import InputError
 from neuro_perception.nodes.config import WorkerConfig
@@ -195,21 +194,6 @@ def test_the_manual_lists_every_argument():
         f"| `{name}` | `{json.dumps(each.default)}` | {each.description} |"
         for name, (_, each) in ARGUMENTS.items()
     ]
-
-
-@pytest.mark.parametrize(
-    ("off", "shown"),
-    [("events", {"points", "depth"}), ("points", {"events", "gesture", "motion"})],
-)
-def test_rviz_has_no_display_for_a_sense_that_is_off(monkeypatch, off, shown):
-    monkeypatch.setattr("shutil.which", lambda name: name)
-    found = set()
-    for view in VehicleConfig.describe()["rviz"].choices[1:]:
-        arguments = plan(Vehicle(None, {off: "none", "rviz": view}))[-1].arguments
-        displays = yaml.safe_load(Path(arguments[1]).read_text())["Visualization Manager"]
-        found |= {each["Topic"]["Value"] for each in displays["Displays"] if "Topic" in each}
-        assert not any(word.endswith("none") for word in arguments)
-    assert {topic.partition("/")[0] for topic in found} == shown
 
 
 def test_overrides_of_the_quality_of_service_reach_the_node_or_are_refused(tmp_path):

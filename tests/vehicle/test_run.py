@@ -70,7 +70,6 @@ def listen_as_rviz(harness):
             reliability=ReliabilityPolicy[reliability.upper().replace(" ", "_")],
             durability=DurabilityPolicy[durability.upper().replace(" ", "_")],
         )
-        topic = bags.POINTS if topic == "points" else topic
         harness.node.create_subscription(TYPES[kind], topic, heard[key].append, qos)
     return heard, views
 
@@ -91,7 +90,7 @@ def test_the_live_nodes_give_what_replay_does_and_what_rviz_shows(harness, run, 
     arguments = robot[0], "--config", tmp_path / "vehicle.yaml", "--out", tmp_path, "--samples", 1
     assert main(["replay", *map(str, arguments), "--record", "all"]) == 0
     replayed = read_outputs(tmp_path)
-    for topic in ("depth/image", "depth/coloured", "depth/obstacles"):
+    for topic in ("depth/image", "depth/coloured", "depth/sweep", "depth/obstacles"):
         right = {stamp_ns(each.header.stamp): each.data.tobytes() for each in replayed[f"/{topic}"]}
         assert len(live[topic]) > 15  # A busy machine may skip some.
         assert all(
