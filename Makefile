@@ -42,7 +42,7 @@ runners: test-tools
 
 setup: $(VENV)/.base-installed native
 
-setup-test: test-tools setup $(VENV)/.test-installed
+setup-test: test-tools setup $(VENV)/.test-installed $(VENV)/.oldest-installed
 
 native: $(LIBRARY)
 
@@ -69,6 +69,10 @@ $(VENV)/.test-installed: $(VENV)/.base-installed requirements/test.txt scripts/p
 ifndef ROS_DISTRO
 	$(BIN)/python scripts/prepare_ros_wheels.py dvs_msgs livox_ros_driver2 vision_msgs
 endif
+	@touch $@
+
+$(VENV)/.oldest-installed: $(VENV)/.test-installed scripts/prepare_oldest.py
+	$(BIN)/python scripts/prepare_oldest.py $(VENV)/oldest
 	@touch $@
 
 # install replaces the file, where cp would rewrite it under a running process.

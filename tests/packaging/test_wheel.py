@@ -9,6 +9,7 @@ import xml.etree.ElementTree as ElementTree
 from pathlib import Path
 
 import pytest
+from commands import run
 from packaging.requirements import Requirement
 
 from neuro_perception import __version__
@@ -28,12 +29,6 @@ print(json.dumps({
     "config": str(shared_folder("config")),
 }))
 """
-
-
-def run(*command, cwd):
-    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, timeout=600)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
 
 
 @pytest.fixture(scope="module")
