@@ -89,7 +89,9 @@ class DepthCompleter:
         """Plan the kernels for this camera now, so that its first sweep is as quick as the rest."""
         with self._lock:
             view = self._view_of(camera)
-            self._runner.workspace((view.camera.height, view.camera.width))
+            size, gaps = (view.camera.height, view.camera.width), view.gaps(self._runner.version)
+            # A blank image touches the memory, whose page faults would double that sweep's time.
+            self._runner.workspace(size).densify(np.zeros(size, np.float32), _NO_PARALLAX, gaps)
 
     def complete(
         self,
