@@ -211,11 +211,18 @@ static void follow(np_focus *f) {
   }
 }
 
-// The index of a pixel's first channel in the crop, or -1.
+NP_INLINE float crop_place(float offset, float scale) { return offset * scale + NP_CROP / 2; }
+
+// With no branch, as events come in no order.
+NP_INLINE int is_in_crop(const np_focus *f, float scale, int x, int y) {
+  const float u = crop_place(x - f->x, scale), v = crop_place(y - f->y, scale);
+  return (lesser(u, v) >= 0) & (greater(u, v) < NP_CROP);
+}
+
+// The index of the first channel of a pixel in the crop.
 NP_INLINE int voxel_of(const np_focus *f, float scale, int x, int y) {
-  const float u = (x - f->x) * scale + NP_CROP / 2, v = (y - f->y) * scale + NP_CROP / 2;
-  const int is_inside = u >= 0 && u < NP_CROP && v >= 0 && v < NP_CROP;
-  return is_inside ? ((int)v * NP_CROP + (int)u) * NP_CROP_CHANNELS : -1;
+  const int u = (int)crop_place(x - f->x, scale), v = (int)crop_place(y - f->y, scale);
+  return (v * NP_CROP + u) * NP_CROP_CHANNELS;
 }
 
 NP_INLINE int64_t add_spike(np_focus *f, int voxel, uint32_t *indices, int64_t found) {
@@ -224,11 +231,8 @@ NP_INLINE int64_t add_spike(np_focus *f, int voxel, uint32_t *indices, int64_t f
   return found;
 }
 
-// An event's salience, if it is on that side of the crop's edge.
-NP_INLINE float salience(const np_focus *f, float scale, const np_event e, int inside) {
-  const int counts =
-      e.x < f->width && e.y < f->height && (voxel_of(f, scale, e.x, e.y) >= 0) == inside;
-  return counts ? f->share[f->row_of[e.y] + f->column_of[e.x]] : 0;
+NP_INLINE float salience(const np_focus *f, const np_event e) {
+  return e.x < f->width && e.y < f->height ? f->share[f->row_of[e.y] + f->column_of[e.x]] : 0;
 }
 
 // Keeps `rate` of the salient events, evenly, and adds the echoes.
@@ -240,7 +244,7 @@ static int64_t crop(np_focus *f, const np_event *events, int64_t count, float ra
   int64_t found = 0;
   for (int64_t i = 0; i < count && kept->count < SPIKES + 2; i++) {
     const np_event e = events[i];
-    if ((f->owed += rate * salience(f, scale, e, 1)) < 1) continue;
+    if ((f->owed += rate * salience(f, e) * is_in_crop(f, scale, e.x, e.y)) < 1) continue;
     f->owed = lesser(f->owed - 1, 0.999f);
     found = add_spike(f, voxel_of(f, scale, e.x, e.y) + (e.on & 1), indices, found);
     kept->x[kept->count] = e.x, kept->y[kept->count++] = e.y;
@@ -249,8 +253,8 @@ static int64_t crop(np_focus *f, const np_event *events, int64_t count, float ra
     const np_echo *old = f->echoes + (uint64_t)(f->window - ECHO_AGES[echo]) % MEMORY;
     if (old->window != f->window - ECHO_AGES[echo]) continue;
     for (int i = echo % ECHO_THINNING; i < old->count; i += ECHO_THINNING) {
-      const int voxel = voxel_of(f, scale, old->x[i], old->y[i]);
-      if (voxel >= 0) found = add_spike(f, voxel + 2 + echo, indices, found);
+      if (!is_in_crop(f, scale, old->x[i], old->y[i])) continue;
+      found = add_spike(f, voxel_of(f, scale, old->x[i], old->y[i]) + 2 + echo, indices, found);
     }
   }
   return found;
@@ -267,7 +271,7 @@ static int64_t add_surround(np_focus *f, const np_event *events, int64_t count, 
   const float scale = NP_CROP / f->side;
   for (int64_t i = 0; i < count; i++) {
     const np_event e = events[i];
-    if ((f->owed_around += rate * salience(f, scale, e, 0)) < 1) continue;
+    if ((f->owed_around += rate * salience(f, e) * !is_in_crop(f, scale, e.x, e.y)) < 1) continue;
     f->owed_around = lesser(f->owed_around - 1, 0.999f);
     const int x = surround_place((e.x - f->x) * scale / SURROUND_ZOOM);
     const int y = surround_place((e.y - f->y) * scale / SURROUND_ZOOM);
@@ -300,7 +304,7 @@ static int64_t add_path(np_focus *f, uint32_t *indices, int64_t found) {
 }
 
 int64_t np_focus_step(np_focus *f, int64_t window, const np_event *events, int64_t count,
-                      uint32_t *indices, uint8_t *counts) {
+                      int32_t stride, uint32_t *indices, uint8_t *counts) {
   f->report->energy = 0;
   if (count < MIN_EVENTS) return 0;
   if (window != f->window + 1) skip_windows(f, window - f->window - 1);
@@ -308,23 +312,26 @@ int64_t np_focus_step(np_focus *f, int64_t window, const np_event *events, int64
   memset(f->now, 0, sizeof f->now);
   for (int64_t i = 0; i < count; i++) {
     const np_event e = events[i];
-    if (e.x < f->width && e.y < f->height) f->now[f->row_of[e.y] + f->column_of[e.x]]++;
+    if (e.x < f->width && e.y < f->height) f->now[f->row_of[e.y] + f->column_of[e.x]] += stride;
   }
   weigh_cells(f);
   follow(f);
   const float scale = NP_CROP / f->side;
   float energy = 0, around = 0;
   for (int64_t i = 0; i < count; i++) {
-    energy += salience(f, scale, events[i], 1), around += salience(f, scale, events[i], 0);
+    const np_event e = events[i];
+    const float share = salience(f, e), inside = share * is_in_crop(f, scale, e.x, e.y);
+    energy += inside, around += share - inside;
   }
+  energy *= stride, around *= stride;
   f->peak_energy = greater(flushed(KEEP_PEAK * f->peak_energy), energy);
   f->report->x = f->x, f->report->y = f->y, f->report->side = f->side, f->report->energy = energy;
   if (energy < MIN_ENERGY) return 0;
   const float rate = lesser(1, SPIKES / f->peak_energy);
-  int64_t found = crop(f, events, count, rate, indices);
+  int64_t found = crop(f, events, count, stride * rate, indices);
   if (around > 0) {
     const float thinner = lesser(rate / SURROUND_ZOOM, SURROUND_SPIKES / around);
-    found = add_surround(f, events, count, thinner, indices, found);
+    found = add_surround(f, events, count, stride * thinner, indices, found);
   }
   if (found) found = add_path(f, indices, found);
   for (int64_t i = 0; i < found; i++) counts[i] = f->voxels[indices[i]], f->voxels[indices[i]] = 0;

@@ -20,8 +20,9 @@ NP_API np_focus *np_focus_create(int32_t width, int32_t height, np_focus_report 
 NP_API void np_focus_destroy(np_focus *focus);
 // Takes the events of window number `window`, and updates the report. Writes the voxels of the
 // crop, as indices into rows x columns x channels, and as counts. Returns their number.
+// Each event stands for `stride` of them.
 NP_API int64_t np_focus_step(np_focus *focus, int64_t window, const np_event *events, int64_t count,
-                             uint32_t *indices, uint8_t *counts);
+                             int32_t stride, uint32_t *indices, uint8_t *counts);
 // The crop follows only what lies within these pixels.
 NP_API void np_focus_confine(np_focus *focus, float left, float top, float right, float bottom);
 NP_API void np_focus_saliency(const np_focus *focus, float *map);

@@ -17,6 +17,7 @@ enum {
   HOT_SUPPORT = 3,
   PIXELS_PER_EVENT = 4096,  // of reviewing, at the most: time that leaps must not stall the filter
   HISTOGRAM = 1024,
+  RUN = 32,  // events
 };
 static const double DECAY = 0.875;
 // The half-life is the time in which a background pixel has this many events.
@@ -224,62 +225,98 @@ NP_INLINE int is_refractory(uint32_t *until_us, int64_t now_us, uint32_t period_
   return 0;
 }
 
-NP_INLINE np_tile *tile_of(const np_noise *f, const np_event e) {
-  return &f->tiles[(e.y >> TILE_SHIFT) * f->tiles_across + (e.x >> TILE_SHIFT)][e.on & 1];
+// Where the filter keeps what it knows of an event's surroundings.
+typedef struct {
+  np_tile *tile;
+  uint16_t *activity;
+  float *corner;  // the first of 3x3 cells
+} np_place;
+
+NP_INLINE np_place place_of(const np_noise *f, const np_event e) {
+  const int64_t x = e.x, y = e.y;
+  return (np_place){&f->tiles[(y >> TILE_SHIFT) * f->tiles_across + (x >> TILE_SHIFT)][e.on & 1],
+                    f->activity + (y + 1) * f->pitch + x + 1,
+                    f->cells + (y >> 1) * f->cell_pitch + (x >> 1)};
 }
 
-NP_INLINE void fetch_early(const np_noise *f, const np_event e) {
-  if (e.x >= f->settings.width || e.y >= f->settings.height) return;
-  __builtin_prefetch(f->activity + (e.y + 1) * f->pitch + e.x + 1);
-  const float *cell = f->cells + e.y / 2 * f->cell_pitch + e.x / 2 + 1;
-  for (int row = 0; row < 3; row++) __builtin_prefetch(cell + row * f->cell_pitch);
+NP_INLINE int is_on_sensor(const np_noise *f, const np_event e) {
+  return e.x < f->settings.width && e.y < f->settings.height;
+}
+
+// Counts an event in, and tells whether it passes.
+NP_INLINE int passes(const np_noise *f, np_noise_report *report, const np_event e, np_place at,
+                     int is_stale) {
+  const uint16_t held = *at.activity;
+  *at.activity = held + ((held & ~HOT) < HOT - 1);
+  const uint32_t rest_us = f->settings.refractory_us;
+  if (rest_us && is_refractory(f->resting_until + (at.activity - f->activity), e.t, rest_us)) {
+    report->refractory++;
+    return 0;
+  }
+  if (is_stale) {  // So quiet that a review is overdue.
+    report->unsupported += f->settings.min_support > 0;
+    return f->settings.min_support == 0;
+  }
+  const uint32_t rested_us = (uint32_t)e.t - at.tile->last_us;
+  const float brief = at.tile->brief * left_after(rested_us, BRIEF_HALF_LIFE_US);
+  const float lasting = at.tile->lasting * left_after(rested_us, LASTING_HALF_LIFE_US);
+  const float weight = weight_at(f, e.t);
+  const float lacking = f->bar - brief - (lasting < f->most_lasting ? lasting : f->most_lasting);
+  if (held >= HOT) {  // It supports nobody, and passes only in the thick of real motion.
+    const float needed = lacking > HOT_SUPPORT ? lacking : HOT_SUPPORT;
+    const int supported = support_at(at.corner, f->cell_pitch, e) >= needed * weight;
+    report->hot += !supported;
+    return supported;
+  }
+  *at.tile = (np_tile){brief + BRIEF_SUPPORT, lasting + LASTING_SUPPORT, at.tile->activity + 1,
+                       (uint32_t)e.t};
+  // In a flood the tile is mostly enough, which spares reading the cells.
+  const int supported = lacking <= 0 || support_at(at.corner, f->cell_pitch, e) >= lacking * weight;
+  at.corner[f->cell_pitch + 1] += weight;
+  report->unsupported += !supported;
+  return supported;
+}
+
+// Filters the events from `*next` up to the first that is off the sensor or may be due a review.
+// It asks for all their memory first, so that the waits for it overlap.
+static int64_t filter_run(np_noise *restrict f, np_event *restrict events, int64_t *next,
+                          int64_t end, int64_t kept) {
+  np_place places[RUN];
+  const np_event *run = events + *next;
+  const int64_t stale_us = f->reviewed_us + f->stale_after_us;
+  const int64_t until_us = stale_us < f->next_review_us ? stale_us : f->next_review_us;
+  const int64_t longest = end - *next < RUN ? end - *next : RUN;
+  int64_t count = 0;
+  do {
+    const np_place at = places[count] = place_of(f, run[count]);
+    __builtin_prefetch(at.tile), __builtin_prefetch(at.activity);
+    __builtin_prefetch(at.corner + f->cell_pitch + 1);
+  } while (++count < longest && is_on_sensor(f, run[count]) && run[count].t < until_us &&
+           run[count].t >= run[count - 1].t);
+  const int is_stale = run->t >= stale_us;
+  f->last_us = run[count - 1].t, f->unreviewed_events += count, *next += count;
+  np_noise_report report = f->report;
+  for (int64_t i = 0; i < count; i++) {
+    const int is_kept = passes(f, &report, run[i], places[i], is_stale);
+    memmove(events + kept, run + i, sizeof *run);
+    kept += is_kept;
+  }
+  f->report = report;
+  return kept;
 }
 
 int64_t np_noise_filter(np_noise *f, np_event *events, int64_t count) {
-  const np_noise_settings s = f->settings;
-  const int64_t quota = f->pixels / PIXELS_PER_EVENT, cell_pitch = f->cell_pitch;
+  const int64_t quota = f->pixels / PIXELS_PER_EVENT;
   int64_t kept = 0;
-  for (int64_t i = 0; i < count; i++) {
-    const np_event e = events[i];
-    if (i + AHEAD < count) fetch_early(f, events[i + AHEAD]);
-    if (e.x >= s.width || e.y >= s.height) continue;
-    const int due = e.t >= f->next_review_us || e.t < f->last_us;
-    if ((due && f->unreviewed_events >= quota) || !f->started) review(f, e.t);
-    f->last_us = e.t;
-    f->unreviewed_events++;
-
-    const int64_t pixel = (e.y + 1) * f->pitch + e.x + 1;
-    const uint16_t held = f->activity[pixel];
-    f->activity[pixel] = held + ((held & ~HOT) < HOT - 1);
-    if (s.refractory_us && is_refractory(&f->resting_until[pixel], e.t, s.refractory_us)) {
-      f->report.refractory++;
+  for (int64_t next = 0; next < count;) {
+    const np_event e = events[next];
+    if (!is_on_sensor(f, e)) {
+      next++;
       continue;
     }
-    if (e.t - f->reviewed_us >= f->stale_after_us) {  // So quiet that a review is overdue.
-      events[kept] = e;
-      kept += s.min_support == 0;
-      f->report.unsupported += s.min_support > 0;
-      continue;
-    }
-    float *corner = f->cells + e.y / 2 * cell_pitch + e.x / 2;
-    np_tile *tile = tile_of(f, e);
-    const uint32_t rested_us = (uint32_t)e.t - tile->last_us;
-    const float brief = tile->brief * left_after(rested_us, BRIEF_HALF_LIFE_US);
-    const float lasting = tile->lasting * left_after(rested_us, LASTING_HALF_LIFE_US);
-    const float weight = weight_at(f, e.t), support = support_at(corner, cell_pitch, e);
-    const float faint = lasting < f->most_lasting ? lasting : f->most_lasting;
-    int supported = support >= (f->bar - brief - faint) * weight;
-    if (held >= HOT) {  // It supports nobody, and passes only in the thick of real motion.
-      supported &= support >= HOT_SUPPORT * weight;
-      f->report.hot += !supported;
-    } else {
-      *tile = (np_tile){brief + BRIEF_SUPPORT, lasting + LASTING_SUPPORT, tile->activity + 1,
-                        (uint32_t)e.t};
-      corner[cell_pitch + 1] += weight;
-      f->report.unsupported += !supported;
-    }
-    events[kept] = e;
-    kept += supported;
+    const int is_due = e.t >= f->next_review_us || e.t < f->last_us;
+    if ((is_due && f->unreviewed_events >= quota) || !f->started) review(f, e.t);
+    kept = filter_run(f, events, &next, count, kept);
   }
   return kept;
 }

@@ -8,6 +8,10 @@ int64_t np_order_events(np_timeline *timeline, np_event *events, int64_t count, 
   int64_t i = 0;
   for (int64_t searched = 0; i < count; i++) {
     int64_t t = events[i].t + line.offset;
+    if (__builtin_expect((uint64_t)(t - line.last) <= (uint64_t)line.tolerance, 1)) {
+      events[i].t = line.last = t;
+      continue;
+    }
     if (t > line.last + line.tolerance || t < line.last - line.tolerance) {
       // A leap. If time comes back to where it was, the events in between are strays.
       const int64_t end = i + EXCURSION < count ? i + EXCURSION : count;

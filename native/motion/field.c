@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 enum {
-  MAX_EVENTS = 60000,  // in a step; more are thinned evenly
   TILE_SPIKES = 250,
   MIN_TILE_SPIKES = 5,
   MIN_POPULATION_SPIKES = 3,
@@ -85,7 +84,6 @@ static void turn(const np_ego *ego, float *restrict xs, float *restrict ys, cons
 static void gather(const np_motion *m, const np_ego *ego, int64_t start_us, const np_event *events,
                    int64_t count, uint8_t *seen, np_frame_spikes *out) {
   enum { RUN = 256 };
-  const int64_t stride = count / MAX_EVENTS + 1;
   const float scale = 1.0f / m->shrink, middle = 0.5f * (m->shrink - 1);
   memset(seen, 0, 2 * m->plane);
   out->count = out->novel = 0;
@@ -93,7 +91,7 @@ static void gather(const np_motion *m, const np_ego *ego, int64_t start_us, cons
     float xs[RUN], ys[RUN], shares[RUN];
     uint8_t on[RUN];
     int held = 0;
-    for (; held < RUN && next < count; held++, next += stride) {
+    for (; held < RUN && next < count; held++, next++) {
       const np_event e = events[next];
       xs[held] = (e.x - middle) * scale, ys[held] = (e.y - middle) * scale, on[held] = e.on & 1;
       shares[held] = 1 - (float)(e.t - start_us) * (1.0f / WINDOW_US);

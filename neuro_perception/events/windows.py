@@ -1,6 +1,8 @@
 """Cuts a stream of events into the 10 ms windows that the spiking networks step on."""
 
+import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from neuro_perception.events.voxels import WINDOW_US
 from neuro_perception.sensors.events import Events, copy_events, first_at, join_events
@@ -18,14 +20,27 @@ def by_window(events: Events) -> Iterator[tuple[int, Events]]:
         events = events[count:]
 
 
-class Windows:
-    """Windows are numbered from time 0. Empty ones are not given, and none is given twice."""
+class Window(NamedTuple):
+    """Numbered from time 0."""
 
-    def __init__(self) -> None:
-        self._number = self._closed = 0
+    number: int
+    events: Events
+    stride: int  # Each of them stands for so many.
+
+
+class Windows:
+    """Empty windows are not given, and none is given twice.
+
+    Of one with over `most` events, every second is kept, or every fourth, and so on.
+    """
+
+    def __init__(self, most: float = math.inf) -> None:
+        self.most = most
+        self._number = self._closed = self._count = 0
+        self._stride = 1
         self._parts: list[Events] = []
 
-    def add(self, events: Events) -> Iterator[tuple[int, Events]]:
+    def add(self, events: Events) -> Iterator[Window]:
         """Take events whose times never fall, and give the windows that they close."""
         while len(events):
             number = int(events["t"][0]) // WINDOW_US
@@ -36,19 +51,27 @@ class Windows:
             if number != self._number:
                 yield from self.flush()
             count = max(first_at(events, (number + 1) * WINDOW_US), 1)
-            part, events = events[:count], events[count:]
-            # The last part waits for the next call, by when the caller may have reused its array.
             self._number = number
-            self._parts.append(part if len(events) else copy_events(part))
+            self._keep(events[:count])
+            events = events[count:]
 
-    def flush(self) -> Iterator[tuple[int, Events]]:
+    def _keep(self, events: Events) -> None:
+        """Copies them, as the caller may reuse its array."""
+        before, self._count = self._count, self._count + len(events)
+        while self._count > self.most * self._stride:
+            self._stride *= 2
+            self._parts = [join_events(self._parts)[::2]] if self._parts else []
+        self._parts.append(copy_events(events[-before % self._stride :: self._stride]))
+
+    def flush(self) -> Iterator[Window]:
         """Close the open window."""
         if self._parts:
-            parts, self._parts = self._parts, []
+            window = Window(self._number, join_events(self._parts), self._stride)
+            self._parts, self._count, self._stride = [], 0, 1
             self._closed = max(self._closed, self._number + 1)
-            yield self._number, join_events(parts)
+            yield window
 
-    def close_before(self, number: int) -> Iterator[tuple[int, Events]]:
+    def close_before(self, number: int) -> Iterator[Window]:
         """Close every window before that one."""
         self._closed = max(self._closed, number)
         if self._number < number:

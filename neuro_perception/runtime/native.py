@@ -56,7 +56,7 @@ _PROTOTYPES: dict[str, tuple[Any, list[Any]]] = {
     "np_focus_confine": (None, [c_void_p, *[c_float] * 4]),
     "np_focus_create": (c_void_p, [c_int32, c_int32, c_void_p]),
     "np_focus_destroy": (None, [c_void_p]),
-    "np_focus_step": (c_int64, [c_void_p, c_int64, c_void_p, c_int64, c_void_p, c_void_p]),
+    "np_focus_step": (c_int64, [c_void_p, c_int64, c_void_p, c_int64, c_int32, *[c_void_p] * 2]),
     "np_focus_saliency": (None, [c_void_p] * 2),
     "np_spiking_step": (None, [*[c_void_p] * 3, c_int64, c_void_p, c_void_p, c_int64, c_void_p]),
     "np_lif_forward": (None, [c_void_p] * 6),

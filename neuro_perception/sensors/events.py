@@ -85,16 +85,19 @@ def checked_events(events: Any, size: Size) -> Events:
     return copy
 
 
+_WORD = np.complex128  # As long as an event.
+
+
 def copy_events(events: Events) -> Events:
     """As plain words, for the same reason as `join_events`."""
-    return events.view(np.int64).copy().view(EVENT)
+    return events.view(_WORD).copy().view(EVENT)
 
 
 def join_events(parts: list[Events]) -> Events:
     """One array of them all. Numpy copies plain words far faster than named fields."""
     if len(parts) == 1:
         return parts[0]
-    return np.concatenate([np.empty(0, np.int64), *(p.view(np.int64) for p in parts)]).view(EVENT)
+    return np.concatenate([np.empty(0, _WORD), *(p.view(_WORD) for p in parts)]).view(EVENT)
 
 
 def join_batches(batches: list[EventBatch]) -> list[EventBatch]:
@@ -109,6 +112,9 @@ def join_batches(batches: list[EventBatch]) -> list[EventBatch]:
             runs[-1][1].append(batch.events)
             last_us = times[-1]
     return [EventBatch(join_events(parts), size) for size, parts in runs]
+
+
+PORTION = 1 << 15  # Events. A backlog is worked off in parts that stay in the cache.
 
 
 def in_portions(batches: Iterable[EventBatch], least: int) -> Iterator[EventBatch]:

@@ -46,6 +46,8 @@ def test_every_event_decoder_finds_the_same_number_of_events(capsys, monkeypatch
     assert main(["bench", "events", "--json", "--runs", "1"]) == 0
     result = json.loads(capsys.readouterr().out)
     assert [row["count"] for row in result["decoders"]] == [result["events"]] * 5
+    assert result["events"] / 2 < result["pipeline"]["count"] < result["events"]
+    assert all(stage["ms"] > 0 for stage in result["stages"])
     assert main(["bench", "events", "--runs", "1"]) == 0
     assert "faery, file" in capsys.readouterr().out
 

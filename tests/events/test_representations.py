@@ -7,8 +7,9 @@ from event_examples import SIZE, events_of, scene
 
 from neuro_perception.events.images import TimeSurface, event_frame
 from neuro_perception.events.voxels import Voxeliser
+from neuro_perception.events.windows import Windows
 from neuro_perception.nodes.events.sources import Pacer
-from neuro_perception.sensors.events import EventBatch
+from neuro_perception.sensors.events import EVENT, EventBatch
 from neuro_perception.training.rendering import render_bilinear
 
 
@@ -26,6 +27,18 @@ def test_voxels_equal_a_dense_histogram(pieces):
         found.put(grid.indices, grid.counts)
         np.testing.assert_array_equal(found, expected.clip(max=255))
         assert len(grid.indices) == np.count_nonzero(expected)
+
+
+@pytest.mark.parametrize("pieces", [1, 7, 500])
+def test_a_full_window_is_thinned_evenly_however_it_comes(pieces):
+    events, windows = np.zeros(1100, EVENT), Windows(most=100)
+    events["x"], events["t"] = np.arange(1100), np.repeat([0, 10_000, 20_000], [799, 100, 201])
+    found = [each for part in np.array_split(events, pieces) for each in windows.add(part)]
+    assert [(w.stride, w.events["x"].tolist()) for w in (*found, *windows.flush())] == [
+        (8, [*range(0, 799, 8)]),
+        (1, [*range(799, 899)]),
+        (4, [*range(899, 1100, 4)]),
+    ]
 
 
 def test_frames_count_and_surfaces_fade():

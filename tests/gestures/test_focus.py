@@ -7,14 +7,14 @@ from neuro_perception.sensors.events import EVENT
 from neuro_perception.training.spiking.batches import with_bystander, with_earlier_path
 
 
-def after(focus, windows, *patches):
+def after(focus, windows, *patches, stride=1):
     """The last window's voxels. A patch is its centre, its side and its events in a window."""
     rng, voxels = np.random.default_rng(0), np.zeros(CROP_SHAPE)
     for window in windows:
         places = [centre + side * (rng.random((n, 2)) - 0.5) for centre, side, n in patches]
         events = np.zeros(sum(map(len, places)), EVENT)
         events["x"], events["y"] = rng.permutation(np.concatenate(places)).T
-        indices, counts = focus.step(window, events)
+        indices, counts = focus.step(window, events, stride)
     voxels.ravel()[indices] = counts
     return voxels
 
@@ -24,6 +24,13 @@ def test_the_crop_finds_a_patch_and_thins_it_whatever_its_gain():
         voxels = after(focus := Focus((346, 260)), range(30), ((250, 80), 24, events))
         assert np.hypot(focus.crop.x - 250, focus.crop.y - 80) < 4 and 32 <= focus.crop.side < 70
         assert 110 <= voxels[..., :2].sum() <= 122 and not voxels[..., SURROUND].any()
+
+
+def test_a_thinned_window_counts_for_all_that_it_stands_for():
+    for stride, least, most in ((1, 26, 32), (4, 110, 122)):
+        after(focus := Focus((346, 260)), range(30), ((250, 80), 24, 40_000))
+        voxels = after(focus, [30], ((250, 80), 24, 10_000), stride=stride)
+        assert least <= voxels[..., :2].sum() <= most
 
 
 def test_what_moves_outside_the_crop_is_drawn_small_on_its_side():

@@ -139,7 +139,7 @@ static void senses(int windows, int width, int height, int shrink) {
     if (i % NP_SLOW_STEPS == 0) np_motion_slow_step(slow, motion, ego, 10, blobs);
     const int64_t regions_found = np_motion_regions(motion, regions);
     give(regions, (regions_found < 0 ? 0 : regions_found) * sizeof *regions);
-    give(indices, np_focus_step(focus, window, found, count, indices, counts) * sizeof *indices);
+    give(indices, np_focus_step(focus, window, found, count, 1, indices, counts) * sizeof *indices);
     give(looms, np_motion_looming(motion, looms) * sizeof *looms);
   }
   np_focus_destroy(focus);

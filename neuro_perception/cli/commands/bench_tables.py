@@ -38,6 +38,10 @@ def _event_table(result: dict[str, Any]) -> list[str]:
         *_missing(result),
         "Pipeline",
         row(**result["pipeline"]),
+        *(
+            _row(stage["name"], stage["ms"], f"its memory traffic alone: {stage['limit_ms']:.2f} ms")
+            for stage in result["stages"]
+        ),
     ]
 
 

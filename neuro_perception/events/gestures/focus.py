@@ -16,6 +16,7 @@ SURROUND = 6
 PATH = 7  # Version 1 of the crop ends before this channel.
 _KEPT_CROPS = 128
 _HAND = 0.25  # How far what moves reaches from the crop's centre, in its sides.
+MOST_EVENTS = 16_384  # Of a window, are needed to draw its 120 spikes.
 
 
 def without_path(spikes: Spikes) -> int:
@@ -57,10 +58,10 @@ class Focus:
         self._indices, self._counts = np.empty(voxels, np.uint32), np.empty(voxels, np.uint8)
         self._outputs = self._indices.ctypes.data, self._counts.ctypes.data
 
-    def step(self, window: int, events: Events) -> Spikes:
+    def step(self, window: int, events: Events, stride: int = 1) -> Spikes:
         """The crop's voxels in one window. They last until the next call."""
-        start = address(events, EVENT, (len(events),))
-        found = library().np_focus_step(self._handle, window, start, len(events), *self._outputs)
+        given = address(events, EVENT, (len(events),)), len(events), stride
+        found = library().np_focus_step(self._handle, window, *given, *self._outputs)
         if found:
             crop = self.crop
             self._crops.append((window, crop.x, crop.y, crop.side, crop.energy))

@@ -9,16 +9,16 @@ from numpy.typing import NDArray
 
 from neuro_perception.errors import InputError
 from neuro_perception.events.gestures.commanding import Arming, check_known, parse_thresholds
-from neuro_perception.events.gestures.focus import Focus
+from neuro_perception.events.gestures.focus import MOST_EVENTS, Focus
 from neuro_perception.events.gestures.model import checked_label, load_gesture_model
 from neuro_perception.events.gestures.vote import Gesture, Vote
 from neuro_perception.events.voxels import WINDOW_US
-from neuro_perception.events.windows import Windows
+from neuro_perception.events.windows import Window, Windows
 from neuro_perception.runtime.cuda.device import GpuError
 from neuro_perception.runtime.cuda.spiking import CudaSpikingSession
 from neuro_perception.runtime.native import INSTRUCTION_SETS, Processor
 from neuro_perception.runtime.spiking.cpu import SpikingSession
-from neuro_perception.sensors.events import EventBatch, Events, Size
+from neuro_perception.sensors.events import EventBatch, Size
 from neuro_perception.settings import Settings, setting
 
 
@@ -74,7 +74,7 @@ class GestureRecogniser:
         self.vote = Vote(session, config.min_confidence, thresholds, self._admit, version)
         self.focus: Focus | None = None
         self.size: Size | None = None
-        self._windows = Windows()
+        self._windows = Windows(MOST_EVENTS if version > 1 else math.inf)
 
     @property
     def backend(self) -> str:
@@ -111,13 +111,13 @@ class GestureRecogniser:
         self._follow_arming(time_us // WINDOW_US)
         return found
 
-    def _step(self, windows: Iterable[tuple[int, Events]], hurry: bool) -> list[Gesture]:
+    def _step(self, windows: Iterable[Window], hurry: bool) -> list[Gesture]:
         found: list[Gesture] = []
-        for number, events in windows:
+        for number, events, stride in windows:
             assert self.focus is not None
             found += self.vote.advance(number)
             self._follow_arming(number)
-            found += self.vote.step(number, self.focus.step(number, events), hurry)
+            found += self.vote.step(number, self.focus.step(number, events, stride), hurry)
         return found
 
     def _follow_arming(self, window: int) -> None:

@@ -19,7 +19,7 @@ from neuro_perception.events.motion.looming import Looming
 from neuro_perception.events.motion.slow import Regions, SlowNeurons
 from neuro_perception.events.motion.tracks import Track, Tracker, joined
 from neuro_perception.events.voxels import WINDOW_US
-from neuro_perception.events.windows import Windows
+from neuro_perception.events.windows import Window, Windows
 from neuro_perception.sensors.camera import Camera
 from neuro_perception.sensors.events import EventBatch, Events, Size, join_events
 from neuro_perception.settings import Settings, setting
@@ -53,6 +53,7 @@ class MotionConfig(Settings):
 
 
 _MIN_EVENTS = 12  # In a window, or the scene is still.
+_MOST_EVENTS = 65_536  # Of a window, are used. A shrunken image gets more in each pixel, so fewer.
 _REST_STEPS = 16  # Of stillness, by when no object is shown any more.
 _SETTLING_STEPS = 6  # At a stream's start, until the noise filter and the veto know the background.
 
@@ -137,10 +138,11 @@ class MotionDetector:
         if self.size:
             self._field = Field(self.size, self._config.max_side)
             self._slow = SlowNeurons(self.size, self._config.max_side)
+            self._windows.most = _MOST_EVENTS / min(self._field.shrink, 4)
 
-    def _take(self, windows: Iterable[tuple[int, Events]], hurry: bool) -> list[Sighting]:
+    def _take(self, windows: Iterable[Window], hurry: bool) -> list[Sighting]:
         found: list[Sighting] = []
-        for window, events in windows:
+        for window, events, _ in windows:
             has_gone_back = window < self._window - _REST_STEPS
             found += self._restart() if has_gone_back else self._idle_until(window)
             if self._first_window is None:

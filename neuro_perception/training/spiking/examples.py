@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from neuro_perception.events.filter.config import IngestConfig
 from neuro_perception.events.filter.ingest import EventIngest
-from neuro_perception.events.gestures.focus import Focus
-from neuro_perception.events.windows import Windows
+from neuro_perception.events.gestures.focus import MOST_EVENTS, Focus
+from neuro_perception.events.windows import Window, Windows
 from neuro_perception.runtime.spiking.graph import NO_SPIKES, Spikes
-from neuro_perception.sensors.events import EventBatch, Events, Tally
+from neuro_perception.sensors.events import EventBatch, Tally
 
 UNKNOWN = -1, -1, -1
 
@@ -47,12 +47,13 @@ def cropped_steps(
     batches: Iterable[EventBatch], config: IngestConfig | None = None
 ) -> dict[int, Spikes]:
     """A camera's events through the filter and the crop, as deployed, by window number."""
-    ingest, windows, focus = EventIngest(config or IngestConfig(), Tally()), Windows(), None
+    ingest = EventIngest(config or IngestConfig(), Tally())
+    windows, focus = Windows(MOST_EVENTS), None
     steps: dict[int, Spikes] = {}
 
-    def crop(focus: Focus, closed: Iterable[tuple[int, Events]]) -> None:
-        for number, events in closed:
-            indices, counts = focus.step(number, events)
+    def crop(focus: Focus, closed: Iterable[Window]) -> None:
+        for number, events, stride in closed:
+            indices, counts = focus.step(number, events, stride)
             if len(indices):
                 steps[number] = indices.copy(), counts.copy()
 
