@@ -89,9 +89,10 @@ class DepthCompleter:
         """Plan the kernels for this camera now, so that its first sweep is as quick as the rest."""
         with self._lock:
             view = self._view_of(camera)
-            size, gaps = (view.camera.height, view.camera.width), view.gaps(self._runner.version)
-            # A blank image touches the memory, whose page faults would double that sweep's time.
-            self._runner.workspace(size).densify(np.zeros(size, np.float32), _NO_PARALLAX, gaps)
+            work = self._runner.workspace((view.camera.height, view.camera.width))
+            # An empty sweep touches the memory, whose page faults would double the first's time.
+            blank = work.stages.project(np.empty((0, 3), np.float32), view.projection(np.eye(4)))
+            work.densify(blank, _NO_PARALLAX, view.gaps(self._runner.version))
 
     def complete(
         self,
