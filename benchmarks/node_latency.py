@@ -4,6 +4,7 @@ import argparse
 import json
 import sys
 import time
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,14 +14,30 @@ from tqdm import trange
 
 from neuro_perception.demo.harness import Harness, cloud_message, private_ros, time_message
 from neuro_perception.messages.fields import stamp_ns
-from neuro_perception.simulation.street import Street
+from neuro_perception.sensors.camera import Camera
+from neuro_perception.simulation.street import CAMERA, Street
 
 PERIOD_S = 0.1
 WARM_UP_SWEEPS = 10
-TARGET_MS = 15.0
+TARGET_MS = 10.0
+OWN_FIGURES = "latency_ms_p50", "latency_ms_p99", "pipeline_ms_p99"
 
 
-def measure(harness: Harness, sweeps: int, best_effort: bool) -> dict[str, Any]:
+def add_size_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--size", type=camera_of_size, default=CAMERA, help="as 1920x1200 (default: 1216x352)"
+    )
+
+
+def camera_of_size(text: str) -> Camera:
+    """It sees as far to the sides as the street's own camera does."""
+    width, height = map(int, text.split("x"))
+    focal = CAMERA.k[0] * width / CAMERA.width
+    camera = Camera.pinhole(width, height, focal, focal, width / 2, height / 2)
+    return replace(camera, frame_id=CAMERA.frame_id)
+
+
+def measure(harness: Harness, camera: Camera, sweeps: int, best_effort: bool) -> dict[str, Any]:
     clouds = [cloud_message(Street().sweep(position)) for position in range(10)]
     sent: dict[int, float] = {}
     latency_ms: dict[int, float] = {}
@@ -30,7 +47,7 @@ def measure(harness: Harness, sweeps: int, best_effort: bool) -> dict[str, Any]:
         latency_ms[index] = (time.perf_counter() - sent[index]) * 1000
 
     harness.start_node()
-    harness.publish_calibration()
+    harness.publish_calibration(camera)
     qos = qos_profile_sensor_data if best_effort else 5
     lidar = harness.node.create_publisher(PointCloud2, "points", qos)
     harness.node.create_subscription(Image, "depth/image", on_depth, 5)
@@ -54,10 +71,13 @@ def measure(harness: Harness, sweeps: int, best_effort: bool) -> dict[str, Any]:
         "sweeps": sweeps,
         "lost": sweeps - len(timed),
         "pipeline_ms": pipeline_ms,
+        "first_sweep_ms": round(latency_ms.get(0, np.nan), 2),
         "latency_ms_p50": p50,
         "latency_ms_p99": p99,
         "over_pipeline_ms_p50": round(p50 - pipeline_ms, 2),
         "over_pipeline_ms_p99": round(p99 - pipeline_ms, 2),
+        # From the sweep's arrival in the node to the image's departure, over the last 10 s.
+        **{f"node_{key}": float(harness.values()[key]) for key in OWN_FIGURES},
     }
 
 
@@ -67,9 +87,10 @@ def main() -> int:
     )
     parser.add_argument("--sweeps", type=int, default=600, help="at 10 Hz (default: 600)")
     parser.add_argument("--best-effort", action="store_true", help="as the driver's reliability")
+    add_size_argument(parser)
     args = parser.parse_args()
     with private_ros() as folder, Harness(folder) as harness:
-        result = measure(harness, args.sweeps, args.best_effort)
+        result = measure(harness, args.size, args.sweeps, args.best_effort)
     print(json.dumps(result, indent=2))
     return 0 if result["lost"] == 0 and result["over_pipeline_ms_p99"] <= TARGET_MS else 1
 

@@ -116,10 +116,10 @@ class Harness(contextlib.ExitStack):
         self.callback(self._process.stop)
         return self._process
 
-    def publish_calibration(self) -> None:
+    def publish_calibration(self, camera: Camera = street.CAMERA) -> None:
         """Latch the generated street's `CameraInfo` and static transform."""
         info = self.node.create_publisher(CameraInfo, "camera_info", STATIC_QOS)
-        info.publish(camera_info_message(street.CAMERA))
+        info.publish(camera_info_message(camera))
         self.node.create_publisher(TFMessage, "tf_static", STATIC_QOS).publish(tf_message())
 
     def values(self, node: str = "") -> dict[str, str]:

@@ -8,7 +8,7 @@ from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 
 from neuro_perception.demo.harness import Harness, cloud_message, private_ros, time_message
 from neuro_perception.messages.fields import stamp_ns
-from neuro_perception.nodes.common.inbox import knows_rclpy
+from neuro_perception.nodes.common.versions import knows_rclpy
 from neuro_perception.simulation.street import Street
 
 OUTPUTS = {

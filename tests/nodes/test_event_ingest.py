@@ -19,8 +19,8 @@ from neuro_perception.events.decoding.records import decode_libcaer
 from neuro_perception.events.filter.config import IngestConfig
 from neuro_perception.events.filter.ingest import EventIngest
 from neuro_perception.messages.fields import stamp_ns
-from neuro_perception.nodes.common.inbox import knows_rclpy
 from neuro_perception.nodes.common.input_topic import InputTopic
+from neuro_perception.nodes.common.versions import knows_rclpy
 from neuro_perception.nodes.events import sources
 from neuro_perception.notes import Notes
 from neuro_perception.sensors.events import EventBatch, Tally, join_events

@@ -1,15 +1,11 @@
 """Subscriptions whose messages wait, unparsed, until a thread of ours fetches them."""
 
-import functools
-import importlib.metadata
 import threading
 from collections import deque
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from rclpy.callback_groups import ReentrantCallbackGroup
-
-_TRIED_RCLPY = "3.3.", "7.1.", "9.1."  # Those of Humble, Jazzy and Kilted.
 
 Subscribe = Callable[..., Any]  # `Node.create_subscription`, with its type, topic and QoS given.
 
@@ -19,17 +15,11 @@ class Arrival(NamedTuple):
     sent_ns: int = 0  # By the publisher's DDS, where that is known.
 
 
-@functools.cache
-def knows_rclpy() -> bool:
-    """Whether this rclpy's internals are those that `DirectInbox` has been tried on."""
-    try:
-        return importlib.metadata.version("rclpy").startswith(_TRIED_RCLPY)
-    except importlib.metadata.PackageNotFoundError:
-        return False
-
-
 class DirectInbox:
-    """Takes from DDS's own queue, as waking the executor for each message costs far more."""
+    """Takes from DDS's own queue, as waking the executor for each message costs far more.
+
+    It leans on rclpy's internals, so it is only for where `knows_rclpy` holds.
+    """
 
     def __init__(self, subscribe: Subscribe, depth: int) -> None:
         group = ReentrantCallbackGroup()

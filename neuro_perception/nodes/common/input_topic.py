@@ -13,9 +13,10 @@ from rclpy.serialization import deserialize_message
 
 from neuro_perception.messages.inputs import TF_TYPES, Message, read_transforms
 from neuro_perception.messages.point_cloud import LIVOX_TYPES
-from neuro_perception.nodes.common.inbox import DirectInbox, PlainInbox, knows_rclpy
+from neuro_perception.nodes.common.inbox import DirectInbox, PlainInbox
 from neuro_perception.nodes.common.parameters import qos_overrides
 from neuro_perception.nodes.common.publishers import message_class
+from neuro_perception.nodes.common.versions import knows_rclpy
 from neuro_perception.sensors.transforms import Transforms
 
 # Discovery is gradual: the first of two cameras must not be taken for the only one.

@@ -21,6 +21,7 @@ from neuro_perception.messages.results import (
     Values,
 )
 from neuro_perception.nodes.common.parameters import qos_overrides
+from neuro_perception.nodes.common.versions import knows_rclpy
 
 # Reliable suits every subscriber. Keeping only the last few means that a slow one never blocks.
 HISTORY = 2
@@ -41,8 +42,11 @@ def message_class(type_name: str) -> Any:
         return None
 
 
-def filled(msg: Any, values: Values) -> Any:
-    """The message, with these nested fields set."""
+def filled(msg: Any, values: Values, borrows: bool = False) -> Any:
+    """The message, with these nested fields set.
+
+    With `borrows` it shares their large arrays, and is fit only to be published at once.
+    """
     for name, value in values.items():
         blank = getattr(msg, name)
         if isinstance(value, dict):
@@ -50,6 +54,9 @@ def filled(msg: Any, values: Values) -> Any:
             continue
         if isinstance(blank, array.array):  # The one type that rclpy takes without a pass over it.
             flat, value = np.ascontiguousarray(value, blank.typecode), blank[:0]
+            if borrows:  # The setter would copy it, but the serialiser reads any buffer.
+                setattr(msg, f"_{name}", flat)
+                continue
             value.frombytes(flat.view(np.uint8).data)
         elif isinstance(blank, list):
             kind = message_class(msg.get_fields_and_field_types()[name][len("sequence<") : -1])
@@ -87,7 +94,7 @@ class Publishers:
     def publish(self, outputs: Iterable[Output]) -> None:
         for topic, _, values in outputs:
             if publisher := self._publishers.get(topic):
-                publisher.publish(filled(publisher.msg_type(), values))
+                publisher.publish(filled(publisher.msg_type(), values, borrows=knows_rclpy()))
 
 
 def short_names(topics: Iterable[str]) -> str:
