@@ -94,11 +94,14 @@ class Watch:
             self.unanswered.discard(number)
         self.delays_ms[name].append(1e3 * (time.monotonic() - sent))
 
-    def _on_gesture(self, msg: Any) -> None:
+    def delay_ms(self, msg: Any) -> float:
         """Its stamp is the end of the window that decided it: 1 ms allows for the clock's drift."""
         packets, stamp_ns = self._packets, msg.header.stamp.sec * 10**9 + msg.header.stamp.nanosec
         index = min(bisect.bisect_left(packets, (stamp_ns - 10**6, 0.0)), len(packets) - 1)
-        self.delays_ms["gesture"].append(1e3 * (time.monotonic() - packets[index][1]))
+        return 1e3 * (time.monotonic() - packets[index][1])
+
+    def _on_gesture(self, msg: Any) -> None:
+        self.delays_ms["gesture"].append(self.delay_ms(msg))
         self.labels[msg.text] += 1
 
     def _on_report(self, msg: Any) -> None:

@@ -5,6 +5,8 @@
     config_version: 1
     # Packets are taken this often; more often costs more CPU.
     batch_period_s: 0.01
+    # A flood is shed so that it waits no longer than this; 0 for never.
+    max_delay_s: 0.05
     # Cores to work on: big, little or a list like 0,4-7; empty for any.
     cores: ""
     # 1 to 99 for real-time scheduling; under 0 to give way to others.

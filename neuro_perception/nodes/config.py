@@ -42,6 +42,11 @@ class WorkerConfig(Versioned):
     batch_period_s: float = setting(
         0.01, "Packets are taken this often; more often costs more CPU.", limits=(0.001, 0.04)
     )
+    max_delay_s: float = setting(
+        0.05,
+        "A flood is shed so that it waits no longer than this; 0 for never.",
+        limits=(0.0, 10.0),
+    )
     cores: str = setting("", "Cores to work on: big, little or a list like 0,4-7; empty for any.")
     priority: int = setting(
         0, "1 to 99 for real-time scheduling; under 0 to give way to others.", limits=(-19, 99)

@@ -93,6 +93,11 @@ def copy_events(events: Events) -> Events:
     return events.view(_WORD).copy().view(EVENT)
 
 
+def thinned(events: Events, count: int) -> Events:
+    """So many of them, evenly spread."""
+    return events.take(np.arange(count) * len(events) // max(count, 1))
+
+
 def join_events(parts: list[Events]) -> Events:
     """One array of them all. Numpy copies plain words far faster than named fields."""
     if len(parts) == 1:

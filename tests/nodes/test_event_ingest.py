@@ -159,7 +159,7 @@ def test_a_message_of_an_unlisted_package_is_known_by_its_fields(
 
 
 def test_bad_input_is_named_and_the_node_goes_on(event_harness):
-    camera = Camera(event_harness, *UNFILTERED, "-p", "max_rate:=1e6")
+    camera = Camera(event_harness, *UNFILTERED, "-p", "max_rate:=1e6", "-p", "max_delay_s:=0")
     assert event_harness.wait_for_report("no event packets").level == DiagnosticStatus.ERROR
     camera.connect()
     flood = EVENTS.repeat(8)
@@ -186,6 +186,39 @@ def test_bad_input_is_named_and_the_node_goes_on(event_harness):
     assert event_harness.set_parameters(roi=[0, 0, 80, 0]).successful
     camera.send(at_us=5 * 10**7)
     event_harness.wait_for(lambda: camera.packets[-1].width == 80, "the new roi")
+
+
+@pytest.mark.parametrize(("max_delay_s", "speed"), [(0.05, 100), (0.0, 100), (0.05, 1)])
+def test_only_a_flood_that_has_waited_is_shed(event_harness, max_delay_s, speed):
+    node, tally = event_harness.node, Tally()
+    source = sources.TopicSource(node, Notes(), tally)
+    driver = node.create_publisher(EventPacket, "events", 20)
+    event_harness.wait_for(driver.get_subscription_count, "the subscription")
+    events = EVENTS.copy()
+    events["t"] //= speed
+    parts = np.array_split(events, 4)
+    for seq, part in enumerate(parts, 1):
+        data = array.array("B", evt3_words(part).tobytes())
+        driver.publish(EventPacket(width=160, height=120, seq=seq, encoding="evt3", events=data))
+    event_harness.spin_for(0.5)
+    sizes = [len(batch.events) for batch in source.batches(max_delay_s)]
+    if max_delay_s and speed > 1:  # The first shows the flood, and the last is fresh.
+        assert sizes[0] + tally["late_events"] + sizes[1] == len(parts[0]) + len(parts[-1])
+        assert sizes[0] < len(parts[0]) / 2 and tally["late_packets"] == 2
+    else:
+        assert sum(sizes) == len(events)
+    assert (tally["packets"], tally["lost_packets"]) == (4, 0)
+
+
+def test_what_came_too_late_is_named_and_counted(event_harness):
+    camera = Camera(event_harness, "-p", "max_delay_s:=1e-9")  # Everything is late.
+    camera.connect()
+    flood = EVENTS.copy()
+    flood["t"] //= 100
+    camera.send(flood)
+    event_harness.wait_for_report("events were shed", "too slow for max_delay_s")
+    values = event_harness.values()
+    assert len(flood) / 2 < int(values["late_events"]) <= int(values["events_in"]) <= len(flood)
 
 
 @pytest.mark.parametrize("speed", [0.0, 1.0])

@@ -155,6 +155,15 @@ class PacketDecoder:
             events["t"] += message.time_base_ns // 1000 % MAX_TIME_US
         return EventBatch(events, size)
 
+    def skip(self, message: EventMessage) -> None:
+        """Pass over the next message, which then does not count as lost."""
+        self._follow(message)
+        self._miss_words(message)
+
+    def _miss_words(self, message: EventMessage) -> None:
+        self._words = None
+        self._clock.allow_for_wraps(_EVT3_WRAP_US if message.encoding == "evt3" else 0)
+
     def _follow(self, message: EventMessage) -> None:
         """Forget what the words so far have said, unless this message carries on from them."""
         last, self._last = self._last, message
@@ -164,7 +173,7 @@ class PacketDecoder:
         step = message.seq - last.seq if message.seq and last.seq is not None else 1
         if 1 < step < 1 << 32:
             self._tally["lost_packets"] += step - 1
-            self._clock.allow_for_wraps(_EVT3_WRAP_US if message.encoding == "evt3" else 0)
+            self._miss_words(message)
         looped = message.stamp_ns < last.stamp_ns - 1000 * TOLERANCE_US
         if step != 1 or looped or (message.size, message.encoding) != (last.size, last.encoding):
             self._words = None

@@ -21,6 +21,7 @@ from neuro_perception.sensors.events import (
     check_sensor_size,
     copy_events,
     join_events,
+    thinned,
 )
 
 CALIBRATION_S = 2.0
@@ -187,4 +188,4 @@ class EventIngest:
             return held
         count = round(count * HURRIED_SHARE) if hurry else count
         self._tally["shed"] += len(held) - count
-        return held.take(np.arange(count) * len(held) // max(count, 1))
+        return thinned(held, count)

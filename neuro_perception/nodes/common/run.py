@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import importlib
 import os
 import signal
 import time
@@ -62,6 +63,7 @@ def run_node(name: str, attach: Callable[..., Any], others: Sequence[str] = ()) 
     is_short = dds.free_shared_bytes() < dds.SEGMENT_BYTES
     os.environ.update(default_profiles(os.environ))
     reuse_large_blocks()
+    importlib.import_module("numpy.ma")  # Or the first median would, and hold up its answer.
     with contextlib.ExitStack() as cleanup:
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
         cleanup.callback(rclpy.shutdown)

@@ -26,13 +26,14 @@ from neuro_perception.recordings.events.recording import DEFAULT_FRAME
 from neuro_perception.sensors.events import DAMAGE, EventBatch, Tally, describe_damage, in_portions
 
 _COUNTS = ("packets", "events_in", "events_out", "shed", "triggers", "strays", "time_resets")
+_LATE = "late_events", "late_packets"
 
 
 class EventStatistics:
     """One thread counts while another reports: no key is ever added, and none is reset."""
 
     def __init__(self) -> None:
-        self.tally = Tally(dict.fromkeys((*_COUNTS, "size_changes", *DAMAGE), 0))
+        self.tally = Tally(dict.fromkeys((*_COUNTS, *_LATE, "size_changes", *DAMAGE), 0))
         self._before, self._reported_at = self.tally.copy(), time.monotonic()
 
     def report(self, noise: NoiseReport | None, notes: Notes) -> dict[str, str]:
@@ -51,8 +52,11 @@ class EventStatistics:
         self._before, self._reported_at = counts, now
         values = {name: f"{value:.2f}" for name, value in figures.items()}
         values["hot_pixels"] = str(int(noise.hot_pixels) if noise else 0)
+        too_slow = "as the processor is too slow for max_delay_s"
         troubles = {
             "shed": f"{new['shed']:,} events were shed, as they came faster than max_rate",
+            "late_events": f"{new['late_events']:,} events were shed, {too_slow}",
+            "late_packets": f"{new['late_packets']:,} packets were skipped, {too_slow}",
             "time_resets": "time jumped back",
             "size_changes": "the sensor's size changed, so the filter calibrates again",
         }
@@ -62,6 +66,7 @@ class EventStatistics:
 
 
 _PORTION = 1 << 15  # Events. A backlog is worked off in parts that stay in the cache.
+_HURRIED_PORTION = 1 << 12  # So that a packet's delay is judged shortly before its turn.
 
 
 class StageNode(abc.ABC):
@@ -93,6 +98,7 @@ class StageNode(abc.ABC):
     def _report(self) -> None:
         with self.loop.lock:
             state, values = self.figures()
+        values |= {key: str(self.stages.tally[key]) for key in _LATE}
         values["subscribed"] = short_names(self.publishers.subscribed())
         self.diagnostics.publish(state, self.loop.frame_id, values)
 
@@ -170,13 +176,14 @@ class EventLoop:
         file, is_simulated = self.file, self._silence.is_simulated
         batches: Iterable[EventBatch] = ()
         if not (has_file := bool(getattr(config, "file", ""))):
-            batches = self.topic.batches()
+            batches = self.topic.batches(0 if is_simulated else config.max_delay_s)
         elif file and is_wanted:
             batches = file.batches(self._clock.now().nanoseconds // 1000)
         # In simulated time nothing hangs on the machine's speed, so a bag always gives the same.
         hurry = is_behind and not (has_file or is_simulated)
         has_events = False
-        for batch in in_portions(batches, 1 if is_simulated else _PORTION):
+        portion = 1 if is_simulated else _HURRIED_PORTION if hurry else _PORTION
+        for batch in in_portions(batches, portion):
             self.frame_id = getattr(config, "frame_id", "") or self.topic.frame_id or DEFAULT_FRAME
             has_events |= self._silence.hear(batch.events)
             with self.lock:

@@ -21,6 +21,7 @@ from neuro_perception.messages.events import (
 from neuro_perception.nodes.common.input_topic import InputTopic
 from neuro_perception.nodes.common.publishers import message_class
 from neuro_perception.nodes.config import EventNodeConfig
+from neuro_perception.nodes.events.freshness import Freshness, arrival_times
 from neuro_perception.notes import Notes
 from neuro_perception.recordings.events.opening import open_events
 from neuro_perception.sensors.events import EventBatch, Tally, first_at
@@ -93,16 +94,27 @@ class TopicSource:
         )
         self.frame_id, self.encoding = "", ""
         self._notes, self._tally, self._decoder = notes, tally, PacketDecoder(tally)
-        self._last_arrival = -math.inf
+        self._last_arrival, self._taken_at = -math.inf, time.monotonic()
+        self._freshness = Freshness(tally)
 
-    def batches(self) -> Iterator[EventBatch]:
-        for taken in self.input.take():
+    def batches(self, max_delay_s: float = 0.0) -> Iterator[EventBatch]:
+        """What has come. A flood that has waited is shed, unless `max_delay_s` is 0."""
+        since, self._taken_at = self._taken_at, time.monotonic()
+        packets, freshness = self.input.take(), self._freshness
+        arrivals = arrival_times(len(packets), since, self._taken_at)
+        freshness.max_delay_s = max_delay_s
+        for taken, arrival in zip(packets, arrivals, strict=True):
             self._last_arrival = time.monotonic()
             self._tally["packets"] += 1
             try:
                 message = parse_event_message(taken.data, self._twins.get(taken.type, taken.type))
                 self.frame_id, self.encoding = message.frame_id, message.encoding[:40]
-                yield self._decoder.decode(message)
+                delay_s = self._last_arrival - arrival
+                # Without the newest, a flood would pass for a still scene.
+                if taken is not packets[-1] and freshness.skips(delay_s):
+                    self._decoder.skip(message)
+                else:
+                    yield freshness.kept(self._decoder.decode(message), delay_s)
             except InputError as error:
                 self._tally["bad_packets"] += 1
                 self._notes.loss(str(error))
