@@ -1,7 +1,10 @@
 """The kernels' text, how it is compiled, and the structs that they take."""
 
+import ctypes
 import functools
 import re
+import sys
+from pathlib import Path
 
 from neuro_perception.runtime.native import library
 
@@ -15,8 +18,16 @@ def source() -> str:
     return re.sub(r"(?m)^#(include|pragma once).*$", "", library().np_cuda_source().decode())
 
 
+def _load_nvrtc_wheel() -> None:
+    """CuPy 13, the last for numpy 1, looks for NVRTC only among the system's libraries."""
+    found = (Path(folder, "nvidia/cuda_nvrtc/lib/libnvrtc.so.12") for folder in sys.path)
+    if path := next(filter(Path.is_file, found), None):
+        ctypes.CDLL(str(path))
+
+
 def compiled(architecture: str) -> bytes:
     """Machine code for a GPU such as `sm_87`, or PTX for `compute_87`. It needs no GPU."""
+    _load_nvrtc_wheel()
     from cupy.cuda import nvrtc
 
     program = nvrtc.createProgram(source(), "neuro_perception.cu", [], [])
