@@ -23,22 +23,22 @@ def annotated(
     picture = Image.fromarray(preview.repeat(zoom, axis=0).repeat(zoom, axis=1)).convert("RGB")
     pen, size = ImageDraw.Draw(picture), max(picture.width // _LEAST_WIDTH, 1)
 
-    def draw(box: Box | MovingObject, text: str, colour: tuple[int, int, int]) -> None:
+    def draw(box: Box | MovingObject, text: str, colour: tuple[int, int, int], scale: int) -> None:
         left, top = zoom * (box.x - box.width / 2), zoom * (box.y - box.height / 2)
         corner = left + zoom * box.width, top + zoom * box.height
         pen.rectangle((left, top, *corner), outline=colour, width=size + 1)
         text = text.encode("latin-1", "replace").decode("latin-1")  # All that the font has.
         tag = Image.new("RGB", (math.ceil(pen.textlength(text)) + 4, 13), colour)
         ImageDraw.Draw(tag).text((2, 0), text, fill=(0, 0, 0))
-        tag = tag.resize((size * tag.width, size * tag.height))
+        tag = tag.resize((scale * tag.width, scale * tag.height))
         x = max(min(round(left), picture.width - tag.width), 0)
         picture.paste(tag, (x, max(round(top) - tag.height, 0)))
 
     for thing in objects:
         if math.isfinite(thing.time_to_contact):
-            draw(thing, f"{thing.id}: {thing.time_to_contact:.2f} s", _LOOMING)
+            draw(thing, f"{thing.id}: {thing.time_to_contact:.2f} s", _LOOMING, size)
         else:
-            draw(thing, str(thing.id), _MOVING)
+            draw(thing, str(thing.id), _MOVING, size)
     if gesture:
-        draw(gesture.box, gesture.label, _GESTURE)
+        draw(gesture.box, gesture.label, _GESTURE, 2 * size)  # Legible in a small pane.
     return np.asarray(picture)

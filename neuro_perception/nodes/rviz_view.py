@@ -22,7 +22,7 @@ SHOWN_TOPICS = (
     *("gesture/saliency", "gesture/marker", "motion/markers"),
 )
 _PICTURES_ONLY = "gestures"  # All that the event camera gives.
-_STAND_BACK = 1.7  # Times the scene's distance from the camera.
+_STAND_BACK = 1.35  # Times the scene's distance from the camera.
 
 
 def rviz_path() -> str:
@@ -63,7 +63,10 @@ class RvizView:
         """Look over the camera's shoulder. `pose` takes its points into the fixed frame."""
         if not len(points):
             return
-        middle, ahead = pose[:3, :3] @ np.median(points, axis=0), pose[:3, 2]
+        beyond = points[
+            points[:, 2] >= np.median(points[:, 2])
+        ]  # Near ground fills half the image.
+        middle, ahead = pose[:3, :3] @ np.median(beyond, axis=0), pose[:3, 2]
         self._manager["Views"]["Current"] |= {
             "Target Frame": camera_frame,  # RViz follows its place, but not its turn.
             "Focal Point": dict(zip("XYZ", middle.round(2).tolist(), strict=True)),
