@@ -164,7 +164,8 @@ static np_loom examine(const np_motion *m, float x, float y, int band) {
   // What is on course to hit keeps its bearing, and is large by the time that it is close.
   const float dx = rings[0].x - rings[2].x, dy = rings[0].y - rings[2].y, radius = rings[0].radius;
   const int is_likely = dx * dx + dy * dy < 0.25f * radius * radius && steps * radius > MIN_REACH;
-  const float drive = is_likely && steps < MAX_STEPS ? GAIN * (score - CLUTTER) * steadiness : 0;
+  const float gain = GAIN * __builtin_sqrtf(radius / SURE_RADIUS);  // Large rings are rare by chance.
+  const float drive = is_likely && steps < MAX_STEPS ? gain * (score - CLUTTER) * steadiness : 0;
   return (np_loom){rings[0].x, rings[0].y, rings[0].radius, steps, drive, 0};
 }
 

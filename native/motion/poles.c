@@ -20,6 +20,10 @@ typedef struct {
   float x, width, steps, steadiness;  // The last is 0 where there is none.
 } np_pair;
 
+static void add(np_edges *edges, float x) {
+  if (edges->count < MAX_EDGES) edges->x[edges->count++] = x;
+}
+
 // Columns in which most rows have a spike close by, and the columns beside them have few.
 static void find_edges(const np_motion *m, int band, np_edges edges[MOMENTS]) {
   const int top = band * m->height / BANDS, end = (band + 1) * m->height / BANDS, width = m->width;
@@ -42,8 +46,17 @@ static void find_edges(const np_motion *m, int band, np_edges edges[MOMENTS]) {
         mass += n[x], moment += n[x] * x, peak = n[x] > peak ? n[x] : peak;
       }
       const int before = first > 3 ? n[first - 4] : 0, after = n[x + 3];
-      if (x - first < 24 && peak > CLUTTER * (before < after ? before : after)) {
-        edges[k].x[edges[k].count++] = (float)moment / mass;
+      if (x - first < MIN_WIDTH) {
+        if (peak > CLUTTER * (before < after ? before : after)) add(edges + k, (float)moment / mass);
+        continue;
+      }
+      // A patterned pole spikes all across, so its edges are where that starts and ends.
+      const float level = FILLED * (end - top);
+      if (first && peak > CLUTTER * before) {
+        add(edges + k, first + 1.5f - (n[first] - level) / (n[first] - n[first - 1]));
+      }
+      if (x < width && peak > CLUTTER * after) {
+        add(edges + k, x - 2.5f + (n[x - 1] - level) / (n[x - 1] - n[x]));
       }
     }
   }

@@ -205,7 +205,8 @@ class MotionDetector:
         objects += [
             _object(track, ego, field.shrink)
             for track in self._tracker.tracks
-            if track.is_shown and not any(threat.holds(track.centre) for threat, _ in threats)
+            if track.is_shown and field.holds(track.centre)
+            if not any(threat.holds(track.centre) for threat, _ in threats)
         ]
         return self._report(objects)
 

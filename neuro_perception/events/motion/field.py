@@ -52,11 +52,16 @@ class Field:
 
     def __init__(self, size: Size, max_side: int) -> None:
         self.shrink = -(-max(check_sensor_size(size)) // max_side)
+        self._size = size
         handle = library().np_motion_create(*size, self.shrink)
         self._handle = owned(self, handle, library().np_motion_destroy, "the motion neurons")
         self._tiles, self._blobs = np.zeros((TILES, 7)), np.zeros((_MAX_BLOBS, 7))
         self._looms = np.zeros((_MAX_LOOMS, 6))
         self._regions = np.zeros((_MAX_REGIONS, 8))
+
+    def holds(self, point: tuple[float, float]) -> bool:
+        """Whether it is in the image."""
+        return all(0 <= (a + 0.5) * self.shrink <= b for a, b in zip(point, self._size, strict=True))
 
     def measure(self, ego: Ego, window: int, events: Events) -> Floats:
         """Rows of `np_tile`, for the tiles in which one shift beyond `ego`'s stands out."""
