@@ -63,6 +63,12 @@ def test_a_thing_that_turns_back_and_pauses_keeps_its_id():
     assert np.median([abs(thing.x - path[frame].real) for frame, thing in shown.items()]) < 5
 
 
+def test_a_thing_that_has_left_the_image_has_no_box():
+    path = 30 + 60j + 450 * T[:120]
+    places = [thing.x for each in seen(filmed((path, path, 7))) for thing in each.objects]
+    assert SIZE[0] - 15 < max(places) <= SIZE[0]
+
+
 def test_a_waving_arm_is_one_box():
     elbow = 80 + 110j + 0 * T
     found = seen(filmed((elbow, elbow - 80j * np.exp(0.6j * np.sin(15 * T)), 7)))

@@ -17,7 +17,7 @@ from neuro_perception.events.motion.lens import (
 )
 from neuro_perception.events.motion.looming import Looming
 from neuro_perception.events.motion.slow import Regions, SlowNeurons
-from neuro_perception.events.motion.tracks import Track, Tracker, joined
+from neuro_perception.events.motion.tracks import FAINT, Track, Tracker, joined
 from neuro_perception.events.voxels import WINDOW_US
 from neuro_perception.events.windows import Window, Windows
 from neuro_perception.sensors.camera import Camera
@@ -189,7 +189,8 @@ class MotionDetector:
         ego = self.ego.step(field, optics, window, events, was_at_rest)
         background = ego.background_shift
         threshold = self._config.threshold
-        parts = joined(field.step(ego, window, events, threshold), self._tracker.tracks)
+        blobs = field.step(ego, window, events, FAINT * threshold)
+        parts = joined(blobs, self._tracker.tracks)
         parts, wholes = self._regions.step(field, self.ego.surely_moves, threshold, parts)
         if self._regions.is_at_rest or hurry:
             self._slow.forget()

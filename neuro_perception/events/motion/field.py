@@ -61,7 +61,9 @@ class Field:
 
     def holds(self, point: tuple[float, float]) -> bool:
         """Whether it is in the image."""
-        return all(0 <= (a + 0.5) * self.shrink <= b for a, b in zip(point, self._size, strict=True))
+        return all(
+            0 <= (a + 0.5) * self.shrink <= b for a, b in zip(point, self._size, strict=True)
+        )
 
     def measure(self, ego: Ego, window: int, events: Events) -> Floats:
         """Rows of `np_tile`, for the tiles in which one shift beyond `ego`'s stands out."""

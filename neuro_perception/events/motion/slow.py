@@ -6,6 +6,7 @@ import numpy as np
 
 from neuro_perception.events.motion.field import SLOW_STEPS, Ego, Field, Rows
 from neuro_perception.events.motion.tracks import (
+    FAINT,
     MOVED_STEPS,
     Box,
     Shift,
@@ -26,7 +27,7 @@ _SPIKES_A_THRESHOLD_SQUARED = 0.028  # That a region needs. The default lets all
 _TRAIL_STEPS = 2.5
 _SPECK_SHARE = 0.05  # Of the busiest region's spikes; less is a few hot pixels.
 _MAX_SLOW_SHIFT = 1.55  # Pixels a step.
-_MIN_SLOW_SHIFT = 0.4
+_MIN_SLOW_SHIFT = 0.3
 _SLOW_THRESHOLDS = 1.6  # Five steps' spikes coincide more by chance.
 
 
@@ -153,13 +154,13 @@ class SlowNeurons:
         turn = np.add.reduce([each.turn for each in self._egos])
         ego = self._egos[-1]._replace(turn=turn, travel=SLOW_STEPS * self._egos[-1].travel)
         self._egos = []
-        blobs = self._field.slow_step(quick, ego, _SLOW_THRESHOLDS * threshold)
+        blobs = self._field.slow_step(quick, ego, FAINT * _SLOW_THRESHOLDS * threshold)
         self._history = 1 if blobs is None else self._history + 1
         for row in blobs or []:
             row[4:6] = row[4] / SLOW_STEPS, row[5] / SLOW_STEPS
         rows = [r for r in blobs or [] if _MIN_SLOW_SHIFT <= math.hypot(*r[4:6]) <= _MAX_SLOW_SHIFT]
         before = self._fired
-        self._fired = joined(rows) if self._history > 2 else []
+        self._fired = joined(rows, self._held) if self._history > 2 else []
         self._held = [
             part
             for part in self._fired

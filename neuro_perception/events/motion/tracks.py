@@ -5,9 +5,12 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from neuro_perception.events.motion.field import Rows
+
 Box = list[float]  # Left, top, right, bottom.
 Shift = tuple[float, float]
 MAX_TRACKS = 64
+FAINT = 0.6  # Of the threshold, is enough for a part of a known thing.
 _COAST_STEPS = 3  # For which a lost object is still reported,
 _MEMORY_STEPS = 150  # and for which it keeps its id, if it was seen for long enough.
 _DRIFT = 0.5  # Pixels a step, by which a lost object may have moved unseen,
@@ -16,6 +19,7 @@ MOVED_STEPS = 4  # For which a region's pattern has to change, unless neurons fi
 _SURE_DRIVE = 1.6  # A weaker group has to fire twice.
 _OWN_DRIVE = 4.5  # So strong a group leaves a track that it shares with a stranger.
 _KNOWN_STEPS = 6  # After which a track's speed is trusted over that of one step.
+_WALKING_SHIFT, _WALKING_SHRINK = 1.8, 0.25
 _SLACK = 4.0  # Pixels.
 
 
@@ -111,15 +115,18 @@ def _are_known_apart(a: Track, b: Track, tracks: Sequence[Track]) -> bool:
     return bool(pairs) and not any(_move_alike(*pair, leeway=0.4) for pair in pairs)
 
 
-def joined(blobs: list[list[float]], tracks: Sequence[Track] = ()) -> list[Track]:
-    """Groups of neurons that fire, as the things that they show."""
-    parts = [Track(0, row[:4], (row[4], row[5]), row[6]) for row in blobs]
+def joined(blobs: Rows, tracks: Sequence[Track] = ()) -> list[Track]:
+    """Groups of neurons that reach `FAINT` of the threshold, as the things that they show.
+
+    One that is under the threshold counts only as a part of something that moves like it.
+    """
+    parts = [Track(0, row[:4], (row[4], row[5]), FAINT * row[6]) for row in blobs]
     objects: list[Track] = []
     for part in sorted(parts, key=lambda each: -each.drive):
         alike = (each for each in objects if _belong_together(each, part))
         if whole := next((e for e in alike if not _are_known_apart(e, part, tracks)), None):
             whole.box = union(whole.box, part.box)
-        else:
+        elif part.drive >= 1 or any(t.is_shown and _belong_together(t, part) for t in tracks):
             objects.append(part)
     return objects
 
@@ -204,6 +211,8 @@ def _is_remembered(track: Track) -> bool:
 def _update(track: Track, part: Track) -> None:
     # A box grows at once but shrinks slowly, as an edge may fall silent for a while.
     shrink = 0.25 if part.has_shift or track.missed > _COAST_STEPS else 0.1
+    if part.has_shift and math.hypot(*track.shift) < _WALKING_SHIFT and track.seen > _KNOWN_STEPS:
+        shrink *= _WALKING_SHRINK  # For half of each stride, a foot alone may fire.
     before = track.centre
     track.box = [
         old + (new - old) * (0.8 if sign * (new - old) > 0 else shrink)
