@@ -31,7 +31,7 @@ from neuro_perception.training.depthnet.network import DepthNet
 from neuro_perception.training.depthnet.quantise import measure_ranges, quantise
 
 WIDTH = 1216
-STALL_PERCENT = 30
+RUNS = {"first": 0, "next": 0, "paused": 30}  # The share of cycles in which memory pauses, in %.
 CASES = {  # The model, the image's height and the build.
     "default": ("", 352, "full"),
     "default-int8": ("", 352, "int8"),
@@ -53,14 +53,21 @@ def network_input(graph: Graph, frame: SweepFrame, height: int) -> Codes:
     return work.session.inputs[graph.inputs[0]].copy()
 
 
-def in_eight_bits(depths: Codes) -> tuple[Graph, Codes]:
+def outputs_of(graph: Graph, given: Codes) -> dict[str, Codes]:
+    values = evaluate(graph, {graph.inputs[0]: given})
+    return {name: values[name] for name in graph.outputs}
+
+
+def in_eight_bits(inputs: list[Codes]) -> tuple[Graph, list[Codes]]:
     """DepthNet-DS with every tensor in int8, its input too. Only its cycles are of use."""
     network = load_checkpoint(DepthNet("depthnet-ds"), SHIPPED / "depthnet-ds.float.safetensors")
-    metres = torch.from_numpy(np.pad(depths, ((1, 1), (1, 1), (0, 0))) / 128).float()
+    metres = torch.from_numpy(np.pad(inputs[0], ((1, 1), (1, 1), (0, 0))) / 128).float()
     ranges = measure_ranges(network, [metres[None]])
     graph = quantise(network, ranges, [layer.output for layer in network.layers])
     first, *others = graph.operations  # It copies the two input channels.
-    copied = evaluate(graph, {"depths": depths})[first.output]
+    ports = {name: graph.tensors[name] for name in ("depths", first.output)}
+    copying = Graph(ports, (first,), graph.inputs, (first.output,))
+    copied = [outputs_of(copying, depths)[first.output] for depths in inputs]
     first = dataclasses.replace(
         first,
         weights=63 * np.sign(first.weights).astype(np.int8),
@@ -70,19 +77,20 @@ def in_eight_bits(depths: Codes) -> tuple[Graph, Codes]:
     )
     narrow = dataclasses.replace(graph.tensors[first.output], channels=2)
     graph = Graph(graph.tensors | {"depths": narrow}, (first, *others), graph.inputs, graph.outputs)
-    return graph, copied[..., first.weights[:, 0, 0].argmax(axis=0)]
+    return graph, [each[..., first.weights[:, 0, 0].argmax(axis=0)] for each in copied]
 
 
-def measure(case: str, frame: SweepFrame) -> bool:
+def measure(case: str, frames: list[SweepFrame]) -> bool:
+    """The two sweeps take turns, so that no run can pass with what the one before left behind."""
     model, height, name = CASES[case]
     graph, build = load_depth_graph(model), BUILDS[name]
-    given = network_input(graph, frame, height)
-    if given.dtype == np.int16 and build.bits == 8:
-        graph, given = in_eight_bits(given)
-    expected = evaluate(graph, {graph.inputs[0]: given})
+    inputs = [network_input(graph, frame, height) for frame in frames]
+    if inputs[0].dtype == np.int16 and build.bits == 8:
+        graph, inputs = in_eight_bits(inputs)
+    sweeps = [(each, outputs_of(graph, each)) for each in inputs]
     bus, all_equal = VerilatorBus(build), True
-    for percent in 0, STALL_PERCENT:
-        session = Accelerator(bus).session(graph, *given.shape[:2])  # With fresh memory.
+    session = Accelerator(bus).session(graph, *inputs[0].shape[:2])
+    for (run, percent), (given, expected) in zip(RUNS.items(), itertools.cycle(sweeps)):
         session.inputs[graph.inputs[0]][...] = given
         bus.stall(percent)
         session.run()
@@ -95,7 +103,7 @@ def measure(case: str, frame: SweepFrame) -> bool:
             for key, value in list(counters._asdict().items())[1:]
         )
         print(
-            f"{case:14}stalls {percent:2}%  {'equal' if equal else 'DIFFERS'}  "
+            f"{case:14}{run:8}{'equal' if equal else 'DIFFERS'}  "
             f"{counters.cycles:10,} cycles {ms:6.2f} ms "
             f"{2 * graph.multiplies(*given.shape[:2]) / ms / 1e6:4.0f} GOPS  {shares}; "
             f"{program.groups} groups, {program.loaded_bytes / 1e6:.1f} MB in, "
@@ -108,13 +116,14 @@ def measure(case: str, frame: SweepFrame) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("recording", type=Path, help="a KITTI raw folder, or a bag")
-    parser.add_argument("--frames", type=int, default=1)
     parser.add_argument("--cases", nargs="+", choices=list(CASES), default=list(CASES))
     args = parser.parse_args()
     frames = open_recording(args.recording, Choices(), Notes(print)).frames
-    chosen = [frame for _, frame in itertools.islice(frames, args.frames)]
-    results = [measure(case, frame) for case in args.cases for frame in chosen]
-    return 0 if results and all(results) else 1
+    chosen = [frame for _, frame in itertools.islice(frames, 2)]
+    if len(chosen) < 2:
+        parser.error("the recording has fewer than two sweeps")
+    results = [measure(case, chosen) for case in args.cases]
+    return 0 if all(results) else 1
 
 
 if __name__ == "__main__":

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from neuro_perception.errors import InputError
 
 MAX_COLUMNS = 2048  # Accumulators in each lane.
+MAX_PAIRED_COLUMNS = MAX_COLUMNS // 2  # Two planes share them.
+SIDE_LANE = 7  # It can take the window's unfiltered centre. It lies in every word's first beat.
 BANKS = 3  # Of the window memory: one for each row of a 3x3 window.
 BANK_WORDS = 8192
 RESIDUAL_WORDS = 8192

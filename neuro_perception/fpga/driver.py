@@ -79,16 +79,27 @@ class Accelerator:
             raise InputError("the bitstream does not hold the neuro_perception accelerator")
         if version != isa.VERSION:
             raise InputError(
-                f"the bitstream is of version {version}, and this release drives {isa.VERSION}"
+                f"the bitstream is of version {version}, and this release drives {isa.VERSION}: "
+                "make a new one with `neuro-perception gateware`"
             )
+        self.revision = min(bus.read(Register.REVISION), isa.REVISION)  # Later ones run ours.
         word = bus.read(Register.BUILD)
         self.build = Build(lanes=word & 0xFF, bits=word >> 8 & 0xFF, mhz=word >> 16)
         self.description = f"{self.build}, {bus.description}"
+        if self.revision < isa.REVISION:
+            self.description += ", an older and slower bitstream"
 
     def session(self, graph: Graph, height: int, width: int) -> "AcceleratorSession":
-        program = compile_graph(graph, self.build, height, width)
+        program = compile_graph(graph, self.build, height, width, self.revision)
         memory = self._bus.allocate(program.size)
         return AcceleratorSession(self, program, memory, graph, (height, width))
+
+    def ran_last(self, address: int) -> bool:
+        """Whether no other program has started since this one, and nothing has reset the chip.
+
+        The chip is asked, since another driver or a new download would not tell us.
+        """
+        return self._bus.read(Register.BASE) == address != 0
 
     def execute(self, program: Program, address: int) -> Counters:
         """Run what is at this address. Whatever happens, the accelerator is idle afterwards."""
@@ -138,6 +149,7 @@ class AcceleratorSession:
     ) -> None:
         self._accelerator, self.program, self._memory = accelerator, program, memory
         self.counters = Counters(0, 0, 0, 0)
+        self._succeeded = False  # The last run did, and so left whole parameters on the chip.
         self.inputs, self.outputs = (
             {name: np.zeros(graph.shape(name, *size), graph.tensors[name].dtype) for name in names}
             for names in (graph.inputs, graph.outputs)
@@ -149,13 +161,23 @@ class AcceleratorSession:
         for name, codes in self.inputs.items():
             for channels, words in self._planes(name, codes):
                 words[...] = channels
+        self._choose_start()
         self._memory.flush()
+        self._succeeded = False
         self.counters = self._accelerator.execute(self.program, self._memory.address)
+        self._succeeded = True
         self._memory.invalidate()
         wanted = slice(None) if rows is None else slice(max(rows.start, 0), max(rows.stop, 0))
         for name, codes in self.outputs.items():
             for channels, words in self._planes(name, codes):
                 channels[wanted] = words[wanted]
+
+    def _choose_start(self) -> None:
+        """The first instruction loads the parameters, unless ours are still on the chip."""
+        start = self.program.keeping_parameters
+        if not (self._succeeded and self._accelerator.ran_last(self._memory.address)):
+            start = self.program.image[: len(start)]
+        self._memory.array[: len(start)] = np.frombuffer(start, np.uint8)
 
     def _planes(self, name: str, codes: NDArray[Any]) -> Iterator[tuple[NDArray[Any], ...]]:
         """Views of each plane in `codes` and in the accelerator's memory."""
@@ -163,7 +185,8 @@ class AcceleratorSession:
         start, kind = self.program.addresses[name], np.dtype(f"<i{build.bits // 8}")
         for plane, beats in enumerate(extent.beats):
             channels = codes[..., plane * build.lanes : (plane + 1) * build.lanes]
-            strides = extent.row_beats * BEAT_BYTES, beats * BEAT_BYTES, kind.itemsize
+            pixel = codes.shape[2] * kind.itemsize if extent.packed else beats * BEAT_BYTES
+            strides = extent.row_beats * BEAT_BYTES, pixel, kind.itemsize
             yield (
                 channels,
                 np.ndarray(channels.shape, kind, self._memory.array.data, start, strides),

@@ -3,6 +3,10 @@
 Three units run side by side, each through its own instructions in order: one loads rows from
 memory, one computes rows, and one stores them. An instruction waits until each unit has completed
 as many as its `after_` fields say. Those point only backwards, so a program cannot deadlock.
+
+A revision only adds fields, at the end of a layout, and 0 in them means what was done before. So
+new gateware runs old programs, and the compiler writes for older gateware by leaving them out.
+Any other change needs a new `VERSION`.
 """
 
 from enum import IntEnum, IntFlag
@@ -10,11 +14,13 @@ from enum import IntEnum, IntFlag
 from neuro_perception.fpga.builds import BANKS, Build
 
 MAGIC, VERSION = 0x4E50, 1
+REVISION = 1  # The first release is revision 0.
 INSTRUCTION_BYTES = 32
 PARAMETER_BITS = 16  # A lane's share of a word of the parameter memory.
 COUNT_BITS = 20
 NO_BANK = BANKS
 FILTER_FRACTION = 20
+PACKED_CHANNELS = 2  # Of a packed tensor, whose words hold as many pixels as fit.
 
 
 class Signed(int):
@@ -54,7 +60,7 @@ INSTRUCTIONS: dict[Unit, Layout] = {
     Unit.COMPUTE: {
         **HEADER,
         **{f"{block}_block": 14 for block in ("filter", "matrix", "finish")},
-        **{f"bank{bank}_address": 13 for bank in range(BANKS)},
+        **{f"bank{bank}_address": 13 for bank in range(BANKS)},  # Even.
         **{f"row{row}_bank": 2 for row in range(3)},  # NO_BANK gives a row of zeros.
         "columns": 12,  # Of the input, as spread.
         "strided": 1,
@@ -65,6 +71,14 @@ INSTRUCTIONS: dict[Unit, Layout] = {
         **_DESTINATION,
         "to_outbox": 1,
         "outbox_address": 12,
+        # Revision 1.
+        "packed": 1,  # The input is. Each depthwise unit takes its `packed_channel`.
+        "interleaved": 1,  # Results go to every second column, and so do addends.
+        "side": 1,  # SIDE_LANE multiplies the window's centre, and not the filters' results.
+        "paired": 1,  # Each weight is two bytes, the upper one for a second plane of the output.
+        "upper": 1,  # Sums use the accumulators' upper half, and a second plane's the lower.
+        "second_first": 1,  # The second plane's sums start from 0.
+        "adds_bias": 1,  # For sums that started so.
     },
     Unit.STORE: {**HEADER, **_TRANSFER, "outbox_address": 12, "ends_program": 1},
 }
@@ -95,6 +109,7 @@ def filter_layout(build: Build) -> Layout:
         "multiplier": 23,
         "low": Signed(centred_bits(build)),
         "high": Signed(centred_bits(build)),
+        "packed_channel": 1,  # Revision 1.
     }
 
 
@@ -126,12 +141,13 @@ class Register(IntEnum):
     BUILD = 0x04  # MHz << 16 | bits << 8 | lanes
     CONTROL = 0x08
     STATUS = 0x0C
-    BASE = 0x10  # Where the program is. Its addresses count from here.
+    BASE = 0x10  # Where the program is. Its addresses count from here. A reset makes it 0.
     BURSTS = 0x14  # Its length.
     CYCLES = 0x18
-    COMPUTING = 0x1C
+    COMPUTING = 0x1C  # Cycles in which a row was being read into the array.
     LOAD_STALLS = 0x20  # Cycles in which the idle array waited for a load,
     STORE_STALLS = 0x24  # or else for a store.
+    REVISION = 0x28  # Reads 0 in the first release, as every unused offset does.
 
 
 class Control(IntFlag):

@@ -1,5 +1,7 @@
 """What the accelerator's tests share."""
 
+import dataclasses
+
 import numpy as np
 
 from neuro_perception.fpga.builds import Build
@@ -39,6 +41,33 @@ def graph_of(channels, *operations):
     tensors = {"input": Tensor(channels, 1.0, 5)}
     tensors |= {op.output: Tensor(len(op.weights), 1.0, -7) for op in operations}
     return Graph(tensors, operations, ("input",), (operations[-1].output,))
+
+
+def two_channel_stem():
+    """As DepthNet-DS begins and ends: copies of two channels, and two narrow outputs."""
+    two = convolution("copies", "input", 2, 2, 1)
+    chosen = [0, 0, 1, 0, 1, 0, 0, 0, 1, 0]
+    arrays = {
+        name: getattr(two, name)[chosen] for name in ("weights", "bias", "shift", "multiplier")
+    }
+    graph = graph_of(
+        2,
+        dataclasses.replace(two, **arrays),
+        convolution("filtered", "copies", 10, 10, depthwise=True),
+        convolution("stem", "filtered", 12, 10, 1),
+        convolution("confidence", "stem", 1, 12, 1, leak=819),
+        convolution("smooth", "stem", 12, 12, depthwise=True),
+        convolution("depth", "smooth", 2, 12, 1),
+    )
+    tensors = graph.tensors | {"smooth": Tensor(12, 1.0, 30), "confidence": Tensor(1, 1.0, 11)}
+    return Graph(tensors, graph.operations, graph.inputs, ("confidence", "depth"))
+
+
+def down_and_up(channels, **form):
+    """A transposed layer that has passes of its own, and adds the input."""
+    half = convolution("half", "input", channels, channels, 1, stride=2)
+    form |= {"stride": 2, "transposed": True, "residual": "input"}
+    return graph_of(channels, half, convolution("up", "half", channels, channels, **form))
 
 
 def separable_chain(channels, count):

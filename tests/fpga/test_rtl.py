@@ -8,19 +8,28 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from fake_pynq import FakePynq
-from fpga_rig import TINY, assert_equals_reference, convolution, filled, graph_of, separable_chain
+from fpga_rig import (
+    TINY,
+    assert_equals_reference,
+    convolution,
+    down_and_up,
+    filled,
+    graph_of,
+    separable_chain,
+    two_channel_stem,
+)
 from kernel_cases import network_cases
 
 from neuro_perception.depth.completion.model import load_depth_graph
 from neuro_perception.errors import InputError
 from neuro_perception.fpga import driver, isa
-from neuro_perception.fpga.builds import BUILDS, MAX_COLUMNS
+from neuro_perception.fpga.builds import BUILDS, BURST_BYTES, MAX_COLUMNS
 from neuro_perception.fpga.buses.verilator import VerilatorBus
 from neuro_perception.fpga.device import DeviceConfig, open_device
 from neuro_perception.fpga.driver import Accelerator, DeviceError
 from neuro_perception.fpga.isa import Control, Register, Status
 from neuro_perception.fpga.self_test import self_test
-from neuro_perception.runtime.graph import Graph, Upsample
+from neuro_perception.runtime.graph import Graph, Tensor, Upsample
 
 
 @pytest.fixture
@@ -86,11 +95,123 @@ def test_layers_of_zeros_and_repeated_upsampling(bus):
     assert_equals_reference(graph, filled(Accelerator(bus).session(graph, 13, 21)))
 
 
+def with_no_revision(bus, monkeypatch):
+    """A driver that finds the registers of the first release."""
+    read = bus.read
+    with monkeypatch.context() as patch:
+        patch.setattr(bus, "read", lambda at: 0 if at == Register.REVISION else read(at))
+        return Accelerator(bus)
+
+
+@pytest.mark.parametrize(
+    ("graph", "share"),
+    [
+        (down_and_up(8), 0.6),
+        (down_and_up(8, depthwise=True), 0.6),
+        (two_channel_stem(), 0.7),
+        (separable_chain(24, 1), 0.7),
+    ],
+    ids=["transposed", "transposed depthwise", "stem", "planes of bytes"],
+)
+def test_programs_of_the_first_release_run_and_ours_take_fewer_cycles(
+    bus, monkeypatch, graph, share
+):
+    old, new = with_no_revision(bus, monkeypatch), Accelerator(bus)
+    assert "older" in old.description and "older" not in new.description
+    sessions = [filled(each.session(graph, 4, 301)) for each in (old, new)]
+    for session in sessions:
+        assert_equals_reference(graph, session)
+    assert sessions[1].counters.computing < share * sessions[0].counters.computing
+
+
+@pytest.mark.parametrize("width", [90, 255, 256, 511, 512])
+def test_a_pass_never_overtakes_the_one_that_makes_its_input(bus, width):
+    """Strided and transposed layers read two columns a cycle, of rows that are being written."""
+    graph = graph_of(
+        8,
+        convolution("whole", "input", 8, 8, 1),
+        convolution("half", "whole", 8, 8, 1, stride=2),
+        convolution("quarter", "half", 8, 8, 1, stride=2),
+        convolution("skip", "half", 8, 8, 1),
+        convolution("up", "quarter", 8, 8, stride=2, transposed=True, residual="skip"),
+    )
+    assert_equals_reference(graph, filled(Accelerator(bus).session(graph, 5, width)))
+
+
+def test_two_planes_in_one_multiplier_stay_apart_at_the_largest_sums():
+    signs = np.array([1, 1, -1, -1] * 8 + [1, -1, 1, -1] * 8, np.int8)
+    layer = convolution("wide", "input", 64, 64, 1)
+    weights = np.ones_like(layer.weights) * 63 * signs[:, None, None, None]
+    layer = dataclasses.replace(layer, weights=weights, shift=layer.shift + 6)
+    accelerator = Accelerator(VerilatorBus(BUILDS["full"]))
+    for zero_point, code in (-128, 127), (127, -128):
+        graph = graph_of(64, layer)
+        tensors = graph.tensors | {"input": Tensor(64, 1.0, zero_point)}
+        graph = dataclasses.replace(graph, tensors=tensors)
+        session = accelerator.session(graph, 1, 4)
+        session.inputs["input"][...] = code
+        assert_equals_reference(graph, session)
+        assert np.abs(session.outputs["wide"].astype(int)).max() < 127  # Nothing hides in a clip.
+
+
+@pytest.mark.parametrize("width", [13, 14])
+def test_a_transposed_layer_adds_an_upsampled_residual(bus, width):
+    half, up = down_and_up(11).operations
+    tensors = graph_of(11, half, up).tensors
+    operations = half, Upsample("repeated", "half"), dataclasses.replace(up, residual="repeated")
+    graph = Graph(tensors | {"repeated": tensors["half"]}, operations, ("input",), ("up",))
+    assert_equals_reference(graph, filled(Accelerator(bus).session(graph, 5, width)))
+
+
+def test_a_second_run_takes_the_weights_from_the_chip(chain):
+    graph, session = chain
+    session.run()
+    cold, program = session.counters, session.program
+    session._memory.array[program.code_bursts * BURST_BYTES : len(program.image)] = 0
+    assert_equals_reference(graph, filled(session, 1))
+    assert session.counters.cycles < cold.cycles
+
+
+def other_model(bus):
+    """On a driver of its own, with as many weights as the chain's in the same places."""
+    graph = separable_chain(8, 2)
+    negated = (dataclasses.replace(op, weights=-op.weights) for op in graph.operations)
+    graph = dataclasses.replace(graph, operations=tuple(negated))
+    return graph, filled(Accelerator(bus).session(graph, 12, 40))
+
+
+@pytest.mark.parametrize("event", ["another model", "another's failure", "our failure", "reset"])
+def test_weights_are_loaded_again_after(bus, chain, event):
+    graph, session = chain
+    session.run()
+    cold = session.counters.cycles
+    if event == "another model":
+        assert_equals_reference(*other_model(bus))
+    elif event == "reset":
+        bus.reset()
+    else:
+        failing = session if event == "our failure" else other_model(bus)[1]
+        bus.freeze(4 * session.program.serial_cycles + 210_000)  # It ends with no reset.
+        with pytest.raises(DeviceError, match="stopped"):
+            failing.run()
+    assert_equals_reference(graph, filled(session, 1))
+    assert session.counters.cycles == cold
+
+
+def test_a_model_in_the_memory_of_a_dropped_one_loads_its_own_weights(bus):
+    dropped = other_model(bus)[1]
+    dropped.run()
+    address, graph = bus.read(Register.BASE), separable_chain(8, 2)
+    del dropped
+    assert_equals_reference(graph, filled(Accelerator(bus).session(graph, 12, 40)))
+    assert bus.read(Register.BASE) == address
+
+
 def test_sessions_take_turns_and_keep_their_own_weights(bus):
     accelerator, graphs = Accelerator(bus), [separable_chain(8, 1), separable_chain(11, 2)]
     sessions = [accelerator.session(graph, 5, 20) for graph in graphs]
-    for turn in range(4):
-        assert_equals_reference(graphs[turn % 2], filled(sessions[turn % 2], turn))
+    for turn, which in enumerate([0, 1, 1, 0, 0, 1]):
+        assert_equals_reference(graphs[which], filled(sessions[which], turn))
 
 
 def test_transfers_hide_behind_computing_and_the_counters_show_stalls(bus):
@@ -160,8 +281,15 @@ def test_the_interrupt_ends_the_wait(bus, chain):
 
 def test_a_bitstream_of_another_version_is_refused(bus, monkeypatch):
     monkeypatch.setattr(isa, "VERSION", 2)
-    with pytest.raises(InputError, match="is of version 1, and this release drives 2"):
+    with pytest.raises(
+        InputError, match="is of version 1, and this release drives 2: make a new one"
+    ):
         Accelerator(bus)
+
+
+def test_a_later_revision_gets_our_programs(bus, monkeypatch):
+    monkeypatch.setattr(isa, "REVISION", 0)
+    assert Accelerator(bus).revision == 0
 
 
 def test_the_self_test_passes_and_reads_the_build_from_the_chip():

@@ -125,6 +125,7 @@ _HARNESS = Path(__file__).with_name("harness.cpp")
 _OPTIONS = (
     *("--cc", "--exe", "--build", "-j", "0", "--prefix", "Vaccelerator", "-O3"),
     *("-Wno-fatal", "-Wno-lint", "-Wno-style", "--x-assign", "fast", "--x-initial", "unique"),
+    *("--output-split-cfuncs", "400"),  # The compiler takes three times as long over whole ones.
     *("-CFLAGS", "-fPIC -fvisibility=hidden -std=c++17", "-LDFLAGS", "-shared"),
     *("-MAKEFLAGS", "OPT_FAST=-O1", "-o", "board.so"),
 )

@@ -8,7 +8,8 @@ from neuro_perception.fpga import builds, isa
 from neuro_perception.fpga.builds import BANKS, BEAT_BYTES, BURST_BEATS
 from neuro_perception.fpga.compiler import grouping
 from neuro_perception.fpga.compiler.grouping import Extent, Group
-from neuro_perception.fpga.compiler.lowering import Layer, Pass
+from neuro_perception.fpga.compiler.lowering import Layer
+from neuro_perception.fpga.compiler.passes import Pass
 from neuro_perception.fpga.isa import Unit
 
 Instruction = tuple[Unit, dict[str, int]]
@@ -55,10 +56,10 @@ class Assembler:
         self._window = self._rings(group.window_rings, BANKS)
         self._residual = self._rings(group.residual_rings, 1)
         for name, row in group.steps:
-            for plane in range(len(self._extents[name].beats)):
-                if layer := group.layers.get(name):
-                    self._compute(layer, row, plane, name in group.stored)
-                else:
+            if layer := group.layers.get(name):
+                self._compute_row(layer, row, name in group.stored)
+            else:
+                for plane in range(len(self._extents[name].beats)):
                     self._load(name, row, plane)
 
     def finished(self) -> list[Instruction]:
@@ -86,12 +87,12 @@ class Assembler:
         self._counts[unit] += 1
         return self._counts[unit]
 
-    def _destination(self, name: str, row: int, plane: int) -> dict[str, int]:
+    def _destination(self, name: str, row: int, plane: int, column: int = 0) -> dict[str, int]:
         fields = {"to_bank": isa.NO_BANK}
         if ring := self._window.get(name):
-            fields = {"to_bank": row % BANKS, "window_address": ring.address(row, plane)}
+            fields = {"to_bank": row % BANKS, "window_address": ring.address(row, plane) + column}
         if ring := self._residual.get(name):
-            fields |= {"to_residual": 1, "residual_address": ring.address(row, plane)}
+            fields |= {"to_residual": 1, "residual_address": ring.address(row, plane) + column}
         return fields
 
     def _in_memory(self, name: str, row: int, plane: int) -> dict[str, int]:
@@ -109,35 +110,59 @@ class Assembler:
         fields["after_stores"] = self._barrier["after_stores"]
         self._loaded_by[name, row, plane] = self._add(Unit.LOAD, fields)
 
-    def _compute(self, layer: Layer, row: int, plane: int, is_stored: bool) -> None:
-        extents = self._extents
+    def _compute_row(self, layer: Layer, row: int, is_stored: bool) -> None:
+        name, is_begun = layer.output, False
+        for plane in range(len(self._extents[name].beats)):
+            slot = self._outbox_slot(name) if is_stored else None
+            for phase in range(len(layer.passes)):
+                fields, is_begun = self._sum(layer, row, plane, phase, is_begun)
+                if layer.residual:
+                    ring, at = self._residual[layer.residual], row >> layer.halved
+                    address = self._read(fields, ring, layer.residual, at, plane)
+                    fields["addend_address"] = address + (phase >> layer.halved)
+                    fields["addend_halved"] = layer.halved
+                fields |= self._destination(name, row, plane, phase)
+                if slot:
+                    fields["to_outbox"] = 1
+                    fields["outbox_address"] = slot.start * BURST_BEATS + phase
+                    fields["after_stores"] = max(self._outbox_store[part] for part in slot)
+                self._add(Unit.COMPUTE, fields)
+            if slot:
+                self._store(slot, name, row, plane)
+
+    def _sum(
+        self, layer: Layer, row: int, plane: int, phase: int, is_begun: bool
+    ) -> tuple[dict[str, int], bool]:
+        """Adds all passes but the last. Returns that one, and whether the next plane is begun."""
+        extents, planes = self._extents, layer.passes[phase]
         under = grouping.window_rows(layer, row, extents[layer.input], extents[layer.output])
-        passes = [
-            each for each in layer.passes[plane] if any(under[n] is not None for n in each.rows)
-        ]
+        passes = [each for each in planes[plane] if any(under[n] is not None for n in each.rows)]
+        has_pairs = any(each.paired for others in planes for each in others)
+        begins_next = False
         for index, each in enumerate(passes or [None]):
             fields = {
                 "after_loads": self._barrier["after_loads"],
                 "finish_block": layer.finish_blocks[plane],
                 "columns": grouping.scanned_columns(layer, extents),
                 "strided": layer.strided,
-                "spread": layer.spread,
-                "first": index == 0,
+                "spread": layer.spread and not layer.interleaved,
+                "interleaved": layer.interleaved,
+                "packed": layer.unpacks,
+                "side": bool(layer.side),
+                "first": index == 0 and not is_begun,
+                "adds_bias": index == 0 and is_begun,
+                "upper": has_pairs and plane % 2,
                 "to_bank": isa.NO_BANK,
                 **{f"row{n}_bank": isa.NO_BANK for n in range(3)},
             }
             if each:  # Otherwise the matrix at address 0, which is all zeros.
                 self._read_window(fields, layer.input, each, under)
+                if each.paired:
+                    fields |= {"paired": 1, "second_first": not begins_next}
+                    begins_next = True
             if index < len(passes) - 1:
                 self._add(Unit.COMPUTE, fields)
-        if name := layer.residual:
-            address = self._read(fields, self._residual[name], name, row >> layer.halved, plane)
-            fields |= {"addend_address": address, "addend_halved": layer.halved}
-        fields |= self._destination(layer.output, row, plane)
-        if is_stored:
-            self._compute_and_store(fields, layer.output, row, plane)
-        else:
-            self._add(Unit.COMPUTE, fields)
+        return fields, begins_next
 
     def _read_window(
         self, fields: dict[str, int], name: str, each: Pass, under: list[int | None]
@@ -155,15 +180,18 @@ class Assembler:
         ring.last_reader[row % ring.rows] = self._counts[Unit.COMPUTE] + 1
         return ring.address(row, plane)
 
-    def _compute_and_store(self, fields: dict[str, int], name: str, row: int, plane: int) -> None:
+    def _outbox_slot(self, name: str) -> range:
+        """The parts of the outbox for a plane of a row."""
         count = self._extents[name].pitch // BURST_BEATS
         start = self._outbox_end if self._outbox_end + count <= len(self._outbox_store) else 0
-        self._outbox_end = end = start + count
-        slot = {"outbox_address": start * BURST_BEATS}
-        fields |= {**slot, "to_outbox": 1, "after_stores": max(self._outbox_store[start:end])}
-        store = {**slot, "after_computes": self._add(Unit.COMPUTE, fields)}
-        done = self._add(Unit.STORE, store | self._in_memory(name, row, plane))
-        self._outbox_store[start:end] = [done] * count
+        self._outbox_end = start + count
+        return range(start, self._outbox_end)
+
+    def _store(self, slot: range, name: str, row: int, plane: int) -> None:
+        fields = self._in_memory(name, row, plane)
+        fields["outbox_address"] = slot.start * BURST_BEATS
+        fields["after_computes"] = self._counts[Unit.COMPUTE]
+        self._outbox_store[slot.start : slot.stop] = [self._add(Unit.STORE, fields)] * len(slot)
 
 
 def _transfer(address: int, words: int, beats: int) -> dict[str, int]:

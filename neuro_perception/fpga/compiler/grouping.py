@@ -5,14 +5,15 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from neuro_perception.errors import InputError
-from neuro_perception.fpga import builds
+from neuro_perception.fpga import builds, isa
 from neuro_perception.fpga.builds import BANKS, BURST_BEATS, Build
 from neuro_perception.fpga.compiler.lowering import Layer
 from neuro_perception.runtime.graph import Graph
 
 MAX_LAYERS = 16  # In a group. More would save little, and the search is quadratic in this.
 MAX_PASSES = 1 << 17
-PASS_OVERHEAD = 48  # Cycles in which the pipeline drains.
+PIPELINE_DEPTH = 48  # Cycles. The first release lets it drain after every pass.
+_PASS_GAP, _SHORTEST_PASS = 3, 80  # Since then, a pass only waits for its parameters.
 _TRAFFIC_COST = 0.25  # Of a beat, in cycles, even when it hides behind the computing.
 
 
@@ -22,6 +23,7 @@ class Extent(NamedTuple):
     rows: int
     columns: int
     beats: tuple[int, ...]  # Of a word of each plane.
+    packed: bool = False  # Then `columns` counts words, and not pixels.
 
     @property
     def pitch(self) -> int:
@@ -34,14 +36,19 @@ class Extent(NamedTuple):
         return self.pitch * sum(self.beats)
 
 
-def extents_of(graph: Graph, build: Build, height: int, width: int) -> dict[str, Extent]:
+def extents_of(
+    graph: Graph, layers: list[Layer], build: Build, height: int, width: int
+) -> dict[str, Extent]:
     """Of every tensor."""
     extents = {}
+    packed = {name for layer in layers if layer.packs for name in (layer.input, layer.output)}
     for name in graph.tensors:
         rows, columns, channels = graph.shape(name, height, width)
+        if name in packed:
+            columns, channels = build.planes(columns * isa.PACKED_CHANNELS), build.lanes
         lanes = (min(build.lanes, channels - start) for start in range(0, channels, build.lanes))
         beats = tuple(-(-count * build.bits // (8 * builds.BEAT_BYTES)) for count in lanes)
-        extents[name] = Extent(rows, columns, beats)
+        extents[name] = Extent(rows, columns, beats, name in packed)
     return extents
 
 
@@ -54,8 +61,8 @@ def window_rows(layer: Layer, row: int, source: Extent, output: Extent) -> list[
 
 
 def scanned_columns(layer: Layer, extents: dict[str, Extent]) -> int:
-    """A pass takes a cycle for each."""
-    return extents[layer.input if layer.strided else layer.output].columns
+    """Of the input, with its inserted zeros unless the phases leave them out."""
+    return extents[layer.input if layer.strided or layer.interleaved else layer.output].columns
 
 
 @dataclass(frozen=True)
@@ -74,9 +81,36 @@ class Group:
         return {*self.window_rings, *self.residual_rings} - set(self.layers)
 
 
-def split(layers: list[Layer], graph: Graph, extents: dict[str, Extent]) -> list[Group]:
+def split(
+    layers: list[Layer], graph: Graph, extents: dict[str, Extent], revision: int
+) -> list[Group]:
     """The groups that fit the chip and are estimated to take the fewest cycles."""
     _check_size(layers, extents)
+    orders = [layers]
+    if revision and (early := _with_skips_early(layers)) != layers:
+        orders.append(early)
+    plans = [_best_cuts(order, graph, extents, revision) for order in orders]
+    return min(plans, key=lambda plan: plan[0])[1]
+
+
+def _with_skips_early(layers: list[Layer]) -> list[Layer]:
+    """A layer that only makes a residual follows its input, and not its reader.
+
+    That gives the encoder, which waits for memory, work to do, and the decoder a ring less.
+    """
+    inputs, order = {layer.input for layer in layers}, list(layers)
+    residuals = {layer.residual for layer in layers}
+    for layer in layers:
+        if layer.output in residuals - inputs and not layer.residual:
+            order.remove(layer)
+            places = (n + 1 for n, maker in enumerate(order) if maker.output == layer.input)
+            order.insert(next(places, 0), layer)
+    return order
+
+
+def _best_cuts(
+    layers: list[Layer], graph: Graph, extents: dict[str, Extent], revision: int
+) -> tuple[float, list[Group]]:
     last_use = {name: index for index, layer in enumerate(layers) for name in _reads(layer)}
     last_use |= dict.fromkeys(graph.outputs, len(layers))
     best: dict[int, tuple[float, list[Group]]] = {0: (0, [])}
@@ -85,10 +119,10 @@ def split(layers: list[Layer], graph: Graph, extents: dict[str, Extent]) -> list
             members = layers[start:end]
             # A tensor whose every weight is zero is read by no one, and goes to memory.
             stored = {each.output for each in members if last_use.get(each.output, end) >= end}
-            group = _planned(members, stored, graph, extents)
+            group = _planned(members, stored, graph, extents, revision)
             if not _fits(group, extents):
                 break
-            cost = best[start][0] + _cost(group, extents)
+            cost = best[start][0] + _cost(group, extents, revision)
             if end not in best or cost < best[end][0]:
                 best[end] = cost, [*best[start][1], _with_rows_ahead(group, extents)]
         if start + 1 not in best:
@@ -96,7 +130,7 @@ def split(layers: list[Layer], graph: Graph, extents: dict[str, Extent]) -> list
                 f"rows of {extents[first.input].columns} pixels are too wide for the buffers at "
                 f"{first.output}: lower the scale, crop, or use fewer channels"
             )
-    return best[len(layers)][1]
+    return best[len(layers)]
 
 
 def _check_size(layers: list[Layer], extents: dict[str, Extent]) -> None:
@@ -107,38 +141,62 @@ def _check_size(layers: list[Layer], extents: dict[str, Extent]) -> None:
 
 
 def _pass_count(layer: Layer, extents: dict[str, Extent]) -> int:
-    return extents[layer.output].rows * sum(len(passes) or 1 for passes in layer.passes)
+    per_row = sum(len(passes) or 1 for phase in layer.passes for passes in phase)
+    return extents[layer.output].rows * per_row
+
+
+def _pass_cycles(layer: Layer, extents: dict[str, Extent], revision: int) -> int:
+    columns = scanned_columns(layer, extents)
+    if not revision:
+        return columns + PIPELINE_DEPTH
+    return max((columns >> layer.strided) + _PASS_GAP, _SHORTEST_PASS)
 
 
 def _reads(layer: Layer) -> list[str]:
-    return [*([layer.input] if any(layer.passes) else []), *filter(None, [layer.residual])]
+    return [*([layer.input] if layer.reach else []), *filter(None, [layer.residual])]
 
 
 def _planned(
-    members: list[Layer], stored: set[str], graph: Graph, extents: dict[str, Extent]
+    members: list[Layer], stored: set[str], graph: Graph, extents: dict[str, Extent], revision: int
 ) -> Group:
-    """Make each row as late as it can be, and note how far back its readers reach."""
+    """Make each row as late as it can be, and note how far back its readers reach.
+
+    A row that only goes to memory is made as early as it can be, so that stores are spread out.
+    """
     group = Group({layer.output: layer for layer in members}, stored, [], {}, {})
-    reach = {
-        layer.output: {row for passes in layer.passes for each in passes for row in each.rows}
-        for layer in members
-    }
+    reach = {layer.output: layer.reach for layer in members}
+    read = {name for layer in members for name in _reads(layer)}
+    leaves = [layer for layer in members if revision and layer.output not in read]
+    followers = {name: [each for each in leaves if name in _reads(each)] for name in group.layers}
     made = Counter[str]()
 
+    def needs(layer: Layer, row: int) -> list[tuple[dict[str, int], str, int]]:
+        under = window_rows(layer, row, extents[layer.input], extents[layer.output])
+        reads = [(group.window_rings, layer.input, under[each]) for each in reach[layer.output]]
+        if layer.residual:
+            reads.append((group.residual_rings, layer.residual, row >> layer.halved))
+        return [(ring, source, at) for ring, source, at in reads if at is not None]
+
+    def is_ready(layer: Layer) -> bool:
+        row = made[layer.output]
+        return row < extents[layer.output].rows and all(
+            at < made[source] for _, source, at in needs(layer, row)
+        )
+
     def make(name: str, last_row: int) -> None:
-        for row in range(made[name], last_row + 1):
-            if layer := group.layers.get(name):
-                under = window_rows(layer, row, extents[layer.input], extents[name])
-                reads = [(group.window_rings, layer.input, under[each]) for each in reach[name]]
-                if layer.residual:
-                    reads.append((group.residual_rings, layer.residual, row >> layer.halved))
-                needed = [(ring, source, at) for ring, source, at in reads if at is not None]
-                for _, source, at in needed:
-                    make(source, at)
-                for ring, source, at in needed:
-                    ring[source] = max(ring.get(source, 0), made[source] - at)
+        while (row := made[name]) <= last_row:
+            needed = needs(layer, row) if (layer := group.layers.get(name)) else []
+            for _, source, at in needed:
+                make(source, at)
+            if made[name] > row:  # It has followed its sources.
+                continue
+            for ring, source, at in needed:
+                ring[source] = max(ring.get(source, 0), made[source] - at)
             group.steps.append((name, row))
             made[name] += 1
+            for leaf in followers.get(name, ()):
+                while is_ready(leaf):
+                    make(leaf.output, made[leaf.output])
 
     for row in range(extents[graph.inputs[0]].rows):
         for name in group.layers:
@@ -173,9 +231,9 @@ def _with_rows_ahead(group: Group, extents: dict[str, Extent]) -> Group:
     return group
 
 
-def _cost(group: Group, extents: dict[str, Extent]) -> float:
+def _cost(group: Group, extents: dict[str, Extent], revision: int) -> float:
     computing = sum(
-        _pass_count(layer, extents) * (scanned_columns(layer, extents) + PASS_OVERHEAD)
+        _pass_count(layer, extents) * _pass_cycles(layer, extents, revision)
         for layer in group.layers.values()
     )
     loading, storing = (

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from neuro_perception.errors import InputError
 from neuro_perception.fpga import isa
-from neuro_perception.fpga.builds import BEAT_BYTES, BURST_BEATS, BURST_BYTES, Build
+from neuro_perception.fpga.builds import BEAT_BYTES, BURST_BEATS, BURST_BYTES, SIDE_LANE, Build
 from neuro_perception.fpga.compiler.assembler import Assembler, Instruction
-from neuro_perception.fpga.compiler.grouping import PASS_OVERHEAD, Extent, Group, extents_of, split
+from neuro_perception.fpga.compiler.grouping import PIPELINE_DEPTH, Extent, Group, extents_of, split
 from neuro_perception.fpga.compiler.lowering import Parameters, lower
 from neuro_perception.runtime.graph import Graph
 from neuro_perception.runtime.passes import without_unused_layers
@@ -14,6 +14,7 @@ from neuro_perception.runtime.passes import without_unused_layers
 MAX_BYTES = 256 << 20
 MAX_INSTRUCTIONS = 1 << 18
 _TRANSFER_OVERHEAD = 100  # Cycles.
+_NO_LOAD: Instruction = isa.Unit.LOAD, {"to_bank": isa.NO_BANK}  # It counts, and moves nothing.
 
 
 @dataclass(frozen=True)
@@ -21,22 +22,25 @@ class Program:
     """Memory holds the code, the parameters and then the tensors."""
 
     image: bytes  # The first two.
+    keeping_parameters: bytes  # In place of the image's start, if they are still on the chip.
     code_bursts: int
     size: int
     extents: dict[str, Extent]
     addresses: dict[str, int]
     groups: int
     serial_cycles: int  # What it would take if nothing overlapped.
-    loaded_bytes: int
+    loaded_bytes: int  # With the parameters.
     stored_bytes: int
 
 
-def compile_graph(graph: Graph, build: Build, height: int, width: int) -> Program:
+def compile_graph(
+    graph: Graph, build: Build, height: int, width: int, revision: int = isa.REVISION
+) -> Program:
     """Raises `InputError`, with the cause, for what does not fit."""
     graph = without_unused_layers(graph)
-    layers, parameters = lower(graph, build)
-    extents = extents_of(graph, build, height, width)
-    groups = split(layers, graph, extents)
+    layers, parameters = lower(graph, build, width, revision)
+    extents = extents_of(graph, layers, build, height, width)
+    groups = split(layers, graph, extents, revision)
     weights = parameters.data()
     weights += bytes(-len(weights) % (BURST_BEATS * build.lanes * isa.PARAMETER_BITS // 8))
     offsets, end = _placed(graph, groups, extents, len(weights))
@@ -47,16 +51,20 @@ def compile_graph(graph: Graph, build: Build, height: int, width: int) -> Progra
         )
     instructions = _assembled(groups, extents, offsets, parameters, build)
     code = _encoded(instructions)
+    for layer in layers:
+        if layer.side:
+            offsets[layer.side] = offsets[layer.output] + SIDE_LANE * build.bits // 8
     loaded, stored = (
         sum(fields.get("bursts", 0) for unit, fields in instructions if unit == wanted)
         for wanted in (isa.Unit.LOAD, isa.Unit.STORE)
     )
     serial = sum(
-        fields["columns"] + 2 * PASS_OVERHEAD if unit == isa.Unit.COMPUTE else _TRANSFER_OVERHEAD
+        fields["columns"] + 2 * PIPELINE_DEPTH if unit == isa.Unit.COMPUTE else _TRANSFER_OVERHEAD
         for unit, fields in instructions
     )
     return Program(
         image=code + weights,
+        keeping_parameters=_encoded([_NO_LOAD])[: isa.INSTRUCTION_BYTES],
         code_bursts=len(code) // BURST_BYTES,
         size=len(code) + end,
         extents=extents,

@@ -48,6 +48,7 @@ class ControlPort(Elaboratable):
             {
                 Register.ID: isa.MAGIC << 16 | isa.VERSION,
                 Register.BUILD: build.mhz << 16 | build.bits << 8 | build.lanes,
+                Register.REVISION: isa.REVISION,
                 Register.STATUS: Cat(busy, done, failed),
                 Register.BASE: self.base,
                 Register.BURSTS: self.bursts,

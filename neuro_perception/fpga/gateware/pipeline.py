@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from amaranth import Cat, Module, Mux, Signal, Value, signed
 from amaranth.lib import data
 
-from neuro_perception.fpga.isa import Layout, Signed
+from neuro_perception.fpga.isa import Layout, Signed, block_words
 
-# These travel beside the data: a pixel is here; the row ends here.
-MARKS = data.StructLayout({"valid": 1, "end": 1})
+# These travel beside the data: a pixel is here; a pass ends here; a pass begins after this.
+MARKS = data.StructLayout({"valid": 1, "end": 1, "begin": 1})
 
 
 def struct(layout: Layout) -> data.StructLayout:
@@ -37,14 +37,19 @@ def saturated(value: Value, bits: int) -> Value:
     return Mux(top.all() | ~top.any(), value[:bits], limit).as_signed()
 
 
-def parameters(m: Module, shift: Value, word: Value, words: int, swap: Value) -> Value:
-    """Registers whose next contents are shifted in, lowest word first, while they are in use."""
-    waiting, active = (Signal(words * len(word), reset_less=True) for _ in range(2))
+def latched(m: Module, value: Value, enable: Value) -> Value:
+    register = Signal(value.shape(), reset_less=True, name="latched")
+    with m.If(enable):
+        m.d.sync += register.eq(value)
+    return register
+
+
+def shifted_in(m: Module, layout: Layout, shift: Value, word: Value) -> data.View:
+    """The next pass's block of parameters, which arrives lowest word first."""
+    waiting = Signal(block_words(layout) * len(word), reset_less=True)
     with m.If(shift):
         m.d.sync += waiting.eq(Cat(waiting[len(word) :], word))
-    with m.If(swap):
-        m.d.sync += active.eq(waiting)
-    return active
+    return struct(layout)(waiting[: sum(layout.values())])
 
 
 class Pipeline:
@@ -64,14 +69,18 @@ class Pipeline:
     def step(self, value: Value) -> Value:
         return self.steps([value])[0]
 
-    def total(self, terms: Sequence[Value]) -> Value:
+    def held(self, value: Value, back: int = 0) -> Value:
+        """A parameter of the newest stage, or of one before. It changes as a pass gets there."""
+        return latched(self._m, value, self.marks[-1 - back].begin)
+
+    def total(self, terms: Sequence[Value], bits: int = 32) -> Value:
         """An adder tree. A graph's sums fit 32 bits."""
         while len(terms) > 1:
-            pairs = [cut(a + b, 32) for a, b in zip(terms[::2], terms[1::2], strict=False)]
+            pairs = [cut(a + b, bits) for a, b in zip(terms[::2], terms[1::2], strict=False)]
             terms = self.steps([*pairs, *terms[2 * len(pairs) :]])
         return terms[0]
 
     def narrowed(self, value: Value, shift: Value) -> Value:
         """Shift right, and saturate to 16 bits."""
-        value = self.step(value >> (shift[2:] << 2)[:5])
-        return self.step(saturated(self.step(value >> shift[:2]), 16))
+        value = self.step(value >> (self.held(shift[2:]) << 2)[:5])
+        return self.step(saturated(self.step(value >> self.held(shift[:2])), 16))

@@ -51,7 +51,7 @@ class Top(Elaboratable):
         core.submodules.loader = loader = Loader(buffers, loads, self._rows)
         core.submodules.engine = engine = Engine(self._build, self._library, buffers, computes)
         core.submodules.storer = storer = Storer(buffers, stores, self._results)
-        core.d.sync += loader.waits.eq(buffers.contended(engine.writes_soon))
+        core.d.sync += loader.waits.eq(buffers.contended(engine.claims))
         m.submodules.core = ResetInserter(delayed(m, ~control.running))(core)
 
         for_load, for_store = computes.awaited[Unit.LOAD], computes.awaited[Unit.STORE]
@@ -60,9 +60,9 @@ class Top(Elaboratable):
             control.failed.eq(Cat(port.failed for port in ports).any()),
             control.ports_idle.eq(Cat(port.idle for port in ports).all()),
             control.events[Register.CYCLES].eq(1),
-            control.events[Register.COMPUTING].eq(engine.busy),
-            control.events[Register.LOAD_STALLS].eq(~engine.busy & for_load),
-            control.events[Register.STORE_STALLS].eq(~engine.busy & ~for_load & for_store),
+            control.events[Register.COMPUTING].eq(engine.scanning),
+            control.events[Register.LOAD_STALLS].eq(~engine.scanning & for_load),
+            control.events[Register.STORE_STALLS].eq(~engine.scanning & ~for_load & for_store),
         ]
         return m
 
