@@ -1,11 +1,12 @@
 """Starts the nodes that a vehicle's config asks for, as `neuro-perception run` does."""
 
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from launch import LaunchContext, LaunchDescription
-from launch.actions import DeclareLaunchArgument, LogInfo, OpaqueFunction, Shutdown
+from launch.actions import DeclareLaunchArgument, GroupAction, LogInfo, OpaqueFunction, Shutdown
 from launch_ros.actions import Node
 
 from neuro_perception.runtime.processes import TIED
@@ -13,17 +14,29 @@ from neuro_perception.vehicle.description import ARGUMENTS, Vehicle
 from neuro_perception.vehicle.plan import RESPAWN_DELAY_S, RVIZ, plan
 
 
+def _vehicle(given: Mapping[str, Any]) -> Vehicle:
+    """As for any node, a namespace that is not absolute lies within a parent's pushed one."""
+    path = Path(given["config"]).expanduser() if given["config"] else None
+    arguments = {name: given[name] for name in ARGUMENTS if given[name]}
+    vehicle, pushed = Vehicle(path, arguments), given.get("ros_namespace", "").rstrip("/")
+    if not pushed or vehicle.config.namespace.startswith("/"):
+        return vehicle
+    return Vehicle(path, arguments | {"namespace": pushed + vehicle.config.resolved("")})
+
+
 def _actions(context: LaunchContext) -> list[Any]:
     given = context.launch_configurations
-    path = Path(given["config"]).expanduser() if given["config"] else None
-    vehicle = Vehicle(path, {name: given[name] for name in ARGUMENTS if given[name]})
+    vehicle = _vehicle(given)
+    # The first rule for a name wins, and launch_ros would put a parent's `SetRemap` after ours.
+    rules = [word for old, new in given.get("ros_remaps", ()) for word in ("-r", f"{old}:={new}")]
+    first = ["--ros-args", *rules, "--"] if rules else []
     actions: list[Any] = [LogInfo(msg=remark) for remark in vehicle.remarks]
     for process in plan(vehicle):
         is_rviz = process.executable == RVIZ
         node = Node(
             package=None if is_rviz else "neuro_perception",
             executable=shutil.which(RVIZ) if is_rviz else process.executable,
-            arguments=process.arguments,
+            arguments=[*first, *process.arguments],
             additional_env={TIED: "1"},
             respawn=process.respawns,
             respawn_delay=RESPAWN_DELAY_S,
@@ -42,4 +55,5 @@ def generate_launch_description() -> LaunchDescription:
         DeclareLaunchArgument(name, default_value="", description=text)
         for name, text in descriptions.items()
     ]
-    return LaunchDescription([*declarations, OpaqueFunction(function=_actions)])
+    # The group keeps these defaults from whatever a parent file includes next.
+    return LaunchDescription([GroupAction([*declarations, OpaqueFunction(function=_actions)])])

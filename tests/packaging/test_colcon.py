@@ -86,6 +86,34 @@ service = LaunchService(noninteractive=True)
 service.include_launch_description(LaunchDescription([include]))
 sys.exit(service.run())
 """
+PARENT_LAUNCH = """
+import sys
+from ament_index_python import get_package_share_directory
+from launch import LaunchDescription, LaunchService
+from launch.actions import GroupAction, IncludeLaunchDescription, LogInfo, OpaqueFunction
+from launch.launch_description_sources import PythonLaunchDescriptionSource
+from launch_ros.actions import PushRosNamespace, SetRemap
+
+def include(name, **arguments):
+    path = f"{get_package_share_directory('neuro_perception')}/launch/{name}.launch.py"
+    source = PythonLaunchDescriptionSource(path)
+    return IncludeLaunchDescription(source, launch_arguments=arguments.items())
+
+def show(context):
+    return [LogInfo(msg=f"left: {sorted(context.launch_configurations)}")]
+
+actions = [
+    PushRosNamespace(sys.argv[1]),
+    SetRemap("/tf_static", "tf_static"),
+    include("depth_completion"),
+    include("events"),
+    include("car", namespace="front", events="none", points="top/cloud"),
+    OpaqueFunction(function=show),
+]
+service = LaunchService(noninteractive=True)
+service.include_launch_description(LaunchDescription([GroupAction(actions)]))
+sys.exit(service.run())
+"""
 
 
 @pytest.fixture(scope="module")
@@ -168,7 +196,8 @@ def test_the_launch_file_passes_on_its_arguments(prefix, harness, tmp_path):
     pytest.importorskip("launch_ros", reason="launch_ros comes only with a ROS distribution")
     shipped = (prefix / "share/neuro_perception/config/depth_completion.yaml").read_text()
     parameters = tmp_path / "parameters.yaml"
-    mounted = shipped.replace("0.0, 0.0, 0.0, 0.0]", "0.5, -0.5, 0.5, 0.5]")
+    pose = "[0.0, 0.0, 0.0, 0.5, -0.5, 0.5, 0.5]"
+    mounted = re.sub("lidar_to_camera: .*", f"lidar_to_camera: {pose}", shipped)
     parameters.write_text(mounted.replace("scale: 1.0", "scale: 0.5"))
     arguments = f"namespace:={harness.namespace}", "points:=top/cloud", f"params_file:={parameters}"
     launch = harness.start(sourced(prefix, sys.executable, "-c", LAUNCH, *arguments))
@@ -238,6 +267,19 @@ def test_the_event_launch_file_passes_on_its_arguments(prefix, harness):
         == 1
     )
     assert launch.stop() == 0
+
+
+def test_the_launch_files_compose_under_a_pushed_namespace(prefix, harness):
+    pytest.importorskip("launch_ros", reason="launch_ros comes only with a ROS distribution")
+    at, node = harness.namespace, harness.node
+    launch = harness.start(sourced(prefix, sys.executable, "-c", PARENT_LAUNCH, at))
+    expected = {(name, at) for name in ("depth_completion", "event_ingest", "gesture", "motion")}
+    expected |= {("depth_completion", f"{at}/front")}
+    harness.wait_for(lambda: expected <= {*node.get_node_names_and_namespaces()}, "every node")
+    for topic in ("points", "events", "tf_static", "front/top/cloud", "front/tf_static"):
+        harness.wait_for(lambda topic=topic: node.count_subscribers(f"{at}/{topic}"), topic)
+    # Only what the parent itself has set.
+    assert "left: ['events', 'namespace', 'points', 'ros_namespace', 'ros_remaps']" in launch.log()
 
 
 @pytest.mark.parametrize(("name", "reach"), [("drone", 20), ("car", 40), ("replay", 20)])
