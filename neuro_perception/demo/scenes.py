@@ -1,5 +1,6 @@
 """A generated drive, gestures and a flying ball through the real nodes, over DDS."""
 
+import contextlib
 import dataclasses
 from collections.abc import Iterable
 from functools import partial
@@ -57,6 +58,7 @@ def drive(sweeps: Iterable[Sweep]) -> DriveResult:
         )
 
 
+_PATIENCE_S = 10.0
 _GESTURES = (3, "wave", "close"), (4, "swipe_left", "far"), (5, "circle", "far")
 
 
@@ -68,8 +70,9 @@ def show() -> list[Panel]:
         join_batches(list(dataclasses.replace(c, pixels=Pixels()).batches()))[0] for c in clips
     ]
     with private_ros() as folder, Harness(folder) as harness:
-        harness.start_node(name="event_pipeline")
-        driver, gestures, threats = EventDriver(harness, packet_us=10_000), list[Any](), list[Any]()
+        # A slow machine should show the same, only later: no shedding, and a clip fits the queue.
+        harness.start_node("-p", "max_delay_s:=0", name="event_pipeline")
+        driver, gestures, threats = EventDriver(harness, packet_us=40_000), list[Any](), list[Any]()
 
         def keep_threats(found: Any) -> None:
             threats.extend(marker for marker in found.markers if marker.color.r > 0.5)
@@ -83,7 +86,10 @@ def show() -> list[Panel]:
         for film in films:
             heard = threats if film is films[-1] else gestures
             heard.clear()
-            panels.append(_panel(film, driver.play(film, pause_s=1.0), heard))
+            origin_us = driver.play(film, pause_s=1.0)
+            with contextlib.suppress(TimeoutError):  # The panel then says so.
+                harness.wait_for(heard.copy, "an answer", _PATIENCE_S)
+            panels.append(_panel(film, origin_us, heard))
         return panels
 
 
