@@ -8,7 +8,7 @@ from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 
 from neuro_perception.demo.harness import Harness, cloud_message, private_ros, time_message
 from neuro_perception.messages.fields import stamp_ns
-from neuro_perception.nodes.common.versions import knows_rclpy
+from neuro_perception.nodes.common.versions import knows_rclpy, rclpy_version
 from neuro_perception.simulation.street import Street
 
 OUTPUTS = {
@@ -117,10 +117,10 @@ def unknown_rclpy(tmp_path, monkeypatch):
     (folder / "METADATA").write_text("Name: rclpy\nVersion: 99.0.0\n")
     monkeypatch.syspath_prepend(folder.parent)
     monkeypatch.setenv("PYTHONPATH", str(folder.parent), prepend=":")
-    knows_rclpy.cache_clear()
+    rclpy_version.cache_clear()
     assert not knows_rclpy()
     yield
-    knows_rclpy.cache_clear()
+    rclpy_version.cache_clear()
 
 
 @pytest.fixture

@@ -119,7 +119,8 @@ def test_moving_transforms_are_forgotten_when_time_jumps_back(vehicle):
     vehicle.output(vehicle.send(stamp=102 * SECOND))
 
     looped = vehicle.send(stamp=101 * SECOND)  # The old transforms would cover this.
-    vehicle.wait_for_report("time jumped back 1.000 s", "no transform")
+    vehicle.wait_for_report("time jumped back 1.000 s")
+    vehicle.wait_for_report("no transform")  # The next report, if the sweep was still waiting.
     assert vehicle.values()["time_resets"] == "1"
     assert looped not in vehicle.heard["image"]
     tf.publish(tf_message(looped))

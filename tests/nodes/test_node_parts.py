@@ -103,7 +103,13 @@ def test_a_topic_that_has_delivered_gives_way_only_to_the_default():
 )
 def test_the_shipped_profile_keeps_to_localhost_where_ros_does(environment, profile):
     variables = default_profiles(environment)
-    assert {Path(variables[name]).name for name in FASTDDS_VARIABLES} == {profile}
+    assert {Path(variables[name]).name for name in FASTDDS_VARIABLES if variables[name]} == {
+        profile
+    }
+
+
+def test_a_newer_ros_gets_the_profile_under_its_newer_name_alone(unknown_rclpy):
+    assert [bool(default_profiles({})[name]) for name in FASTDDS_VARIABLES] == [False, True]
 
 
 @pytest.mark.parametrize("variable", [*FASTDDS_VARIABLES, "FASTDDS_BUILTIN_TRANSPORTS"])

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from neuro_perception.files import shared_file, shared_folder
+from neuro_perception.nodes.common.versions import KILTED, rclpy_version
 
 # Humble reads only the first name, and later distributions prefer the second.
 FASTDDS_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
@@ -19,6 +20,12 @@ _CYCLONE_LOOPBACK = (
     '<General><Interfaces><NetworkInterface address="127.0.0.1"/></Interfaces></General>'
 )
 _SPARE_DOMAINS = range(215, 232)  # Valid on Linux, and far from those that people pick.
+
+
+def _selecting(profile: Path) -> dict[str, str]:
+    """From Kilted on, every node would warn of the older name."""
+    older, newer = FASTDDS_VARIABLES
+    return {older: "" if rclpy_version() >= KILTED else str(profile), newer: str(profile)}
 
 
 def default_profiles(environment: Mapping[str, str]) -> dict[str, str]:
@@ -36,7 +43,7 @@ def default_profiles(environment: Mapping[str, str]) -> dict[str, str]:
             "ROS_AUTOMATIC_DISCOVERY_RANGE"
         ) in ("LOCALHOST", "OFF")
         profile = folder / ("fastdds_localhost.xml" if is_local else "fastdds.xml")
-        variables.update(dict.fromkeys(FASTDDS_VARIABLES, str(profile)))
+        variables.update(_selecting(profile))
     return variables
 
 
@@ -47,7 +54,7 @@ def private_environment(log_folder: Path) -> dict[str, str]:
     # Humble selects loopback itself, and Cyclone refuses an interface that is named twice.
     loopback = "" if is_humble else f",{_CYCLONE_LOOPBACK}"
     return {
-        **dict.fromkeys(FASTDDS_VARIABLES, str(shared_file("config/fastdds_localhost.xml"))),
+        **_selecting(shared_file("config/fastdds_localhost.xml")),
         "CYCLONEDDS_URI": f"file://{shared_file('config/cyclonedds.xml')}{loopback}",
         "RMW_IMPLEMENTATION": _CYCLONE if is_cyclone else "rmw_fastrtps_cpp",
         "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
