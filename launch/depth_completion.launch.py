@@ -7,6 +7,7 @@ from launch.actions import DeclareLaunchArgument, GroupAction
 from launch.conditions import IfCondition
 from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
+from launch_ros.parameter_descriptions import ParameterValue
 
 from neuro_perception.runtime.processes import TIED
 
@@ -20,7 +21,7 @@ ARGUMENTS = {
     "params_file": (str(CONFIG / "depth_completion.yaml"), "The node's parameter file."),
     "use_sim_time": ("false", "Follow /clock, as when a bag plays."),
     "rviz": ("false", "Also start RViz."),
-    "fixed_frame": ("base_link", "The frame that RViz draws in."),
+    "fixed_frame": ("", "The frame that RViz draws in; empty for base_link, or the LiDAR's."),
 }
 
 
@@ -39,11 +40,12 @@ def generate_launch_description() -> LaunchDescription:
         additional_env={TIED: "1"},
         **shared,
     )
+    fixed_frame = ParameterValue(value["fixed_frame"], value_type=str)
     rviz = Node(
-        package="rviz2",
-        executable="rviz2",
-        arguments=["-d", str(CONFIG / "rviz/depth.rviz"), "-f", value["fixed_frame"]],
-        parameters=[clock],
+        package="neuro_perception",
+        executable="viewer",
+        parameters=[clock, {"view": "depth", "fixed_frame": fixed_frame}],
+        additional_env={TIED: "1"},
         condition=IfCondition(value["rviz"]),
         **shared,
     )

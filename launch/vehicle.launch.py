@@ -1,6 +1,5 @@
 """Starts the nodes that a vehicle's config asks for, as `neuro-perception run` does."""
 
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ from launch_ros.actions import Node
 
 from neuro_perception.runtime.processes import TIED
 from neuro_perception.vehicle.description import ARGUMENTS, Vehicle
-from neuro_perception.vehicle.plan import RESPAWN_DELAY_S, RVIZ, plan
+from neuro_perception.vehicle.plan import RESPAWN_DELAY_S, plan
 
 
 def _vehicle(given: Mapping[str, Any]) -> Vehicle:
@@ -32,10 +31,9 @@ def _actions(context: LaunchContext) -> list[Any]:
     first = ["--ros-args", *rules, "--"] if rules else []
     actions: list[Any] = [LogInfo(msg=remark) for remark in vehicle.remarks]
     for process in plan(vehicle):
-        is_rviz = process.executable == RVIZ
         node = Node(
-            package=None if is_rviz else "neuro_perception",
-            executable=shutil.which(RVIZ) if is_rviz else process.executable,
+            package="neuro_perception",
+            executable=process.executable,
             arguments=[*first, *process.arguments],
             additional_env={TIED: "1"},
             respawn=process.respawns,

@@ -13,7 +13,7 @@ from neuro_perception.offload.completer import BACKEND
 from neuro_perception.vehicle.config import NONE, VehicleConfig
 from neuro_perception.vehicle.description import Mount, Vehicle, depth_cameras, event_cameras
 
-VIEWER, RVIZ = "viewer", "rviz2"
+VIEWER = "viewer"
 RESPAWN_DELAY_S = 1.0
 _DEPTH_FEED = "depth/image", "depth/camera_info"
 
