@@ -15,13 +15,17 @@ from pathlib import Path
 import numpy as np
 
 from neuro_perception import DepthConfig
-from neuro_perception.depth.completion.model import load_depth_graph
-from neuro_perception.depth.completion.stages import HEAD_CHANNELS, network_size
+from neuro_perception.depth.completion.depthnet.network import has_depthnet_ports
+from neuro_perception.depth.completion.model import load_depth_graph, load_depth_model
+from neuro_perception.depth.completion.stages import network_size
 from neuro_perception.depth.completion.view import View
+from neuro_perception.depth.completion.workspace import make_workspace
 from neuro_perception.events.gestures.model import load_gesture_graph
+from neuro_perception.runtime.graph import Graph
+from neuro_perception.runtime.native import Processor
 from neuro_perception.runtime.packing import CROSSOVERS, Crossover
 from neuro_perception.simulation.gesture_clips import make_clip
-from neuro_perception.simulation.street import CAMERA, Street
+from neuro_perception.simulation.street import CAMERA, LIDAR_TO_CAMERA, Street
 from neuro_perception.training.spiking.examples import cropped_steps
 
 NATIVE_TESTS = Path(__file__).resolve().parent.parent / "tests" / "native"
@@ -113,21 +117,35 @@ def estimate(program: Program, core: str, job: list[object], mca: str) -> dict[s
     return totals
 
 
+def sweep_jobs(isa: str, model: str) -> tuple[list[object], list[object]]:
+    """The network's part of a generated 64-beam sweep, and that of the stages and the cloud."""
+    (graph, version), view = load_depth_model(model), View(CAMERA, DepthConfig())
+    points, projection = Street(0).sweep(0.0).points, view.projection(LIDAR_TO_CAMERA)
+    work = make_workspace(graph, (CAMERA.height, CAMERA.width), Processor())
+    work.complete(points, projection, projection.epipole, view.gaps(version))
+    plan = NetworkCase(graph, work.session.inputs["features"], 1, CROSSOVERS[isa]).plan(0)
+    plan.wanted[:] = work.session.wanted
+    stages = DepthCase(view, points, work.session.outputs["head"], 1, 1, version)
+    return network_job(plan), stages.job(12, is_projected=True)
+
+
 def jobs(isa: str, models: list[str]) -> dict[str, tuple[list[object], float]]:
     """Each job, and what its figures are multiplied by to give one sweep or one step."""
     cells, rng, found = network_size(CAMERA.height, CAMERA.width), np.random.default_rng(0), {}
-    for name in models:
-        graph = load_depth_graph(name)
+
+    def every_tile(graph: Graph, crossover: Crossover) -> tuple[list[object], float]:
         kind = graph.tensors[graph.inputs[0]]
         size, whole = ((8, 304), 176) if kind.dtype == "int16" else ((8, cells[1]), cells[0] / 8)
-        case = NetworkCase(graph, np.zeros((*size, kind.channels), kind.dtype), 1, CROSSOVERS[isa])
-        found[f"network {name}"] = network_job(case.plan(0)), whole
-    graph = load_depth_graph()
-    case = NetworkCase(graph, np.zeros((8, cells[1], 32), np.int8), 1, Crossover(0))
-    found["sparse kernels, no zeros"] = network_job(case.plan(0)), cells[0] / 8
-    head = rng.integers(-20, 40, (*cells, HEAD_CHANNELS), np.int8)
-    stages = DepthCase(View(CAMERA, DepthConfig()), Street(0).sweep(0.0).points, head, 1, 1)
-    found["stages"] = stages.job(), 1
+        given = rng.integers(100, size=(*size, kind.channels), dtype=kind.dtype)  # No row repeats.
+        return network_job(NetworkCase(graph, given, 1, crossover).plan(0)), whole
+
+    for name in models:
+        graph = load_depth_graph(name)
+        found[f"every tile {name}"] = every_tile(graph, CROSSOVERS[isa])
+        if not has_depthnet_ports(graph):
+            for part, job in zip(("network", "stages"), sweep_jobs(isa, name), strict=True):
+                found[f"sweep {name}, {part}"] = job, 1
+    found["sparse kernels, no zeros"] = every_tile(load_depth_graph(), Crossover(0))
     steps = list(
         cropped_steps(make_clip("validation", 0, "wave", "close", (128, 128)).batches()).values()
     )
@@ -150,6 +168,7 @@ def main() -> None:
                     continue
                 totals = estimate(program, core, job, args.llvm_mca)
                 totals.pop("np_nearest_base", None)  # Only DepthNet has that stage.
+                totals.pop("np_frame_create", None)  # It runs once, not for each sweep.
                 whole = sum(totals.values())
                 largest = sorted(totals.items(), key=lambda pair: -pair[1][1])
                 rows = [(f"  {key}", each) for key, each in largest if each[1] > whole[1] / 50]

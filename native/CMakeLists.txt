@@ -15,13 +15,13 @@ add_compile_options(-Wall -Wextra -ffp-contract=off -fno-math-errno -fno-trappin
 include_directories(${CMAKE_CURRENT_SOURCE_DIR})
 
 set(pixel_loops
-  depth/blend.c depth/features.c depth/fill.c depth/nearest.c depth/project.c
-  simulation/draw.c spiking/lif.c)
+  depth/blend.c depth/cloud.c depth/features.c depth/fill.c depth/guide.c depth/hidden.c
+  depth/nearest.c depth/project.c simulation/draw.c spiking/lif.c)
 set(lane_kernels kernels/convolution.c kernels/peak.c kernels/sparse.c)
 add_library(neuro_perception_native SHARED
-  cuda/source.c isa.c plan.c pool.c ${lane_kernels} kernels/portable.c
-  depth/alignment.c depth/cloud.c depth/frame.c depth/guide.c depth/lone.c depth/obstacles.c
-  depth/returns.c ${pixel_loops}
+  cuda/source.c demand.c isa.c plan.c pool.c ${lane_kernels} kernels/portable.c
+  depth/alignment.c depth/frame.c depth/lone.c depth/obstacles.c
+  depth/returns.c depth/tiles.c depth/triangles.c ${pixel_loops}
   events/decode.c events/focus.c events/noise.c events/stream.c simulation/film.c
   motion/field.c motion/looming.c motion/poles.c motion/regions.c spiking/portable.c spiking/step.c)
 target_link_libraries(neuro_perception_native PRIVATE Threads::Threads m)

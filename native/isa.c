@@ -4,9 +4,10 @@
 #include <string.h>
 
 #define LANES(variant) np_sparse_##variant, np_convolution_##variant, np_peak_##variant
-#define PIXELS(variant)                                                                  \
-  np_project_##variant, np_nearest_##variant, np_below_##variant, np_features_##variant, \
-      np_blend_##variant, np_draw_##variant, np_lif_forward_##variant, np_lif_backward_##variant
+#define PIXELS(variant)                                                                   \
+  np_project_##variant, np_nearest_##variant, np_hidden_##variant, np_below_##variant,    \
+      np_planes_##variant, np_features_##variant, np_blend_##variant, np_guide_##variant, \
+      np_cloud_##variant, np_draw_##variant, np_lif_forward_##variant, np_lif_backward_##variant
 
 static int always(void) { return 1; }
 

@@ -1,6 +1,7 @@
 // The functions that exist once for each instruction set.
 #pragma once
 
+#include "depth/guide.h"
 #include "neuro_perception.h"
 #include "simulation/film.h"
 #include "spiking/spiking.h"
@@ -14,7 +15,7 @@ typedef float quad __attribute__((vector_size(16), aligned(4), may_alias));
 
 // One row of a layer. Kernels may compute and read up to 8 output pixels past `width`.
 typedef struct {
-  int64_t width, in_blocks, out_blocks, in_pitch, out_pitch, stride, short_sums;
+  int64_t width, channels, in_blocks, out_blocks, in_pitch, out_pitch, stride, short_sums;
   const int8_t *weights;  // pointwise: [out block][in block][4][16 out][4 in]; else [block][9][16]
   const void *bias;       // pointwise: int32; depthwise: int16
   const int32_t *shift;
@@ -41,17 +42,30 @@ np_peak_fn np_peak_base, np_peak_avx2, np_peak_avx512, np_peak_avx512vnni, np_pe
     np_peak_neondot;
 
 typedef void np_project_fn(const np_projection *projection, const uint8_t *points, int64_t count,
-                           int64_t stride, float *sparse, int is_shared);
+                           int64_t stride, float *sparse, uint64_t *marks, int is_shared);
 typedef void np_nearest_fn(const float *sparse, int width, int height, int32_t *scratch,
                            int16_t *codes);
-typedef void np_below_fn(np_frame *frame);
+// Zeroes the depth of each hidden return in a band's share of the list.
+typedef void np_hidden_fn(const np_frame *frame, int band, const float *sparse,
+                          const float epipole[3]);
+// A band's share of the columns, from row `end` - 1 up to `first`.
+typedef void np_below_fn(const np_frame *frame, int band, int first, int end);
+typedef void np_planes_fn(const np_frame *frame, uint32_t *planes);
 // These two work on the quarter-resolution rows from `first` up to `last`.
 typedef void np_features_fn(const np_frame *frame, int band, int first, int last, int8_t *features);
 typedef void np_blend_fn(const np_frame *frame, int band, int first, int last, const int8_t *head,
                          float *depth, float *confidence);
+typedef void np_guide_fn(const np_guide_settings *settings, const float *depth,
+                         const float *confidence, const uint8_t *picture, float *guided);
+typedef int64_t np_cloud_fn(const np_cloud_settings *settings, const float *rays,
+                            const float *depth, const float *confidence, float *points);
+np_cloud_fn np_cloud_base, np_cloud_avx2, np_cloud_avx512;
+np_guide_fn np_guide_base, np_guide_avx2, np_guide_avx512;
 np_project_fn np_project_base, np_project_avx2, np_project_avx512;
 np_nearest_fn np_nearest_base, np_nearest_avx2, np_nearest_avx512;
 np_below_fn np_below_base, np_below_avx2, np_below_avx512;
+np_hidden_fn np_hidden_base, np_hidden_avx2, np_hidden_avx512;
+np_planes_fn np_planes_base, np_planes_avx2, np_planes_avx512;
 np_features_fn np_features_base, np_features_avx2, np_features_avx512;
 np_blend_fn np_blend_base, np_blend_avx2, np_blend_avx512;
 
@@ -97,9 +111,13 @@ struct np_isa {
   np_spiking_fn *spiking;
   np_project_fn *project;
   np_nearest_fn *nearest;
+  np_hidden_fn *hidden;
   np_below_fn *below;
+  np_planes_fn *planes;
   np_features_fn *features;
   np_blend_fn *blend;
+  np_guide_fn *guide;
+  np_cloud_fn *cloud;
   np_draw_fn *draw;
   np_lif_forward_fn *lif_forward;
   np_lif_backward_fn *lif_backward;

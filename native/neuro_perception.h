@@ -6,7 +6,7 @@
 #include "depth/types.h"
 
 #define NP_API __attribute__((visibility("default")))
-#define NP_ABI 5
+#define NP_ABI 6
 
 NP_API int32_t np_abi(void);
 
@@ -40,6 +40,7 @@ enum { NP_IMPORT, NP_EXPORT, NP_POINTWISE, NP_DEPTHWISE, NP_UPSAMPLE, NP_CONVOLU
 typedef struct {
   int64_t op, width, channels, in_blocks, out_blocks, in_pitch, out_pitch;
   int64_t in_bytes, out_bytes;
+  int64_t is_result;   // of its stage
   int64_t stride;      // depthwise and convolution
   int64_t short_sums;  // pointwise: a whole block's products are proven to add up in 16 bits
   int64_t padding;     // the stored byte of the output's zero, put left and right of each row
@@ -54,22 +55,29 @@ typedef struct {
   int64_t residual_bytes, residual_pitch, residual_zero;
 } np_layer;
 
+enum { NP_STEP_INPUTS = 4 };
+
 typedef struct {
   int64_t layer, row, out;
-  int64_t in[4];  // the input's rows from the top, then the residual's, then -1
+  int64_t above;                 // the step of the layer's row before, or -1
+  int64_t mask;                  // its first word among the masks
+  int64_t in[NP_STEP_INPUTS];    // the input's rows from the top, then the residual's, then -1
+  int64_t from[NP_STEP_INPUTS];  // the step that writes each, or -1
 } np_step;
 
 // Stage s is the steps from bounds[s] up to the next bound. Stages run in turn, each in several
 // bands side by side.
 typedef struct {
-  int64_t stages, bands, layers;
+  int64_t stages, bands, words;
   int64_t rings, ring_bytes;  // from `rings` on, each band has so many bytes of its own
+  int64_t masks, mask_words, demands, flags;  // working memory, as in demand.h
   int64_t bounds[];
 } np_plan;
 
-// `limits` is [band][layer][first row, end row]. A band passes over the steps for other rows.
+// `wanted` has `words` for each row, with a bit for each column. Other pixels of the outputs may
+// be left stale.
 NP_API void np_run(const np_isa *isa, np_pool *pool, uint8_t *arena, const np_layer *layers,
-                   const np_step *steps, const np_plan *plan, const int64_t *limits);
+                   const np_step *steps, const np_plan *plan, const uint64_t *wanted);
 
 // Depth. The Python modules of the same names under depth/reference/ define each result.
 
@@ -78,21 +86,31 @@ typedef struct np_frame np_frame;
 NP_API np_frame *np_frame_create(int32_t width, int32_t height, int32_t bands);
 NP_API void np_frame_destroy(np_frame *frame);
 // `points` are three floats every `stride` bytes, at any alignment. `sparse` is height x width.
+// It is cleared first, unless it `is_clear`.
 NP_API void np_project(const np_isa *isa, np_pool *pool, np_frame *frame,
                        const np_projection *projection, const uint8_t *points, int64_t count,
-                       int64_t stride, float *sparse);
-// Erases hidden returns from `sparse`, fills the frame and writes the network's input.
+                       int64_t stride, float *sparse, int32_t is_clear);
+// Erases hidden returns from `sparse`, fills the frame and writes the network's input. If it
+// `is_projected`, it is as `np_project` left it, and all its returns are erased.
 NP_API void np_prepare(const np_isa *isa, np_pool *pool, np_frame *frame,
-                       const np_fill_settings *settings, float *sparse, int8_t *features,
-                       np_fill_report *report);
+                       const np_fill_settings *settings, float *sparse, int32_t is_projected,
+                       int8_t *features, np_fill_report *report);
 // Copies out the four planes of the fill, each with its sides rounded up to a multiple of 4.
-NP_API void np_frame_read(const np_frame *frame, uint32_t *planes);
+NP_API void np_frame_read(const np_isa *isa, np_pool *pool, np_frame *frame, uint32_t *planes);
+// The cells of the network's output that the blend depends on, as `np_run` takes them.
+NP_API void np_frame_wanted(const np_frame *frame, uint64_t *wanted);
 NP_API void np_blend(const np_isa *isa, np_pool *pool, np_frame *frame, const int8_t *head,
                      float *depth, float *confidence);
 
-// As depth/completion/depthnet/inputs.py. `scratch` holds (height + 2) * width + 64, and `codes` two a pixel.
+// As depth/completion/depthnet/inputs.py. `scratch` holds (height + 2) * width + 64, and `codes`
+// two a pixel.
 NP_API void np_nearest(const np_isa *isa, const float *sparse, int32_t width, int32_t height,
                        int32_t *scratch, int16_t *codes);
+
+// As `triangulated` in depth/accuracy.py. `returns` are the row and column of each, in order, and
+// `depth` starts as zeros. Returns 0 if there is no memory.
+NP_API int32_t np_interpolate_triangles(const float *sparse, const uint8_t *wanted, int32_t width,
+                                        const int32_t *returns, int32_t count, double *depth);
 
 // The calibration check. depth/alignment/kernels.py defines each result.
 
@@ -156,5 +174,5 @@ typedef struct {
 } np_cloud_settings;
 
 // `rays` is height x width x 2. Writes x, y, z and confidence, and returns how many points.
-NP_API int64_t np_cloud(const np_cloud_settings *settings, const float *rays, const float *depth,
-                        const float *confidence, float *points);
+NP_API int64_t np_cloud(const np_isa *isa, const np_cloud_settings *settings, const float *rays,
+                        const float *depth, const float *confidence, float *points);

@@ -1,6 +1,7 @@
 // Runs a plan: hands rows to the kernels, and does the steps that only move bytes.
 #include <string.h>
 
+#include "demand.h"
 #include "isa.h"
 #include "pool.h"
 
@@ -8,16 +9,16 @@ typedef uint8_t block __attribute__((vector_size(NP_BLOCK), aligned(1), may_alia
 
 typedef struct {
   const np_isa *isa;
-  uint8_t *arena;
-  const np_layer *layers;
-  const np_step *steps;
-  const np_plan *plan;
-  const int64_t *limits;
+  np_network network;
   int64_t index;
 } stage;
 
+// A span starts where vectors are aligned, and runs on over gaps that cost less than a new call.
+enum { SPAN_ALIGNMENT = 4, LEAST_GAP = 4 };
+
 // A last, partial block takes in bytes of the next pixel; their weights are zero.
-static void import_row(const np_row row, int64_t channels, uint8_t flip) {
+static void import_row(const np_row row, uint8_t flip) {
+  const int64_t channels = row.channels;
   for (int64_t b = 0; b < row.out_blocks; b++) {
     block *out = (block *)(row.out + b * row.out_pitch);
     const uint8_t *in = row.in[0] + b * NP_BLOCK;
@@ -26,26 +27,33 @@ static void import_row(const np_row row, int64_t channels, uint8_t flip) {
   }
 }
 
-static void export_row(const np_row row, int64_t channels, uint8_t flip) {
-  // A partial block spills into the next pixels, so it goes first; the last ones have no room.
-  const int64_t whole = channels / NP_BLOCK, rest = channels % NP_BLOCK;
+static void export_row(const np_row row, uint8_t flip) {
+  const int64_t channels = row.channels;
+  const int64_t blocks = row.in_blocks, rest = channels - (blocks - 1) * NP_BLOCK;
+  // A partial block spills into the next pixels, which then overwrite it. The last have no room.
   const int64_t roomy = row.width - (NP_BLOCK - rest + channels - 1) / channels;
-  for (int64_t b = row.in_blocks - 1; b >= 0; b--) {
-    const block *in = (const block *)(row.in[0] + b * row.in_pitch);
-    uint8_t *out = row.out + b * NP_BLOCK;
-    const int64_t count = b < whole ? row.width : roomy;
-    int64_t x = 0;
-    NP_UNROLL
-    for (; x < count; x++) *(block *)(out + x * channels) = in[x] ^ flip;
-    for (; x < row.width; x++) {
-      const block last = in[x] ^ flip;
-      memcpy(out + x * channels, &last, rest);
+  const uint8_t *in = row.in[0];
+  uint8_t *out = row.out;
+  for (int64_t x = 0; x < row.width; x++, in += NP_BLOCK, out += channels) {
+    int64_t b = 0;
+    if (blocks == 4 && x < roomy) {  // The depth network's.
+      NP_UNROLL
+      for (; b < 4; b++) ((block *)out)[b] = *(const block *)(in + b * row.in_pitch) ^ flip;
+    }
+    for (; b < blocks; b++) {
+      const block codes = *(const block *)(in + b * row.in_pitch) ^ flip;
+      if (b + 1 < blocks || x < roomy) {
+        ((block *)out)[b] = codes;
+      } else {
+        memcpy(out + b * NP_BLOCK, &codes, rest);
+      }
     }
   }
 }
 
 // Moves a row of words between a graph's [pixel][channel] and the kernels' blocks.
-static void move_words(const np_row row, int64_t channels, int is_import) {
+static void move_words(const np_row row, int is_import) {
+  const int64_t channels = row.channels;
   const int16_t *in = (const int16_t *)row.in[0];
   int16_t *out = (int16_t *)row.out;
   for (int64_t c = 0; c < channels; c++) {
@@ -73,10 +81,51 @@ NP_INLINE void pad_row(const np_row *row, uint8_t padding, const int pixel_bytes
   }
 }
 
-static void run_step(const np_isa *isa, uint8_t *arena, const np_layer *layer,
-                     const np_step *step) {
+static void run_span(const np_isa *isa, const np_layer *layer, np_row row, int64_t first,
+                     int64_t end) {
+  const int64_t pixel = NP_BLOCK * layer->out_bytes, plain = layer->channels * layer->out_bytes;
+  const int64_t in_first = layer->op == NP_UPSAMPLE ? first / 2
+                           : layer->stride == 2     ? 2 * first
+                                                    : first;
+  for (int i = 0; i < 3; i++) {
+    if (row.in[i]) row.in[i] += in_first * (layer->op == NP_IMPORT ? plain : pixel);
+  }
+  row.out += first * (layer->op == NP_EXPORT ? plain : pixel);
+  row.width = end - first;
+  const int is_words = layer->out_bytes == 2;
+  switch (layer->op) {
+    case NP_EXPORT:
+      is_words ? move_words(row, 0) : export_row(row, isa->flip);
+      break;
+    case NP_IMPORT:
+      is_words ? move_words(row, 1) : import_row(row, isa->flip);
+      break;
+    case NP_POINTWISE:
+      (layer->is_sparse ? isa->sparse : isa->pointwise)(&row);
+      break;
+    case NP_DEPTHWISE:
+      isa->depthwise(&row);
+      break;
+    case NP_UPSAMPLE:
+      upsample_row(row);
+      break;
+  }
+}
+
+// The first column from `x` on whose bit differs from those of `other`, or the width.
+static int64_t next_column(const uint64_t *mask, int64_t x, int64_t width, uint64_t other) {
+  for (; x < width; x = (x | 63) + 1) {
+    const uint64_t bits = (mask[x / 64] ^ other) >> x % 64;
+    if (bits) return x + __builtin_ctzll(bits);
+  }
+  return width;
+}
+
+static void run_step(const np_isa *isa, uint8_t *arena, const np_layer *layer, const np_step *step,
+                     const uint64_t *mask) {
   np_row row = {
       .width = layer->width,
+      .channels = layer->channels,
       .in_blocks = layer->in_blocks,
       .out_blocks = layer->out_blocks,
       .in_pitch = layer->in_pitch,
@@ -93,48 +142,55 @@ static void run_step(const np_isa *isa, uint8_t *arena, const np_layer *layer,
       .out = arena + step->out,
   };
   for (int i = 0; i < 3; i++) row.in[i] = step->in[i] < 0 ? NULL : arena + step->in[i];
-  const int is_words = layer->out_bytes == 2;
-  switch (layer->op) {
-    case NP_EXPORT:
-      is_words ? move_words(row, layer->channels, 0) : export_row(row, layer->channels, isa->flip);
-      return;
-    case NP_IMPORT:
-      is_words ? move_words(row, layer->channels, 1) : import_row(row, layer->channels, isa->flip);
-      break;
-    case NP_POINTWISE:
-      (layer->is_sparse ? isa->sparse : isa->pointwise)(&row);
-      break;
-    case NP_DEPTHWISE:
-      isa->depthwise(&row);
-      break;
-    case NP_UPSAMPLE:
-      upsample_row(row);
-      break;
-    case NP_CONVOLUTION:
-      isa->convolution(arena, layer, step);
-      break;
+  if (layer->op == NP_CONVOLUTION) {
+    isa->convolution(arena, layer, step);
+  } else {
+    for (int64_t next = next_column(mask, 0, row.width, 0); next < row.width;) {
+      const int64_t first = next & -SPAN_ALIGNMENT;
+      int64_t end;
+      do {
+        end = next_column(mask, next, row.width, UINT64_MAX);
+        next = next_column(mask, end, row.width, 0);
+      } while (next < row.width && (next & -SPAN_ALIGNMENT) < end + LEAST_GAP);
+      run_span(isa, layer, row, first, end);
+    }
   }
-  is_words ? pad_row(&row, 0, 2 * NP_BLOCK) : pad_row(&row, (uint8_t)layer->padding, NP_BLOCK);
+  if (layer->op == NP_EXPORT) return;
+  layer->out_bytes == 2 ? pad_row(&row, 0, 2 * NP_BLOCK)
+                        : pad_row(&row, (uint8_t)layer->padding, NP_BLOCK);
+}
+
+static void copy_row(uint8_t *arena, const np_layer *layer, int64_t to, int64_t from) {
+  const int64_t pixel = NP_BLOCK * layer->out_bytes;
+  for (int64_t b = 0; to != from && b < layer->out_blocks; b++) {
+    uint8_t *start = arena + b * layer->out_pitch - pixel;
+    memcpy(start + to, start + from, (layer->width + 2) * pixel);
+  }
 }
 
 static void run_band(void *context, int band) {
   const stage *s = context;
-  const np_plan *plan = s->plan;
+  const np_network *n = &s->network;
+  const np_plan *plan = n->plan;
   const int64_t own = band * plan->ring_bytes;
+  const uint8_t *runs = np_band_steps(n, s->index, band);
   for (int64_t i = plan->bounds[s->index]; i < plan->bounds[s->index + 1]; i++) {
-    np_step step = s->steps[i];
-    const int64_t *rows = s->limits + 2 * (band * plan->layers + step.layer);
-    if (step.row < rows[0] || step.row >= rows[1]) continue;
+    if (!runs[i]) continue;
+    np_step step = n->steps[i];
+    const np_layer *layer = n->layers + step.layer;
+    if (demands_of(n)[i].is_copy) {
+      copy_row(n->arena, layer, step.out, n->steps[step.above].out);
+      continue;
+    }
     step.out += step.out >= plan->rings ? own : 0;
-    for (int k = 0; k < 4; k++) step.in[k] += step.in[k] >= plan->rings ? own : 0;
-    run_step(s->isa, s->arena, &s->layers[step.layer], &step);
+    for (int k = 0; k < NP_STEP_INPUTS; k++) step.in[k] += step.in[k] >= plan->rings ? own : 0;
+    run_step(s->isa, n->arena, layer, &step, mask_of(n, &step));
   }
 }
 
 void np_run(const np_isa *isa, np_pool *pool, uint8_t *arena, const np_layer *layers,
-            const np_step *steps, const np_plan *plan, const int64_t *limits) {
-  for (int64_t i = 0; i < plan->stages; i++) {
-    stage s = {isa, arena, layers, steps, plan, limits, i};
-    np_parallel(pool, run_band, &s, (int)plan->bands);
-  }
+            const np_step *steps, const np_plan *plan, const uint64_t *wanted) {
+  stage s = {isa, {arena, layers, steps, plan}, 0};
+  np_find_demand(&s.network, wanted);
+  for (; s.index < plan->stages; s.index++) np_parallel(pool, run_band, &s, (int)plan->bands);
 }

@@ -18,19 +18,20 @@ ARGUMENTS frame {
   int32_t *row_counts, *samples, *places;
   np_row_limits *limits;
   // The planes of the fill start at their first pixel, and have a margin of zeros on both sides.
-  uint32_t *widened, *above, *below;
+  int32_t *widened, *above, *below;
   float *planar, *nearest;
+  int32_t *rough, *flat;  // for each half-resolution pixel, and for each tile
   int32_t *column_keys;
   uint8_t *network_input;
   const uint8_t *network_output, *spread;
   np_fill_report *report;
   float *depth, *confidence;
-  int64_t width, height, columns, rows, pitch, has_points;
+  int64_t width, height, columns, rows, pitch, tiles, has_points;
   int64_t output_bytes, output_zero, output_scale, spread_bytes, spread_zero, spread_scale;
 };
 
 NP_INLINE np_sparse sparse_of(const frame &f) {
-  const np_sparse s = {f.sparse, (int)f.width, (int)f.height};
+  const np_sparse s = {f.sparse, (int)f.width, (int)f.height, 0};
   return s;
 }
 
@@ -159,7 +160,7 @@ KERNEL widen(const frame f) {
     const int other = i % 2 ? x + i / 2 : x - i / 2;
     if (other >= 0 && other < f.width) bits = bits_of(f.kept[y * f.width + other]);
   }
-  f.widened[y * f.pitch + x] = (uint32_t)bits & ~0xFFu;
+  f.widened[y * f.pitch + x] = bits & ~0xFF;
 }
 
 // Two threads for each column: one goes down, the other up. Rows come in fours, to overlap loads.
@@ -167,10 +168,10 @@ KERNEL carry(const frame f) {
   const int x = thread_number() % (int)f.columns, direction = thread_number() / (int)f.columns;
   if (direction > 1) return;
   const int64_t step = direction ? -f.pitch : f.pitch;
-  uint32_t *plane = direction ? f.below : f.above, packed = NO_RETURN;
+  int32_t *plane = direction ? f.below : f.above, packed = NO_RETURN;
   for (int64_t y = 0, at = direction * (f.rows - 1) * f.pitch + x; y < f.rows;
        y += 4, at += 4 * step) {
-    uint32_t own[4];
+    int32_t own[4];
     NP_UNROLL
     for (int i = 0; i < 4; i++) own[i] = f.widened[at + i * step];
     NP_UNROLL
@@ -212,25 +213,28 @@ KERNEL fill(const frame f) {
   if (y >= f.rows) return;
   const int side = 2 * f.report->reach;
   const int64_t at = y * f.pitch + x;
-  int32_t cost[5];
-  float depth[5];
+  int32_t closer[5];
   NP_UNROLL
   for (int i = 0; i < 5; i++) {
     const int offset = (i - 2) * side;
     const bool is_inside = x + offset >= 0 && x + offset < f.columns;
-    const uint32_t closer =
-        is_inside ? closer_of(f.above[at + offset], f.below[at + offset]) : (uint32_t)NO_RETURN;
-    cost[i] = distance_of(closer) * distance_of(closer), depth[i] = depth_of(closer);
+    closer[i] = is_inside ? closer_of(f.above[at + offset], f.below[at + offset]) : (int)NO_RETURN;
   }
-  const np_filled filled =
-      fill_pixel(f.above[at], f.below[at], cost + 2, depth + 2, 1, side, f.limits[y]);
-  f.planar[at] = filled.planar, f.nearest[at] = filled.nearest;
+  const np_nearest_return nearest = nearest_of(closer, side);
+  const bool is_valid = is_supported(f.above[at], f.below[at], nearest.cost, f.limits[y]);
+  f.planar[at] = planar_of(span_of(f.above[at], f.below[at], nearest.depth));
+  f.nearest[at] = is_valid ? nearest.depth : -nearest.depth;
 }
 
-NP_INLINE np_fill_rows fill_rows(const frame &f, int y) {
-  const int64_t at = y * f.pitch;
-  const np_fill_rows rows = {f.above + at, f.below + at, f.planar + at, f.nearest + at};
-  return rows;
+NP_INLINE np_place place_of(const frame &f, int y, int x) {
+  const int64_t at = y * f.pitch + x;
+  const np_place place = {f.above + at, f.below + at, f.planar + at, 1, 2};
+  return place;
+}
+
+NP_INLINE np_span span_at(const frame &f, int y, int x) {
+  const int64_t at = y * f.pitch + x;
+  return span_of(f.above[at], f.below[at], fabsf(f.nearest[at]));
 }
 
 // Where a half-resolution pixel's cell starts, in cells, and which of the cell's four it is.
@@ -241,26 +245,50 @@ NP_INLINE int corner_of(int y, int x) { return y % 2 * 2 + x % 2; }
 KERNEL features(const frame f) {
   const int y = thread_number() / (int)(f.columns / 2), x = thread_number() % (int)(f.columns / 2);
   if (2 * y >= f.rows) return;
-  const np_fill_rows rows = fill_rows(f, 2 * y);
-  uint32_t *out = (uint32_t *)f.network_input + 8 * cell_of(f, y, x) + 2 * corner_of(y, x);
-  features_of_pixel(rows, rows.planar + (2 * y + 2 < f.rows ? 2 * f.pitch : 0), 2 * x, out,
-                    out + 1);
+  const int cell_rows = (int)f.rows / 4;
+  const np_rows own =
+      featured_rows(head_rows(*f.report, cell_rows), cell_rows, f.header->fill.version);
+  const int row = 4 * within(y / 2, own.first, own.end - 1) + 2 * (y % 2);
+  const np_place place = place_of(f, row, 2 * x);
+  const np_span span = span_at(f, row, 2 * x);
+  const np_pixel_features found = features_of(place, contrast(span.above, span.below),
+                                              place.planar[row + 2 < f.rows ? 2 * f.pitch : 0]);
+  int32_t *out = (int32_t *)f.network_input + 8 * cell_of(f, y, x) + 2 * corner_of(y, x);
+  out[0] = found.words[0], out[1] = found.words[1];
+  f.rough[y * (f.columns / 2) + x] = found.is_rough;
+}
+
+// A thread for each tile.
+KERNEL find_flat_tiles(const frame f) {
+  const int y = thread_number() / (int)f.tiles, x = thread_number() % (int)f.tiles;
+  const int columns = (int)f.columns / 2, rows = (int)f.rows / 2, side = TILE_COLUMNS / 2;
+  if (2 * y >= rows) return;
+  int32_t any = f.header->fill.version < 2;
+  for (int row = max_int(2 * y - 2, 0); row < min_int(2 * y + 4, rows); row++) {
+    for (int i = max_int(side * x - 2, 0); i < min_int(side * (x + 1) + 2, columns); i++) {
+      any |= f.rough[row * columns + i];
+    }
+  }
+  f.flat[thread_number()] = !any;
 }
 
 NP_INLINE void decode(const frame &f, int y, int x, float weights[CANDIDATES + 1]) {
   y = min_int(y, (int)f.rows / 2 - 1), x = min_int(x, (int)f.columns / 2 - 1);
   const int8_t *codes =
       (const int8_t *)f.network_output + HEAD_CHANNELS * cell_of(f, y, x) + corner_of(y, x);
-  const float sum = sum_of_powers(codes, 4), scale = weight_scale(codes[4 * FACTOR], sum);
+  int32_t shifted[OUTPUTS];
   NP_UNROLL
-  for (int k = 0; k < CANDIDATES; k++) weights[k] = power_of_two(codes[4 * k]) * scale;
-  weights[CANDIDATES] = confidence_of(codes[4 * CONFIDENCE], sum, sky_power(f.header->fill.version),
-                                      f.below[max_int(2 * y - 1, 0) * f.pitch + 2 * x]);
+  for (int k = 0; k < OUTPUTS; k++) shifted[k] = shifted_up(codes[4 * k], 24);
+  weights_of(shifted, sky_power(f.header->fill.version),
+             f.below[max_int(2 * y - 1, 0) * f.pitch + 2 * x], weights);
 }
 
-KERNEL blend(const frame f) {
-  const int at = thread_number(), y = at / (int)f.width, x = at % (int)f.width;
-  if (y >= f.height) return;
+NP_INLINE np_result blended(const frame &f, int y, int x) {
+  const np_place place = place_of(f, y, x);
+  const float nearest = f.nearest[y * f.pitch + x];
+  if (f.flat[y / 4 * f.tiles + x / TILE_COLUMNS]) {
+    return result_of(nearest > 0, *place.planar, flat_confidence());
+  }
   // Half the sum of a weight and itself is that weight, so even pixels need no case of their own.
   float corners[4][CANDIDATES + 1], weights[CANDIDATES + 1];
   NP_UNROLL
@@ -270,13 +298,25 @@ KERNEL blend(const frame f) {
     weights[k] =
         0.5f * (0.5f * (corners[0][k] + corners[1][k]) + 0.5f * (corners[2][k] + corners[3][k]));
   }
-  const np_fill_rows rows = fill_rows(f, y);
-  const float *over = rows.planar - (y >= VERTICAL ? VERTICAL * f.pitch : 0);
-  const float *under = rows.planar + (y + VERTICAL < f.rows ? VERTICAL * f.pitch : 0);
-  blend_pixel(rows, over, under, x, weights, f.depth + at, f.confidence + at);
+  const float *over = place.planar - (y >= VERTICAL ? VERTICAL * f.pitch : 0);
+  const float *under = place.planar + (y + VERTICAL < f.rows ? VERTICAL * f.pitch : 0);
+  const np_span span = span_at(f, y, x);
+  float sum = 0;
+  NP_UNROLL
+  for (int k = 0; k < CANDIDATES; k++) {
+    sum += weights[k] * candidate(k, place, span, fabsf(nearest), over, under);
+  }
+  return result_of(nearest > 0, sum, weights[CANDIDATES]);
 }
 
-// DepthNet has these three in place of the two above.
+KERNEL blend(const frame f) {
+  const int at = thread_number(), y = at / (int)f.width, x = at % (int)f.width;
+  if (y >= f.height) return;
+  const np_result result = blended(f, y, x);
+  f.depth[at] = result.depth, f.confidence[at] = result.confidence;
+}
+
+// DepthNet has these three in place of the three above.
 
 // A thread for each column.
 KERNEL nearest_in_columns(const frame f) {

@@ -9,6 +9,7 @@ typedef short int16_t;
 typedef int int32_t;
 typedef unsigned int uint32_t;
 typedef long long int64_t;
+typedef unsigned long long uint64_t;
 #define INT8_MIN (-128)
 #define INT8_MAX 127
 #undef NAN

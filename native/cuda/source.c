@@ -9,7 +9,7 @@ __asm__(".pushsection .rodata\n"
         "cuda_text:\n"
         TEXT("cuda/prelude.cuh")
         TEXT("depth/types.h") TEXT("depth/pixels.h") TEXT("depth/points.h") TEXT("depth/pattern.h")
-        TEXT("spiking/neuron.h")
+        TEXT("cuda/vectors.cuh") TEXT("depth/formulas.h") TEXT("spiking/neuron.h")
         TEXT("cuda/network.cuh") TEXT("cuda/depth.cuh") TEXT("cuda/spiking.cuh")
         ".byte 0\n"
         ".popsection\n");

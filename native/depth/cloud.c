@@ -1,51 +1,82 @@
 // Depth to points, without those that are unsure or lie on a jump in depth.
 #include "frame.h"
+#include "vectors.h"
 
-enum { CHUNK = 512 };
+// What one vector of pixels reads.
+typedef struct {
+  const float *depth, *left, *right, *up, *down, *confidence, *rays;
+} sources;
 
-NP_INLINE int is_kept(const np_cloud_settings *s, const float *here, int left, int right, int up,
-                      int down, float confidence) {
-  const float z = *here, jump = s->max_jump * z;
-  return (z > 0) & (confidence >= s->min_confidence) &
-         !((fabsf(here[left] - z) > jump) | (fabsf(here[right] - z) > jump) |
-           (fabsf(here[up] - z) > jump) | (fabsf(here[down] - z) > jump));
-}
-
-// Tests pixels apart from writing them, so that the tests vectorise. Returns whether any passes.
-static int mark(const np_cloud_settings s, const float *depth, const float *confidence, int y,
-                int start, int count, int32_t *restrict kept) {
-  const int up = y > 0 ? -s.width : 0, down = y + 1 < s.height ? s.width : 0;
-  const int first = start == 0, end = count - (start + count == s.width);
-  int any = 0;
-  for (int i = first; i < end; i++)
-    any |= kept[i] = is_kept(&s, depth + i, -1, 1, up, down, confidence[i]);
-  if (first) any |= kept[0] = is_kept(&s, depth, 0, s.width > 1, up, down, confidence[0]);
-  if (end < count && end >= first) {
-    any |= kept[end] = is_kept(&s, depth + end, -1, 0, up, down, confidence[end]);
+// Returns the end of the points.
+NP_INLINE float *add_points(const np_cloud_settings *s, sources in, ints is_wanted, float *out) {
+  const floats z = floats_at(in.depth), confidence = floats_at(in.confidence),
+               jump = s->max_jump * z;
+  is_wanted &= (z > 0.0f) & (confidence >= s->min_confidence);
+  if (!in_any_lane(is_wanted)) return out;
+  ints ray[2], pairs[2][2], points[4];
+  deinterleave(ints_at(in.rays), ints_at(in.rays + LANES), ray);
+  const ints is_smeared =
+      (magnitude(floats_at(in.left) - z) > jump) | (magnitude(floats_at(in.right) - z) > jump) |
+      (magnitude(floats_at(in.up) - z) > jump) | (magnitude(floats_at(in.down) - z) > jump);
+  const int kept = lane_bits(is_wanted & ~is_smeared & (as_floats(ray[0]) == as_floats(ray[0])));
+  const floats x = as_floats(ray[0]) * z, y = as_floats(ray[1]) * z;
+  ints axes[3];
+  NP_UNROLL
+  for (int i = 0; i < 3; i++) {
+    const float *m = s->matrix + 4 * i;
+    axes[i] = as_ints(m[0] * x + m[1] * y + m[2] * z + m[3]);
   }
-  return any;
+  interleave(axes[0], axes[2], pairs[0]);
+  interleave(axes[1], as_ints(confidence), pairs[1]);
+  interleave(pairs[0][0], pairs[1][0], points);
+  interleave(pairs[0][1], pairs[1][1], points + 2);
+  if (kept == (1 << LANES) - 1) {
+    NP_UNROLL
+    for (int i = 0; i < 4; i++) ((ints *)out)[i] = points[i];
+    return out + 4 * LANES;
+  }
+  const ints copy[4] = {points[0], points[1], points[2], points[3]};
+  for (int bits = kept; bits; bits &= bits - 1, out += 4) {
+    memcpy(out, (const int32_t *)copy + 4 * __builtin_ctz(bits), 4 * sizeof *out);
+  }
+  return out;
 }
 
-int64_t np_cloud(const np_cloud_settings *settings, const float *rays, const float *depth,
-                 const float *confidence, float *points) {
+// At the image's sides, a pixel stands in for its missing neighbour.
+static float *add_edge_points(const np_cloud_settings *s, sources in, ints is_wanted, int x,
+                              float *out) {
+  float copies[6][LANES] = {0}, rays[2 * LANES] = {0};
+  for (int i = 0; i < min_int(LANES, s->width - x); i++) {
+    const float values[6] = {
+        in.depth[i], in.depth[i - (x + i > 0)], in.depth[i + (x + i + 1 < s->width)], in.up[i],
+        in.down[i],  in.confidence[i]};
+    for (int k = 0; k < 6; k++) copies[k][i] = values[k];
+    memcpy(rays + 2 * i, in.rays + 2 * i, 2 * sizeof *rays);
+  }
+  return add_points(
+      s, (sources){copies[0], copies[1], copies[2], copies[3], copies[4], copies[5], rays},
+      is_wanted, out);
+}
+
+int64_t NP_PIXELS(np_cloud)(const np_cloud_settings *settings, const float *rays,
+                            const float *depth, const float *confidence, float *points) {
   const np_cloud_settings s = *settings;
-  quad columns[4];
-  for (int i = 0; i < 4; i++) columns[i] = (quad){s.matrix[i], s.matrix[4 + i], s.matrix[8 + i], 0};
-  float *restrict out = points;
+  ints first_phases = lane_numbers();
+  for (int i = 0; i < LANES; i++) first_phases[i] %= s.step;
+  const ints advance = all_ints(LANES % s.step), step = all_ints(s.step);
+  float *out = points;
   for (int y = 0; y < s.height; y += s.step) {
-    for (int start = 0; start < s.width; start += CHUNK) {
-      const int64_t row = (int64_t)y * s.width;
-      const int end = min_int(start + CHUNK, s.width);
-      int32_t kept[CHUNK];
-      if (!mark(s, depth + row + start, confidence + row + start, y, start, end - start, kept))
-        continue;
-      for (int x = (start + s.step - 1) / s.step * s.step; x < end; x += s.step) {
-        const float z = depth[row + x], *ray = rays + 2 * (row + x);
-        *(quad *)out =
-            columns[0] * (ray[0] * z) + columns[1] * (ray[1] * z) + columns[2] * z + columns[3];
-        out[3] = confidence[row + x];
-        out += 4 * (kept[x - start] & !isnan(ray[0]));  // without a branch to mispredict
-      }
+    const int64_t up = y > 0 ? -s.width : 0, down = y + 1 < s.height ? s.width : 0;
+    ints phases = first_phases;  // each column, modulo the step
+    for (int x = 0; x < s.width; x += LANES) {
+      const int64_t at = (int64_t)y * s.width + x;
+      const float *here = depth + at;
+      const sources in = {here,        here - (x > 0),  here + 1,     here + up,
+                          here + down, confidence + at, rays + 2 * at};
+      out = x > 0 && x + LANES < s.width ? add_points(&s, in, phases == 0, out)
+                                         : add_edge_points(&s, in, phases == 0, x, out);
+      phases += advance;
+      phases -= zero_unless(phases >= step, step);
     }
   }
   return (out - points) / 4;

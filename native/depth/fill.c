@@ -1,100 +1,97 @@
-// The coarse fill: the returns above and below each pixel, the plane between them, the nearest.
-#include "frame.h"
+// The returns above and below each pixel.
+#include "fill.h"
 
-enum { CHUNK = 2048, SEARCH = 4 * MAX_REACH };
-
-// Each pixel within reach takes the closest return of its row, the left one in a tie.
-static void widen(const np_frame *f, const np_return *first, const np_return *last, uint32_t *row) {
-  const int reach = f->reach, columns = f->columns;
-  for (int start = 0; first < last; first++) {
-    const uint32_t packed = (uint32_t)bits_of(first->depth) & ~0xFFu;
-    const int end = min_int(first->x + reach + 1, columns);
-    for (int x = max_int(start, first->x - reach); x < end; x++) row[x] = packed;
-    if (first + 1 < last) start = (first[0].x + first[1].x) / 2 + 1;
+// Each pixel within reach takes the closest return of its row, the left one in a tie. Returns
+// write whole vectors, which end in zeros that the next one overwrites.
+static void widen(const np_frame *f, int y, int left, int right, int32_t *row) {
+  const np_return *r = f->returns + f->row_starts[y], *last = f->returns + f->row_starts[y + 1];
+  const int reach = f->reach;
+  for (int start = left; r < last && r->x - reach < right; r++) {
+    const int turn = r + 1 < last ? (r[0].x + r[1].x) / 2 + 1 : right;
+    const int end = min_int(min_int(r->x + reach + 1, turn), right);
+    const ints packed = all_ints(bits_of(r->depth) & ~0xFF);
+    for (int x = max_int(start, r->x - reach); x < end; x += LANES) {
+      *(ints *)(row + x) = zero_unless(lane_numbers() < end - x, packed);
+    }
+    start = max_int(turn, left);
   }
 }
 
-void NP_PIXELS(np_below)(np_frame *f) {
-  const int columns = f->columns;
-  const int64_t pitch = f->pitch;
-  const np_return *last = f->returns + f->count;
-  for (int y = f->rows - 1; y >= 0; y--) {
-    uint32_t *row = f->below + y * pitch;
-    if (y == f->rows - 1) {
-      for (int x = 0; x < columns; x++) row[x] = NO_RETURN;
-    } else {
-      for (int x = 0; x < columns; x++) row[x] = one_row_on(row[x + pitch]);
+void NP_PIXELS(np_below)(const np_frame *f, int band, int first, int end) {
+  const int left = f->tiles * band / f->bands * TILE_COLUMNS;
+  const int right = f->tiles * (band + 1) / f->bands * TILE_COLUMNS;
+  const int64_t half = f->half, pitch = f->pitch;
+  int32_t *widened = (int32_t *)scratch_row(f, band, 0);
+  memset(widened, 0, right * sizeof *widened);
+  for (int y = end - 1; y >= first; y--) {
+    int32_t *row = f->below + y * pitch;
+    widen(f, y, left, min_int(right, f->columns), widened);
+    for (int x = left; x < right; x += 2 * LANES) {
+      ints own[2];
+      deinterleave(ints_at(widened + x), ints_at(widened + x + LANES), own);
+      NP_UNROLL
+      for (int i = 0; i < 2; i++) {
+        int32_t *at = row + i * half + x / 2;
+        fetch_soon(at - 2 * pitch * (y > 1));
+        *(ints *)at = pick_ints(own[i] == 0, one_row_on(ints_at(at + pitch)), own[i]);
+        *(ints *)(widened + x + i * LANES) = all_ints(0);
+      }
     }
-    const np_return *first = last;
-    while (first > f->returns && first[-1].y == y) first--;
-    widen(f, first, last, row);
-    last = first;
   }
 }
 
 void NP_PIXELS(np_carry_row)(const np_frame *f, int band, int y) {
-  const uint32_t *restrict below = f->below + y * f->pitch;
-  const uint32_t *restrict before = above_row(f, band, y - 1);
-  uint32_t *restrict row = above_row(f, band, y);
-  const int columns = f->columns;
-  for (int x = 0; x < columns; x++) {
-    const uint32_t here = below[x], carried = one_row_on(before[x]);
-    row[x] = distance_of(here) == 0 ? here : carried;
+  const int32_t *below = f->below + y * f->pitch, *before = above_row(f, band, y - 1);
+  int32_t *row = above_row(f, band, y);
+  const int64_t half = f->half, count = f->tiles * HALF_TILE;
+  for (int64_t i = 0; i < count; i += HALF_TILE) {
+    ints above[TILE_VECTORS];
+    int64_t at[TILE_VECTORS];
+    NP_UNROLL
+    for (int v = 0; v < TILE_VECTORS; v++) {
+      at[v] = v * LANES / HALF_TILE * half + i + v * LANES % HALF_TILE;
+      const ints here = ints_at(below + at[v]);
+      above[v] = pick_ints(rows_to(here) == 0, here, one_row_on(ints_at(before + at[v])));
+    }
+    NP_UNROLL
+    for (int v = 0; v < TILE_VECTORS; v++) *(ints *)(row + at[v]) = above[v];
   }
 }
 
 // Only the last return above matters, so this looks ever further up until each column has one.
 void NP_PIXELS(np_start_fill)(const np_frame *f, int band, int y) {
-  const int columns = f->columns,
-            top = max_int(y - (NO_RETURN - 1), f->count ? f->returns[0].y : y);
-  uint32_t *restrict before = above_row(f, band, y - 1);
-  for (int x = 0; x < columns; x++) before[x] = NO_RETURN;
-  for (int row = y - 1, open = 1; row >= top && open; row--) {
-    const uint32_t *restrict below = f->below + row * f->pitch;
-    open = 0;
-    for (int x = 0; x < columns; x++) {
-      const uint32_t found = distance_of(below[x]) == 0 ? below[x] + (y - 1 - row) : NO_RETURN;
-      before[x] = before[x] == NO_RETURN ? found : before[x];
-      open |= before[x] == NO_RETURN;
+  const int top = max_int(y - (NO_RETURN - 1), f->count ? f->returns[0].y : y);
+  for (int i = 0; i < 2 * f->tiles * HALF_TILE; i += LANES) {
+    const int64_t at = i / LANES % 2 * f->half + i / LANES / 2 * LANES;
+    ints found = all_ints(NO_RETURN);
+    for (int row = y - 1; row >= top && in_any_lane(found == NO_RETURN); row--) {
+      const ints below = ints_at(f->below + row * f->pitch + at);
+      found = pick_ints((found == NO_RETURN) & (rows_to(below) == 0), below + (y - 1 - row), found);
+    }
+    *(ints *)(above_row(f, band, y - 1) + at) = found;
+  }
+}
+
+void NP_PIXELS(np_planes)(const np_frame *f, uint32_t *planes) {
+  const int64_t plane = (int64_t)f->rows * f->columns;
+  NP_PIXELS(np_start_fill)(f, 0, 0);
+  for (int y = 0; y < f->rows; y++, planes += f->columns) {
+    NP_PIXELS(np_carry_row)(f, 0, y);
+    for (int x = 0; x < f->columns; x += 2 * LANES) {
+      ints values[4][2], both[2];
+      for (int is_odd = 0; is_odd < 2; is_odd++) {
+        const np_place p = place_in(row_start(f, 0, y), is_odd, x / 2);
+        const ints above = values[0][is_odd] = ints_at(p.above);
+        const ints below = values[1][is_odd] = ints_at(p.below);
+        const np_nearest_return nearest = nearest_at(p, f->reach);
+        const ints is_valid = is_supported(above, below, nearest.cost, f->limits[y]);
+        values[2][is_odd] = as_ints(planar_of(span_of(above, below, nearest.depth)));
+        values[3][is_odd] = as_ints(pick(is_valid, nearest.depth, -nearest.depth));
+      }
+      for (int i = 0; i < 4; i++) {
+        interleave(values[i][0], values[i][1], both);
+        store_some(planes + i * plane + x, both, f->columns - x);
+      }
     }
   }
-}
-
-static int fill_chunk(const np_frame *f, int band, int y, int start, int count) {
-  const uint32_t *restrict above = above_row(f, band, y) + start;
-  const uint32_t *restrict below = f->below + y * f->pitch + start;
-  float *restrict planar = planar_row(f, band, y) + start;
-  float *restrict nearest = nearest_row(f, band, y) + start;
-  const int side = 2 * f->reach;
-  const np_row_limits limits = f->limits[y];
-
-  // The nearest return in each column, for this chunk and as far to its sides as is searched.
-  int32_t cost_storage[CHUNK + 2 * SEARCH], *cost = cost_storage + SEARCH;
-  float depth_storage[CHUNK + 2 * SEARCH], *depth = depth_storage + SEARCH;
-  const int from = max_int(-2 * side, -start), to = min_int(count + 2 * side, f->columns - start);
-  for (int x = -2 * side; x < from; x++) cost[x] = NO_RETURN * NO_RETURN, depth[x] = 0;
-  for (int x = to; x < count + 2 * side; x++) cost[x] = NO_RETURN * NO_RETURN, depth[x] = 0;
-  for (int x = from; x < to; x++) {
-    const uint32_t closer = closer_of(above[x], below[x]);
-    cost[x] = distance_of(closer) * distance_of(closer);
-    depth[x] = depth_of(closer);
-  }
-
-  int any_valid = 0;
-#pragma GCC ivdep
-  for (int x = 0; x < count; x++) {
-    const np_filled filled =
-        fill_pixel(above[x], below[x], cost + x, depth + x, side, side, limits);
-    planar[x] = filled.planar, nearest[x] = filled.nearest;
-    any_valid |= filled.is_valid;
-  }
-  return any_valid;
-}
-
-int NP_PIXELS(np_fill_row)(const np_frame *f, int band, int y) {
-  int any_valid = 0;
-  for (int x = 0; x < f->columns; x += CHUNK) {
-    any_valid |= fill_chunk(f, band, y, x, min_int(CHUNK, f->columns - x));
-  }
-  return any_valid;
 }

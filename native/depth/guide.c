@@ -1,206 +1,248 @@
-// Moves unsure depths by the camera's image. depth/completion/guidance/reference.py defines the result.
-#include "guide.h"
-
-#include <math.h>
-
+// Moves unsure depths by the camera's image. depth/completion/guidance/reference.py defines the
+// result.
 #include "frame.h"
+#include "vectors.h"
 
-// Unsure pixels are scattered, so they are gathered into batches, one pixel a vector lane.
-enum { BATCH = 32, AROUND = 8, PER_CIRCLE = 10 };
-typedef float lanes[BATCH];
-#define EACH_LANE for (int i = 0; i < BATCH; i++)
+// Unsure pixels lie in short runs, which are packed into batches, one pixel a vector lane.
+enum { VECTORS = 4, BATCH = VECTORS * LANES, AROUND = 8, PER_CIRCLE = 10 };
+enum { NEIGHBOURS = NP_GUIDE_CIRCLES * AROUND, OWN = NEIGHBOURS };
+enum { FEATURES_OF_PIXEL = PER_CIRCLE * NP_GUIDE_CIRCLES };
+typedef floats lanes[VECTORS];
+
+// A run is copied as a whole vector, whose end the next run overwrites.
+typedef struct {
+  float depth[BATCH + LANES], confidence[BATCH + LANES];
+  int32_t colour[BATCH + LANES];
+} pixels;
 
 typedef struct {
   const np_guide_settings *settings;
   const float *depth, *confidence;
   const uint8_t *picture;
-  int is_inside;  // No neighbour of these pixels lies on or past the image's border.
-  int32_t x[BATCH], y[BATCH], at[BATCH], colour[BATCH];
-  lanes own, nearest, farthest, pulls[NP_GUIDE_CIRCLES], features[NP_GUIDE_FEATURES];
+  float *guided;
+  int count, reach;
+  int32_t shifts[NEIGHBOURS + 1], at[BATCH + LANES];
+  pixels around[NEIGHBOURS + 1];
+  lanes nearest, farthest, pulls[NP_GUIDE_CIRCLES], features[NP_GUIDE_FEATURES];
 } batch;
 
 typedef struct {
-  lanes weight, step, jump, size, spread;
+  floats weight, step, jump, size, spread;
 } moments;
 
-NP_INLINE float at_most(float value, float ceiling) { return value < ceiling ? value : ceiling; }
-
-NP_INLINE int32_t colour_at(const uint8_t *picture, int32_t at) {
-  const uint8_t *pixel = picture + 3 * (int64_t)at;
-  return pixel[0] | pixel[1] << 8 | pixel[2] << 16;
+// The sums are of the weights, and of the weights times each value. `spread` is of the squares.
+NP_INLINE void add_to(moments *sums, floats weight, floats step, floats jump) {
+  sums->weight += weight;
+  sums->step += weight * step;
+  sums->jump += weight * jump;
+  sums->size += weight * magnitude(jump);
+  sums->spread += weight * (jump * jump);
 }
 
-NP_INLINE float channel_gap(int32_t a, int32_t b, int shift) {
-  return fabsf((float)((a >> shift & 255) - (b >> shift & 255)));
+NP_INLINE moments means_of(moments sums) {
+  const floats mean = sums.jump / sums.weight;
+  return (moments){sums.weight, sums.step / sums.weight, mean, sums.size / sums.weight,
+                   root(larger(sums.spread / sums.weight - mean * mean, all_floats(0)))};
 }
 
-static void average(moments *restrict m, lanes *weights, lanes *step, lanes *jump) {
-  EACH_LANE {
-    float weight = 0, steps = 0, jumps = 0, sizes = 0, squares = 0;
-    NP_UNROLL for (int k = 0; k < AROUND; k++) {
-      const float w = weights[k][i], j = jump[k][i];
-      weight += w;
-      steps += w * step[k][i];
-      jumps += w * j;
-      sizes += w * fabsf(j);
-      squares += w * (j * j);
-    }
-    const float mean = jumps / weight;
-    m->weight[i] = weight;
-    m->step[i] = steps / weight;
-    m->jump[i] = mean;
-    m->size[i] = sizes / weight;
-    m->spread[i] = sqrtf(at_least(squares / weight - mean * mean, 0));
-  }
-}
-
-typedef struct {
-  lanes depth, confidence;
-  int32_t colour[BATCH];
-} neighbours;
-
-static void gather(neighbours *restrict n, const batch *restrict b, const int32_t offset[2]) {
-  const int width = b->settings->width, height = b->settings->height;
-  if (b->is_inside) {
-    const int64_t shift = offset[0] * width + offset[1];
-    const float *depth = b->depth + shift, *confidence = b->confidence + shift;
-    const uint8_t *picture = b->picture + 3 * shift;
-    EACH_LANE {
-      const int64_t at = b->at[i];
-      n->depth[i] = depth[at];
-      n->confidence[i] = confidence[at];
-      memcpy(&n->colour[i], picture + 3 * at, 4);  // The fourth byte goes unused.
-    }
-    return;
-  }
-  EACH_LANE {
-    const int32_t at = min_int(max_int(b->y[i] + offset[0], 0), height - 1) * width +
-                       min_int(max_int(b->x[i] + offset[1], 0), width - 1);
-    n->depth[i] = b->depth[at];
-    n->confidence[i] = b->confidence[at];
-    n->colour[i] = colour_at(b->picture, at);
-  }
-}
-
-// Leaves the circle's second and third features still to be multiplied by the side.
+// Leaves the circle's second and third features still to be multiplied by the side. Each loop
+// runs over independent vectors, which hides the latency of its divisions.
 static void look_around(batch *restrict b, int circle) {
-  const np_guide_settings *s = b->settings;
-  lanes step[AROUND], jump[AROUND], plain[AROUND], alike[AROUND], difference[AROUND];
-  lanes contrast = {0}, scale;
-  const float noise = s->noise;
-  neighbours around[AROUND];
-  for (int k = 0; k < AROUND; k++) gather(&around[k], b, s->offsets[circle][k]);
-  for (int k = 0; k < AROUND; k++) {
-    const float *depth = around[k].depth, *confidence = around[k].confidence;
-    const int32_t *colour = around[k].colour;
-    EACH_LANE {
-      const float own = b->own[i], other = present_or(depth[i], own);
-      const float trust = confidence[i] * confidence[i] + 0.05f;
-      const float gap = channel_gap(colour[i], b->colour[i], 0) +
-                        channel_gap(colour[i], b->colour[i], 8) +
-                        channel_gap(colour[i], b->colour[i], 16);
-      step[k][i] = other - own;
-      jump[k][i] = step[k][i] / (fabsf(step[k][i]) + 0.2f * (other + own));
-      plain[k][i] = depth[i] > 0 ? trust : 1e-6f;
-      difference[k][i] = at_least(gap - noise, 0);
-      contrast[i] += difference[k][i];
-      b->nearest[i] = at_most(b->nearest[i], other);
-      b->farthest[i] = at_least(b->farthest[i], other);
+  lanes step[AROUND], jump[AROUND], plain[AROUND], alike[AROUND], contrast, scale;
+  const pixels *own = b->around + OWN, *around = b->around + circle * AROUND;
+  const float noise = b->settings->noise;
+  for (int v = 0; v < VECTORS; v++) {
+    const floats here = floats_at(own->depth + v * LANES);
+    const ints colour = ints_at(own->colour + v * LANES);
+    floats total = all_floats(0), nearest = b->nearest[v], farthest = b->farthest[v];
+    for (int k = 0; k < AROUND; k++) {
+      const floats depth = floats_at(around[k].depth + v * LANES);
+      const floats confidence = floats_at(around[k].confidence + v * LANES);
+      const floats other = pick(depth > 0.0f, depth, here), change = other - here;
+      const floats gap = to_floats(colour_gap(ints_at(around[k].colour + v * LANES), colour));
+      step[k][v] = change;
+      jump[k][v] = change / (magnitude(change) + 0.2f * (other + here));
+      plain[k][v] = pick(depth > 0.0f, confidence * confidence + 0.05f, all_floats(1e-6f));
+      total += alike[k][v] = larger(gap - noise, all_floats(0));
+      nearest = smaller(nearest, other);
+      farthest = larger(farthest, other);
     }
+    b->nearest[v] = nearest;
+    b->farthest[v] = farthest;
+    contrast[v] = total / (float)AROUND;
+    scale[v] = 1.0f / (0.5f * contrast[v] + 6.0f);
   }
-  EACH_LANE {
-    contrast[i] /= AROUND;
-    scale[i] = 1 / (0.5f * contrast[i] + 6);
+  for (int i = 0; i < AROUND * VECTORS; i++) {
+    const int v = i / AROUND, k = i % AROUND;
+    const floats scaled = alike[k][v] * scale[v], unlikeness = 1.0f + scaled * scaled;
+    alike[k][v] = plain[k][v] / (unlikeness * unlikeness);
   }
-  for (int k = 0; k < AROUND; k++) {
-    EACH_LANE {
-      const float scaled = difference[k][i] * scale[i], unlikeness = 1 + scaled * scaled;
-      alike[k][i] = plain[k][i] / (unlikeness * unlikeness);
-    }
-  }
-  moments a, p;
-  average(&a, alike, step, jump);
-  average(&p, plain, step, jump);
   lanes *features = b->features + PER_CIRCLE * circle;
-  EACH_LANE {
-    b->pulls[circle][i] = a.step[i] - p.step[i];
-    features[0][i] = fabsf(a.jump[i] - p.jump[i]);
-    features[1][i] = a.jump[i] - p.jump[i];
-    features[2][i] = a.jump[i];
-    features[3][i] = a.size[i];
-    features[4][i] = p.size[i];
-    features[5][i] = a.spread[i];
-    features[6][i] = p.spread[i];
-    features[7][i] = a.weight[i] / p.weight[i];
-    features[8][i] = contrast[i] / (contrast[i] + 30);
-    features[9][i] = p.weight[i] / AROUND;
+  for (int v = 0; v < VECTORS; v++) {
+    moments a = {0}, p = {0};
+    NP_UNROLL
+    for (int k = 0; k < AROUND; k++) {
+      add_to(&a, alike[k][v], step[k][v], jump[k][v]);
+      add_to(&p, plain[k][v], step[k][v], jump[k][v]);
+    }
+    a = means_of(a);
+    p = means_of(p);
+    b->pulls[circle][v] = a.step - p.step;
+    features[0][v] = magnitude(a.jump - p.jump);
+    features[1][v] = a.jump - p.jump;
+    features[2][v] = a.jump;
+    features[3][v] = a.size;
+    features[4][v] = p.size;
+    features[5][v] = a.spread;
+    features[6][v] = p.spread;
+    features[7][v] = a.weight / p.weight;
+    features[8][v] = contrast[v] / (contrast[v] + 30.0f);
+    features[9][v] = p.weight / (float)AROUND;
   }
 }
 
-NP_INLINE void dense(float *restrict out, lanes *in, const float *weights, int count, float bias) {
-  quad sums[BATCH / 4];
-  NP_UNROLL for (int q = 0; q < BATCH / 4; q++) sums[q] = (quad){bias, bias, bias, bias};
+// Three outputs at a time, which share the loads of their inputs.
+enum { OUTPUTS_AT_ONCE = 3 };
+NP_INLINE void dense(lanes *restrict out, lanes *in, const float *weights, const int count,
+                     const float *bias) {
+  floats sums[OUTPUTS_AT_ONCE * VECTORS];
+  NP_UNROLL
+  for (int i = 0; i < OUTPUTS_AT_ONCE * VECTORS; i++)
+    sums[i] = all_floats(bias[i % OUTPUTS_AT_ONCE]);
   for (int j = 0; j < count; j++) {
-    NP_UNROLL for (int q = 0; q < BATCH / 4; q++) sums[q] += weights[j] * ((quad *)in[j])[q];
+    NP_UNROLL
+    for (int i = 0; i < OUTPUTS_AT_ONCE * VECTORS; i++) {
+      sums[i] += weights[i % OUTPUTS_AT_ONCE * count + j] * in[j][i / OUTPUTS_AT_ONCE];
+    }
   }
-  memcpy(out, sums, sizeof sums);
+  NP_UNROLL
+  for (int i = 0; i < OUTPUTS_AT_ONCE * VECTORS; i++)
+    out[i % OUTPUTS_AT_ONCE][i / OUTPUTS_AT_ONCE] = sums[i];
 }
+_Static_assert(NP_GUIDE_HIDDEN % OUTPUTS_AT_ONCE == 0 && +NP_GUIDE_CIRCLES == +OUTPUTS_AT_ONCE, "");
 
-// Lanes from `count` on repeat the first pixel.
-static void move(batch *restrict b, int count, int reach, float *guided) {
+// Lanes from `count` on hold other pixels, whose results go unused.
+static void move(batch *restrict b) {
   const np_guide_settings *s = b->settings;
-  lanes *of_pixel = b->features + PER_CIRCLE * NP_GUIDE_CIRCLES;
-  lanes side = {0}, hidden[NP_GUIDE_HIDDEN], scores;
-  b->is_inside = 1;
-  EACH_LANE {
-    const int x = b->x[i] = b->x[i < count ? i : 0], y = b->y[i] = b->y[i < count ? i : 0];
-    const int32_t at = b->at[i] = y * s->width + x;
-    b->is_inside &= min_int(min_int(x, s->width - 1 - x), min_int(y, s->height - 1 - y)) > reach;
-    b->own[i] = b->nearest[i] = b->farthest[i] = b->depth[at];
-    b->colour[i] = colour_at(b->picture, at);
-    of_pixel[0][i] = b->confidence[at];
-    of_pixel[1][i] = s->fineness;
+  const pixels *own = b->around + OWN;
+  lanes hidden[NP_GUIDE_HIDDEN], scores[NP_GUIDE_CIRCLES], moved;
+  memcpy(b->nearest, own->depth, sizeof(lanes));
+  memcpy(b->farthest, own->depth, sizeof(lanes));
+  for (int circle = 0; circle < NP_GUIDE_CIRCLES; circle++) look_around(b, circle);
+  for (int v = 0; v < VECTORS; v++) {
+    floats side = all_floats(0);
+    for (int at = 0; at < FEATURES_OF_PIXEL; at += PER_CIRCLE) side += b->features[at + 1][v];
+    side /= magnitude(side) + 0.02f;
+    for (int at = 0; at < FEATURES_OF_PIXEL; at += PER_CIRCLE) {
+      b->features[at + 1][v] *= side;
+      b->features[at + 2][v] *= side;
+    }
+    b->features[FEATURES_OF_PIXEL][v] = floats_at(own->confidence + v * LANES);
+    b->features[FEATURES_OF_PIXEL + 1][v] = all_floats(s->fineness);
+    b->features[FEATURES_OF_PIXEL + 2][v] = side;
   }
-  for (int circle = 0; circle < NP_GUIDE_CIRCLES; circle++) {
-    look_around(b, circle);
-    EACH_LANE side[i] += b->features[PER_CIRCLE * circle + 1][i];
-  }
-  EACH_LANE of_pixel[2][i] = side[i] = side[i] / (fabsf(side[i]) + 0.02f);
-  for (int circle = 0; circle < NP_GUIDE_CIRCLES; circle++) {
-    EACH_LANE b->features[PER_CIRCLE * circle + 1][i] *= side[i];
-    EACH_LANE b->features[PER_CIRCLE * circle + 2][i] *= side[i];
+  const float *weights = (const float *)s->hidden_weights;
+  for (int h = 0; h < NP_GUIDE_HIDDEN; h += OUTPUTS_AT_ONCE) {
+    dense(hidden + h, b->features, weights + h * NP_GUIDE_FEATURES, NP_GUIDE_FEATURES,
+          s->hidden_bias + h);
   }
   for (int h = 0; h < NP_GUIDE_HIDDEN; h++) {
-    dense(hidden[h], b->features, s->hidden_weights[h], NP_GUIDE_FEATURES, s->hidden_bias[h]);
-    EACH_LANE hidden[h][i] = at_least(hidden[h][i], 0);
+    for (int v = 0; v < VECTORS; v++) hidden[h][v] = larger(hidden[h][v], all_floats(0));
   }
-  for (int circle = 0; circle < NP_GUIDE_CIRCLES; circle++) {
-    dense(scores, hidden, s->gain_weights[circle], NP_GUIDE_HIDDEN, s->gain_bias[circle]);
-    EACH_LANE {
-      b->own[i] += (scores[i] + sqrtf(scores[i] * scores[i] + 0.0625f)) * b->pulls[circle][i];
+  dense(scores, hidden, (const float *)s->gain_weights, NP_GUIDE_HIDDEN, s->gain_bias);
+  for (int v = 0; v < VECTORS; v++) {
+    floats depth = floats_at(own->depth + v * LANES);
+    for (int circle = 0; circle < NP_GUIDE_CIRCLES; circle++) {
+      const floats score = scores[circle][v];
+      depth += (score + root(score * score + 0.0625f)) * b->pulls[circle][v];
     }
+    moved[v] = smaller(larger(depth, b->nearest[v]), b->farthest[v]);
   }
-  EACH_LANE guided[b->at[i]] = at_most(at_least(b->own[i], b->nearest[i]), b->farthest[i]);
+  for (int i = 0; i < b->count; i++) b->guided[b->at[i]] = ((const float *)moved)[i];
+  b->count = 0;
 }
 
-void np_guide(const np_guide_settings *settings, const float *depth, const float *confidence,
-              const uint8_t *picture, float *guided) {
-  batch b = {.settings = settings, .depth = depth, .confidence = confidence, .picture = picture};
-  int count = 0, reach = 0;
-  for (int k = 0; k < NP_GUIDE_CIRCLES * AROUND; k++) {
-    const int32_t *offset = settings->offsets[k / AROUND][k % AROUND];
-    reach = max_int(reach, max_int(max_int(offset[0], -offset[0]), max_int(offset[1], -offset[1])));
+// A pixel whose neighbours may lie past the image's border.
+static void take_one(batch *restrict b, int x, int y) {
+  const int width = b->settings->width, height = b->settings->height;
+  for (int k = 0; k <= NEIGHBOURS; k++) {
+    const int32_t none[2] = {0};
+    const int32_t *offset = k == OWN ? none : b->settings->offsets[k / AROUND][k % AROUND];
+    const int64_t at = min_int(max_int(y + offset[0], 0), height - 1) * width +
+                       min_int(max_int(x + offset[1], 0), width - 1);
+    const uint8_t *pixel = b->picture + 3 * at;
+    b->around[k].depth[b->count] = b->depth[at];
+    b->around[k].confidence[b->count] = b->confidence[at];
+    b->around[k].colour[b->count] = pixel[0] | pixel[1] << 8 | pixel[2] << 16;
   }
-  const float sure = settings->sure;
-  for (int y = 0, at = 0; y < settings->height; y++) {
-    for (int x = 0; x < settings->width; x++, at++) {
-      if (!(confidence[at] < sure && depth[at] > 0)) continue;
-      b.x[count] = x;
-      b.y[count] = y;
-      if (++count < BATCH) continue;
-      move(&b, count, reach, guided);
-      count = 0;
+}
+
+static void take_run(batch *restrict b, int x, int y, int length) {
+  const int width = b->settings->width, height = b->settings->height;
+  const int is_inner_row = y >= b->reach && y + b->reach + 1 < height;  // Vectors overrun.
+  for (const int end = x + length; x < end;) {
+    const int count = b->count, at = y * width + x;
+    int taken = min_int(min_int(end - x, BATCH - count), LANES);
+    if (is_inner_row && x >= b->reach && x + LANES + b->reach <= width) {
+      const float *depth = b->depth + at, *confidence = b->confidence + at;
+      const uint8_t *picture = b->picture + 3 * (int64_t)at;
+      for (int k = 0; k <= NEIGHBOURS; k++) {
+        const int64_t shift = b->shifts[k];
+        *(floats *)(b->around[k].depth + count) = floats_at(depth + shift);
+        *(floats *)(b->around[k].confidence + count) = floats_at(confidence + shift);
+        *(ints *)(b->around[k].colour + count) = colours_at(picture + 3 * shift);
+      }
+    } else {
+      take_one(b, x, y);
+      taken = 1;
+    }
+    *(ints *)(b->at + count) = lane_numbers() + at;
+    x += taken;
+    if ((b->count += taken) == BATCH) move(b);
+  }
+}
+
+// A bit for each unsure pixel of a part of a row, which it also copies.
+NP_INLINE uint64_t unsure_among(const batch *b, int64_t at, int count) {
+  const float sure = b->settings->sure, *depth = b->depth + at, *confidence = b->confidence + at;
+  float *guided = b->guided + at;
+  uint64_t bits = 0;
+  int i = 0;
+  for (; i + LANES <= count; i += LANES) {
+    const floats own = *(floats *)(guided + i) = floats_at(depth + i);
+    bits |= (uint64_t)lane_bits((floats_at(confidence + i) < sure) & (own > 0.0f)) << i;
+  }
+  for (; i < count; i++) {
+    guided[i] = depth[i];
+    bits |= (uint64_t)(confidence[i] < sure && depth[i] > 0) << i;
+  }
+  return bits;
+}
+
+void NP_PIXELS(np_guide)(const np_guide_settings *settings, const float *depth,
+                         const float *confidence, const uint8_t *picture, float *guided) {
+  enum { PART = 56 };  // Under 64, so that every run has an end.
+  batch b __attribute__((aligned(64))) = {.settings = settings,
+                                          .depth = depth,
+                                          .confidence = confidence,
+                                          .picture = picture,
+                                          .guided = guided};
+  const int width = settings->width;
+  for (int k = 0; k < NEIGHBOURS; k++) {
+    const int32_t *offset = settings->offsets[k / AROUND][k % AROUND];
+    b.shifts[k] = offset[0] * width + offset[1];
+    b.reach =
+        max_int(b.reach, max_int(max_int(offset[0], -offset[0]), max_int(offset[1], -offset[1])));
+  }
+  for (int y = 0; y < settings->height; y++) {
+    for (int x = 0; x < width; x += PART) {
+      for (uint64_t bits = unsure_among(&b, (int64_t)y * width + x, min_int(PART, width - x));
+           bits;) {
+        const int first = __builtin_ctzll(bits), length = __builtin_ctzll(~(bits >> first));
+        take_run(&b, x + first, y, length);
+        bits &= UINT64_MAX << (first + length);
+      }
     }
   }
-  if (count) move(&b, count, reach, guided);
+  if (b.count) move(&b);
 }

@@ -12,6 +12,6 @@ typedef struct {
   float gain_weights[NP_GUIDE_CIRCLES][NP_GUIDE_HIDDEN], gain_bias[NP_GUIDE_CIRCLES];
 } np_guide_settings;
 
-// `picture` is height x width x 3. `guided` starts as a copy of `depth`.
-NP_API void np_guide(const np_guide_settings *settings, const float *depth, const float *confidence,
-                     const uint8_t *picture, float *guided);
+// `picture` is height x width x 3.
+NP_API void np_guide(const np_isa *isa, const np_guide_settings *settings, const float *depth,
+                     const float *confidence, const uint8_t *picture, float *guided);

@@ -33,11 +33,15 @@ NP_INLINE void distort(const int lens, const float *d, float r2, float *x, float
   }
 }
 
+NP_INLINE float along_axis(const np_projection *c, float px, float py, float pz) {
+  return c->matrix[8] * px + c->matrix[9] * py + c->matrix[10] * pz + c->matrix[11];
+}
+
 // A point's pixel, or -1, and its depth. Every test is written so that NaN fails it.
 NP_INLINE int32_t locate(const np_projection *c, const int lens, float px, float py, float pz,
                          float *depth) {
   const float *m = c->matrix;
-  const float z = m[8] * px + m[9] * py + m[10] * pz + m[11];
+  const float z = along_axis(c, px, py, pz);
   float x = (m[0] * px + m[1] * py + m[2] * pz + m[3]) / z;
   float y = (m[4] * px + m[5] * py + m[6] * pz + m[7]) / z;
   int keep = (z >= c->min_depth) & (z <= c->max_depth);
@@ -56,6 +60,7 @@ NP_INLINE int32_t locate(const np_projection *c, const int lens, float px, float
 typedef struct {
   const float *depths;
   int width, height;
+  const uint64_t *marks;  // a bit for each return, or none
 } np_sparse;
 
 typedef struct {
@@ -69,11 +74,15 @@ NP_INLINE window clipped(const np_sparse s, int left, int right, int top, int bo
 }
 
 NP_INLINE int any_return(const np_sparse s, window w) {
-  int32_t any = 0;
+  uint64_t any = 0;
   for (int y = w.top; y <= w.bottom; y++) {
-    for (int x = w.left; x <= w.right; x++) any |= bits_of(s.depths[y * s.width + x]) > 0;
+    const int first = y * s.width + w.left, last = y * s.width + w.right;
+    for (int at = first; at <= last; at = s.marks ? (at | 63) + 1 : at + 1) {
+      any |= s.marks ? s.marks[at >> 6] >> (at & 63) << max_int(63 - (last - at), 0)
+                     : bits_of(s.depths[at]) > 0;
+    }
   }
-  return any;
+  return any != 0;
 }
 
 // Columns to the next return on the right, or 0.
@@ -111,20 +120,25 @@ NP_INLINE window hiding_window(const np_sparse s, int x, int y, int reach, int r
 
 NP_INLINE float hiding_depth(float depth) { return 0.9f * depth; }
 
-// Whether parallax has moved a return onto, or past, a clearly nearer one in the window.
+// Whether parallax has moved a return onto, or past, a nearer one.
+NP_INLINE int has_crossed(const float epipole[3], int x, int y, float depth, int near_x, int near_y,
+                          float near) {
+  const float parallax = 1.0f / depth - 1.0f / near;
+  const float ex = (epipole[0] - (float)x * epipole[2]) * parallax;
+  const float ey = (epipole[1] - (float)y * epipole[2]) * parallax;
+  const float dx = (float)(x - near_x), dy = (float)(y - near_y);
+  const float ee = ex * ex + ey * ey, de = dx * ex + dy * ey;
+  return (fabsf(de) < ee) & (dx * dx + dy * dy <= 2.0f * ee);
+}
+
+// Whether it has crossed a clearly nearer one in the window.
 NP_INLINE int is_hidden(const np_sparse s, window w, const float epipole[3], int at_x, int at_y) {
   const float depth = s.depths[at_y * s.width + at_x], limit = hiding_depth(depth);
-  const float toward_x = epipole[0] - (float)at_x * epipole[2];
-  const float toward_y = epipole[1] - (float)at_y * epipole[2];
   for (int y = w.top; y <= w.bottom; y++) {
     for (int x = w.left; x <= w.right; x++) {
       const float near = s.depths[y * s.width + x];
       if ((uint32_t)bits_of(near) - 1 >= (uint32_t)bits_of(limit) - 1) continue;
-      const float parallax = 1.0f / depth - 1.0f / near;
-      const float ex = toward_x * parallax, ey = toward_y * parallax;
-      const float dx = (float)(at_x - x), dy = (float)(at_y - y);
-      const float ee = ex * ex + ey * ey, de = dx * ex + dy * ey;
-      if (fabsf(de) < ee && dx * dx + dy * dy <= 2.0f * ee) return 1;
+      if (has_crossed(epipole, at_x, at_y, depth, x, y, near)) return 1;
     }
   }
   return 0;

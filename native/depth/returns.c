@@ -3,49 +3,41 @@
 #include "pattern.h"
 #include "points.h"
 
-enum { CHUNK = 16, RUN = 256 };
-
 typedef struct {
+  const np_isa *isa;
   np_frame *frame;
-  np_sparse sparse;
+  const float *sparse;
   const float *epipole;
 } job;
 
-static int first_row(const np_frame *f, int band) { return f->height * band / f->bands; }
-
-// A band's list starts where its pixels would, were every one a return.
-static void list_band(void *context, int band) {
-  const job *j = context;
-  np_frame *f = j->frame;
-  const int width = f->width, end_row = first_row(f, band + 1);
-  np_return *const first = f->returns + first_row(f, band) * width, *next = first;
-  for (int y = first_row(f, band); y < end_row; y++) {
-    const float *sparse = j->sparse.depths + y * width;
-    for (int start = 0; start < width; start += CHUNK) {
-      const int end = min_int(start + CHUNK, width);
-      if (end - start == CHUNK) {
-        uint64_t words[CHUNK / 2], any = 0;
-        memcpy(words, sparse + start, sizeof words);
-        for (int i = 0; i < CHUNK / 2; i++) any |= words[i];
-        if (!any) continue;
-      }
-      for (int x = start; x < end; x++) {  // without a branch, which would be mispredicted
-        *next = (np_return){(uint16_t)x, (uint16_t)y, sparse[x]};
-        next += bits_of(sparse[x]) > 0;
-      }
+static void mark_returns(np_frame *f, const float *sparse) {
+  const int64_t pixels = (int64_t)f->width * f->height;
+  for (int64_t start = 0; start < pixels; start += 64) {
+    uint8_t found[64] = {0};
+    const int count = pixels - start < 64 ? (int)(pixels - start) : 64;
+    for (int i = 0; i < count; i++) found[i] = bits_of(sparse[start + i]) > 0;
+    uint64_t bits = 0, eight;
+    for (int i = 0; i < 64; i += 8) {
+      memcpy(&eight, found + i, sizeof eight);
+      bits |=
+          eight * 0x0102040810204080 >> 56 << i;  // Each byte's lowest bit goes to the top byte.
     }
+    f->marks[start / 64] = bits;
   }
-  f->band_counts[band] = (int)(next - first);
 }
 
-void np_list_returns(np_pool *pool, np_frame *f, const float *sparse) {
-  job j = {f, {sparse, f->width, f->height}, NULL};
-  np_parallel(pool, list_band, &j, f->bands);
-  f->count = f->band_counts[0];
-  for (int band = 1; band < f->bands; f->count += f->band_counts[band++]) {
-    memmove(f->returns + f->count, f->returns + first_row(f, band) * f->width,
-            f->band_counts[band] * sizeof(np_return));
+void np_list_returns(np_frame *f, const float *sparse, int is_marked) {
+  if (!is_marked) mark_returns(f, sparse);
+  const int width = f->width, words = (width * f->height + 63) / 64;
+  np_return *next = f->returns;
+  for (int word = 0, y = 0, row = 0; word < words; word++) {
+    for (uint64_t bits = f->marks[word]; bits; bits &= bits - 1) {
+      const int pixel = 64 * word + __builtin_ctzll(bits);
+      for (; pixel - row >= width; row += width) y++;
+      *next++ = (np_return){(uint16_t)(pixel - row), (uint16_t)y, sparse[pixel]};
+    }
   }
+  f->count = (int)(next - f->returns);
 }
 
 static int rows_between(const np_frame *f, np_sparse s, int step) {
@@ -57,7 +49,7 @@ static int rows_between(const np_frame *f, np_sparse s, int step) {
 }
 
 void np_measure_spacing(np_frame *f, const float *sparse) {
-  const np_sparse s = {sparse, f->width, f->height};
+  const np_sparse s = {sparse, f->width, f->height, f->marks};
   const int step = f->count / SPACING_SAMPLES + 1;
   int along[NO_RETURN] = {0};
   for (int i = 0; i < f->count; i += step) along[gap_along(s, f->returns[i].x, f->returns[i].y)]++;
@@ -72,29 +64,40 @@ void np_measure_spacing(np_frame *f, const float *sparse) {
   f->support = min_int(gaps_of_support * gap, f->max_gap);
 }
 
-static void find_places(np_frame *f) {
-  const int least = max_int(f->ring_gap, 1);
-  int x[PATTERN_COLUMNS], up[PATTERN_COLUMNS];
+// Each row's gap between rings.
+static void gaps_band(void *context, int band) {
+  np_frame *f = context;
+  const int least = max_int(f->ring_gap, 1), top = f->returns[0].y;
+  const int rows = f->returns[f->count - 1].y - top;
+  const int first = top + rows * band / f->bands, end = top + rows * (band + 1) / f->bands;
+  int x[PATTERN_COLUMNS], up[PATTERN_COLUMNS], down[PATTERN_COLUMNS], next[PATTERN_COLUMNS];
   for (int i = 0; i < PATTERN_COLUMNS; i++) {
-    x[i] = pattern_column(i, f->columns);
-    up[i] = NO_RETURN;
+    x[i] = (int)in_row(f, pattern_column(i, f->columns));
+    int y = first - 1;
+    while (y >= top && distance_of(f->below[y * f->pitch + x[i]])) y--;
+    up[i] = y < top ? NO_RETURN : first - 1 - y;
+    down[i] = distance_of(f->below[first * f->pitch + x[i]]);
   }
-  memset(f->places, 0, f->rows * sizeof *f->places);
-  for (int y = f->count ? f->returns[0].y : 0; f->count && y < f->returns[f->count - 1].y; y++) {
-    const uint32_t *below = f->below + y * f->pitch;
+  for (int y = first; y < end; y++) {
+    const int32_t *below = f->below + (y + 1) * f->pitch;
     uint8_t gaps[PATTERN_COLUMNS];
+    for (int i = 0; i < PATTERN_COLUMNS; i++) next[i] = below[x[i]];
     for (int i = 0; i < PATTERN_COLUMNS; i++) {
-      up[i] = distance_of(below[x[i]]) ? up[i] + 1 : 0;
-      gaps[i] = gap_between(up[i], distance_of(below[f->pitch + x[i]]), least);
+      up[i] = down[i] ? up[i] + 1 : 0;
+      down[i] = distance_of(next[i]);
+      gaps[i] = gap_between(up[i], down[i], least);
     }
     f->places[y] = median_gap(gaps, least);
   }
-  place_rows(f->places, f->rows, least);
 }
 
-void np_limit_rows(np_frame *f) {
+void np_limit_rows(np_pool *pool, np_frame *f) {
   const int support = f->support, is_even = f->version < 2;
-  if (!is_even) find_places(f);
+  if (!is_even) {
+    memset(f->places, 0, f->rows * sizeof *f->places);
+    if (f->count) np_parallel(pool, gaps_band, f, f->bands);
+    place_rows(f->places, f->rows, max_int(f->ring_gap, 1));
+  }
   for (int y = 0; y < f->rows; y++) {
     f->limits[y] = is_even ? even_limits(support, f->max_gap)
                            : pattern_limits(f->places, f->rows, y, support, f->max_gap);
@@ -104,56 +107,26 @@ void np_limit_rows(np_frame *f) {
   }
 }
 
-static int tiles_across(const np_frame *f) { return (f->width >> TILE_SHIFT) + 1; }
-
-static void find_tile_nearest(np_frame *f) {
-  const int across = tiles_across(f), tiles = across * ((f->height >> TILE_SHIFT) + 1);
-  for (int i = 0; i < tiles; i++) f->tile_nearest[i] = INFINITY;
-  for (int i = 0; i < f->count; i++) {
-    const np_return r = f->returns[i];
-    float *tile = &f->tile_nearest[(r.y >> TILE_SHIFT) * across + (r.x >> TILE_SHIFT)];
-    *tile = r.depth < *tile ? r.depth : *tile;
-  }
-}
-
-static float nearest_in_tiles(const np_frame *f, window w) {
-  float nearest = INFINITY;
-  for (int y = w.top >> TILE_SHIFT; y <= w.bottom >> TILE_SHIFT; y++) {
-    for (int x = w.left >> TILE_SHIFT; x <= w.right >> TILE_SHIFT; x++) {
-      const float tile = f->tile_nearest[y * tiles_across(f) + x];
-      nearest = tile < nearest ? tile : nearest;
-    }
-  }
-  return nearest;
-}
-
-// Bands take turns at runs of returns, as the hidden ones cluster.
-static void mark_band(void *context, int band) {
+static void hidden_band(void *context, int band) {
   const job *j = context;
-  const np_frame *f = j->frame;
-  for (int start = band * RUN; start < f->count; start += f->bands * RUN) {
-    for (np_return *r = f->returns + start; r < f->returns + min_int(start + RUN, f->count); r++) {
-      const window w = hiding_window(j->sparse, r->x, r->y, f->reach, f->ring_gap);
-      if (nearest_in_tiles(f, w) >= hiding_depth(r->depth)) continue;
-      if (is_hidden(j->sparse, w, j->epipole, r->x, r->y)) r->depth = 0;
-    }
-  }
+  j->isa->hidden(j->frame, band, j->sparse, j->epipole);
 }
 
-void np_drop_hidden(np_pool *pool, np_frame *f, const float epipole[3], float *sparse) {
-  if (epipole[0] == 0 && epipole[1] == 0 && epipole[2] == 0) return;
-  find_tile_nearest(f);
+void np_drop_hidden(const np_isa *isa, np_pool *pool, np_frame *f, const float epipole[3],
+                    float *sparse, int erases_all) {
   // Mark first and erase after, so that a hidden return still hides those behind it.
-  job j = {f, {sparse, f->width, f->height}, epipole};
-  np_parallel(pool, mark_band, &j, f->bands);
-  int kept = 0;
-  for (int i = 0; i < f->count; i++) {
-    const np_return r = f->returns[i];
-    if (r.depth > 0) {
-      f->returns[kept++] = r;
-    } else {
-      sparse[r.y * f->width + r.x] = 0;
-    }
+  job j = {isa, f, sparse, epipole};
+  if (epipole[0] != 0 || epipole[1] != 0 || epipole[2] != 0) {
+    np_parallel(pool, hidden_band, &j, f->bands);
   }
+  int kept = 0, y = 0;
+  for (int i = 0, count = f->count; i < count; i++) {
+    const np_return r = f->returns[i];
+    while (y <= r.y) f->row_starts[y++] = kept;
+    f->returns[kept] = r;
+    kept += r.depth > 0;
+    if (erases_all || r.depth == 0) sparse[r.y * f->width + r.x] = 0;
+  }
+  while (y <= f->rows) f->row_starts[y++] = kept;
   f->count = kept;
 }

@@ -14,7 +14,9 @@ NP_INLINE vector load_pixels(const uint8_t *from, int stride) {
 
 #include "depthwise_x86.h"
 
-void np_depthwise_avx512(const np_row *row) { depthwise_any_stride(row); }
+void np_depthwise_avx512(const np_row *row) {
+  row->stride == 1 ? depthwise(*row, 1) : depthwise(*row, 2);
+}
 
 NP_INLINE lanes add_short_sums(lanes sum, const vector x[4], const vector weights[4]) {
   vector words = _mm512_maddubs_epi16(x[0], weights[0]);

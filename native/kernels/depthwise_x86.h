@@ -37,11 +37,3 @@ NP_INLINE void depthwise(const np_row r, const int stride) {
     }
   }
 }
-
-NP_INLINE void depthwise_any_stride(const np_row *row) {
-  if (row->stride == 1) {
-    depthwise(*row, 1);
-  } else {
-    depthwise(*row, 2);
-  }
-}

@@ -91,27 +91,31 @@ NP_INLINE scaling load_scaling(const np_row r, int64_t block) {
                    V(permute4x64_epi64)(load((r.in[1] ? r.gain : r.multiplier) + at), 0xD8)};
 }
 
+// Packing works within each half of a vector, which swaps the middle two groups of four channels.
+NP_INLINE vector scaled_words(const scaling c, const lanes sums[VECTORS], const uint8_t *residual,
+                              int has_residual) {
+  vector words = V(packs_epi32)(V(srav_epi32)((vector)sums[0], load(c.shift)),
+                                V(srav_epi32)((vector)sums[1], load(c.shift + 8)));
+  if (has_residual) {
+    const vector widening = V(setr_epi16)(0, 1, 2, 3, 8, 9, 10, 11, 4, 5, 6, 7, 12, 13, 14, 15);
+    const vector bytes = V(broadcastsi128_si256)(_mm_loadu_si128((const void *)residual));
+    const vector stored = V(shuffle_epi8)(bytes, XOR(widening, V(set1_epi16)(INT16_MIN)));
+    words = V(adds_epi16)(words, V(mullo_epi16)(V(sub_epi16)(stored, V(set1_epi16)(128)), c.gain));
+  }
+  return V(mulhrs_epi16)(words, c.multiplier);
+}
+
+NP_INLINE vector stored_bytes(vector first, vector second) {
+  const vector order = V(setr_epi32)(0, 4, 1, 5, 2, 6, 3, 7);
+  return XOR(V(permutevar8x32_epi32)(V(packs_epi16)(first, second), order), V(set1_epi8)(-128));
+}
+
 NP_INLINE void store_scaled(const np_row r, const scaling c, lanes sums[4][VECTORS], int64_t at) {
-  const vector flip = V(set1_epi8)(-128);
-  // Packing works within lanes, which leaves groups of four channels in another order.
-  const vector to_stored = V(setr_epi32)(0, 4, 1, 5, 2, 6, 3, 7);
-  const vector to_packed = V(setr_epi32)(0, 2, 4, 6, 1, 3, 5, 7);
+  const uint8_t *residual = r.in[1] ? r.in[1] : r.out;
   NP_UNROLL
   for (int p = 0; p < 4; p += 2, at += 2 * NP_BLOCK) {
-    vector words[2];
-    NP_UNROLL
-    for (int i = 0; i < 2; i++) {
-      words[i] = V(packs_epi32)(V(srav_epi32)((vector)sums[p + i][0], load(c.shift)),
-                                V(srav_epi32)((vector)sums[p + i][1], load(c.shift + 8)));
-    }
-    if (r.in[1]) {
-      const vector bytes = V(permutevar8x32_epi32)(XOR(load(r.in[1] + at), flip), to_packed);
-      const vector sign = V(cmpgt_epi8)(V(setzero_si256)(), bytes);
-      words[0] = V(adds_epi16)(words[0], V(mullo_epi16)(V(unpacklo_epi8)(bytes, sign), c.gain));
-      words[1] = V(adds_epi16)(words[1], V(mullo_epi16)(V(unpackhi_epi8)(bytes, sign), c.gain));
-    }
-    const vector bytes = V(packs_epi16)(V(mulhrs_epi16)(words[0], c.multiplier),
-                                        V(mulhrs_epi16)(words[1], c.multiplier));
-    *(vector *)(r.out + at) = XOR(V(permutevar8x32_epi32)(bytes, to_stored), flip);
+    *(vector *)(r.out + at) =
+        stored_bytes(scaled_words(c, sums[p], residual + at, r.in[1] != NULL),
+                     scaled_words(c, sums[p + 1], residual + at + NP_BLOCK, r.in[1] != NULL));
   }
 }

@@ -3,6 +3,9 @@
 
 #include <arm_neon.h>
 
+// Keeps the steps in the order that they are written in.
+#define FINISH(value) __asm__ volatile("" : "+w"(value))
+
 enum { VECTORS = 4, TILE = 4, DENSE_BLOCKS = 1 };
 typedef int32x4_t lanes;
 
@@ -117,23 +120,41 @@ NP_INLINE scaling load_scaling(const np_row r, int64_t block) {
   return c;
 }
 
-// Eight channels of a pixel, from its first `half` or its second.
-NP_INLINE int16x8_t scaled_half(const np_row r, const scaling *c, lanes low, lanes high,
-                                const int half, int64_t at) {
-  int16x8_t words = vqmovn_high_s32(vqmovn_s32(vshlq_s32(low, c->shift[2 * half])),
-                                    vshlq_s32(high, c->shift[2 * half + 1]));
-  if (r.in[1]) {
-    words = vqaddq_s16(words,
-                       vmulq_s16(load_eight(r.in[1] + at, half, 1), vld1q_s16(c->gain + 8 * half)));
+#define EACH_HALF(statement)    \
+  NP_UNROLL                     \
+  for (int i = 0; i < 8; i++) { \
+    statement;                  \
+    FINISH(words[i]);           \
   }
-  return vqrdmulhq_s16(words, c->multiplier[half]);
+
+// Four pixels, as halves of eight channels.
+NP_INLINE void store_words(uint8_t *out, int16x8_t words[8], const int16x8_t multiplier[2]) {
+  EACH_HALF(words[i] = vqrdmulhq_s16(words[i], multiplier[i % 2]))
+  int8x8_t low[4];
+  NP_UNROLL
+  for (int p = 0; p < 4; p++) low[p] = vqmovn_s16(words[2 * p]);
+  NP_UNROLL
+  for (int p = 0; p < 4; p++) {
+    vst1q_s8((int8_t *)out + p * NP_BLOCK, vqmovn_high_s16(low[p], words[2 * p + 1]));
+  }
 }
 
 NP_INLINE void store_scaled(const np_row r, const scaling c, lanes sums[4][VECTORS], int64_t at) {
   NP_UNROLL
-  for (int p = 0; p < 4; p++, at += NP_BLOCK) {
-    const int8x8_t low = vqmovn_s16(scaled_half(r, &c, sums[p][0], sums[p][1], 0, at));
-    vst1q_s8((int8_t *)r.out + at,
-             vqmovn_high_s16(low, scaled_half(r, &c, sums[p][2], sums[p][3], 1, at)));
+  for (int i = 0; i < 16; i++) {
+    sums[i / 4][i % 4] = vshlq_s32(sums[i / 4][i % 4], c.shift[i % 4]);
+    FINISH(sums[i / 4][i % 4]);
   }
+  int16x4_t low[8];
+  int16x8_t words[8];
+  NP_UNROLL
+  for (int i = 0; i < 8; i++) low[i] = vqmovn_s32(sums[i / 2][i % 2 * 2]);
+  EACH_HALF(words[i] = vqmovn_high_s32(low[i], sums[i / 2][i % 2 * 2 + 1]))
+  if (r.in[1]) {
+    int16x8_t added[8];
+    EACH_HALF(added[i] = load_eight(r.in[1] + at, i, 1); FINISH(added[i]))
+    EACH_HALF(added[i] = vmulq_s16(added[i], vld1q_s16(c.gain + i % 2 * 8)); FINISH(added[i]))
+    EACH_HALF(words[i] = vqaddq_s16(words[i], added[i]))
+  }
+  store_words(r.out + at, words, c.multiplier);
 }

@@ -1,85 +1,120 @@
-// Plain NEON, as on the Cortex-A53 and A72.
+// Plain NEON, as on the Cortex-A53 and A72. The A53 runs in order, and waits for each result, so
+// every step here is done for eight independent sums in turn.
 #include "lanes.h"
 
-// Adds a block of inputs to eight channels of a tile, two lanes a channel. Four products of weights
-// within +-63 add up in 16 bits, so one widening serves the whole block.
-NP_INLINE void add_block(lanes pairs[TILE][4], const uint8_t *in, const int8_t *w,
-                         const int is_first) {
-  int8x16_t weights[4][2];
-  NP_UNROLL
-  for (int i = 0; i < 8; i++)
-    weights[i / 2][i % 2] = vld1q_s8(w + i / 2 * GROUP_BYTES + i % 2 * 16);
-  NP_UNROLL
-  for (int p = 0; p < TILE; p++) {
-    const int8x16_t pixel = vld1q_s8((const int8_t *)in + p * NP_BLOCK);
-    const int8x16_t quads[4] = {
-        (int8x16_t)vdupq_laneq_s32((lanes)pixel, 0), (int8x16_t)vdupq_laneq_s32((lanes)pixel, 1),
-        (int8x16_t)vdupq_laneq_s32((lanes)pixel, 2), (int8x16_t)vdupq_laneq_s32((lanes)pixel, 3)};
-    int16x8_t partial[4];
-    NP_UNROLL
-    for (int i = 0; i < 16; i++) {
-      const int8x16_t x = quads[i / 4], own = weights[i / 4][i % 4 / 2];
-      int16x8_t *sum = partial + i % 4;
-      if (i % 2) {
-        *sum = i < 4 ? vmull_high_s8(own, x) : vmlal_high_s8(*sum, own, x);
-      } else {
-        *sum = i < 4 ? vmull_s8(vget_low_s8(own), vget_low_s8(x))
-                     : vmlal_s8(*sum, vget_low_s8(own), vget_low_s8(x));
-      }
-    }
-    NP_UNROLL
-    for (int i = 0; i < 4; i++) {
-      pairs[p][i] = is_first ? vpaddlq_s16(partial[i]) : vpadalq_s16(pairs[p][i], partial[i]);
-    }
-  }
-}
+// Four inputs of a pixel, in register `x`, times the weights of eight channels in `a` and `b`.
+#define PRODUCTS(op, s0, s1, s2, s3, a, b, x)                                                   \
+  op " v" #s0 ".8h, v" #a ".8b, v" #x ".8b\n" op "2 v" #s1 ".8h, v" #a ".16b, v" #x ".16b\n" op \
+     " v" #s2 ".8h, v" #b ".8b, v" #x ".8b\n" op "2 v" #s3 ".8h, v" #b ".16b, v" #x ".16b\n"
+#define LEFT(op, a, b, x) PRODUCTS(op, 24, 25, 26, 27, a, b, x)
+#define RIGHT(op, a, b, x) PRODUCTS(op, 28, 29, 30, 31, a, b, x)
+#define INPUTS(pixel, x) "ld1r {v" #x ".4s}, [%[" #pixel "]], 4\n"
+#define WEIGHTS(quad, a, b) "ldp q" #a ", q" #b ", [%[w], 64 * " #quad "]\n"
+#define WIDEN(op, pair, sum) op " %" #pair ".4s, v" #sum ".8h\n"
 
-NP_INLINE void pointwise_half(const np_row r, int64_t b, const int half) {
-  const scaling constants = load_scaling(r, b);
-  const int32_t *bias = (const int32_t *)r.bias + b * NP_BLOCK + 8 * half;
-  for (int64_t x = 0; x < r.width; x += TILE) {
-    lanes pairs[TILE][4];
-    const int8_t *w = r.weights + b * r.in_blocks * 256 + 32 * half;
-    const uint8_t *in = r.in[0] + x * NP_BLOCK;
-    add_block(pairs, in, w, 1);
-    for (int64_t k = 1; k < r.in_blocks; k++) add_block(pairs, in + k * r.in_pitch, w + k * 256, 0);
-    NP_UNROLL
-    for (int p = 0; p < TILE; p++) {
-      const int64_t at = b * r.out_pitch + (x + p) * NP_BLOCK;
-      const lanes low = vpaddq_s32(pairs[p][0], pairs[p][1]) + load_lanes(bias, 0);
-      const lanes high = vpaddq_s32(pairs[p][2], pairs[p][3]) + load_lanes(bias, 1);
-      vst1_s8((int8_t *)r.out + at + 8 * half,
-              vqmovn_s16(scaled_half(r, &constants, low, high, half, at)));
-    }
+// clang-format off
+#define BLOCK(widening, use)                                                                      \
+  __asm__ volatile(                                                                               \
+      WEIGHTS(0, 20, 21) INPUTS(left, 16) INPUTS(right, 17) INPUTS(left, 18)                      \
+      LEFT("smull", 20, 21, 16) WEIGHTS(1, 22, 23) RIGHT("smull", 20, 21, 17) INPUTS(right, 19)   \
+      LEFT("smlal", 22, 23, 18) WEIGHTS(2, 20, 21) INPUTS(left, 16)                               \
+      RIGHT("smlal", 22, 23, 19) INPUTS(right, 17)                                                \
+      LEFT("smlal", 20, 21, 16) WEIGHTS(3, 22, 23) INPUTS(left, 18)                               \
+      RIGHT("smlal", 20, 21, 17) INPUTS(right, 19)                                                \
+      LEFT("smlal", 22, 23, 18) RIGHT("smlal", 22, 23, 19)                                        \
+      WIDEN(widening, 0, 24) WIDEN(widening, 1, 25) WIDEN(widening, 2, 26) WIDEN(widening, 3, 27) \
+      WIDEN(widening, 4, 28) WIDEN(widening, 5, 29) WIDEN(widening, 6, 30) WIDEN(widening, 7, 31) \
+      : use(pairs[0]), use(pairs[1]), use(pairs[2]), use(pairs[3]), use(pairs[4]), use(pairs[5]), \
+        use(pairs[6]), use(pairs[7]), [left] "+&r"(left), [right] "+&r"(right)                    \
+      : [w] "r"(w)                                                                                \
+      : "v16", "v17", "v18", "v19", "v20", "v21", "v22", "v23", "v24", "v25", "v26", "v27",       \
+        "v28", "v29", "v30", "v31", "memory")
+// clang-format on
+
+// Adds a block of inputs to eight channels of two pixels, two lanes a channel. Four products of
+// weights within +-63 add up in 16 bits, so one widening serves the whole block. From intrinsics,
+// GCC makes a third more instructions.
+NP_INLINE void add_block(lanes pairs[8], const uint8_t *left, const int8_t *w, const int is_first) {
+  const uint8_t *right = left + NP_BLOCK;
+  if (is_first) {
+    BLOCK("saddlp", "=w");
+  } else {
+    BLOCK("sadalp", "+w");
   }
 }
 
 void np_pointwise_neon(const np_row *row) {
-  for (int64_t b = 0; b < row->out_blocks; b++)
-    pointwise_half(*row, b, 0), pointwise_half(*row, b, 1);
-}
-
-void np_depthwise_neon(const np_row *row) {
   const np_row r = *row;
   for (int64_t b = 0; b < r.out_blocks; b++) {
-    const int16_t *bias = (const int16_t *)r.bias + b * NP_BLOCK;
-    const int16_t *m = r.multiplier + b * NP_BLOCK;
+    for (int64_t x = 0; x < r.width; x += TILE) {
+      lanes sums[TILE][VECTORS];
+      NP_UNROLL
+      for (int part = 0; part < 4; part++) {
+        const int p = part & 2, half = part & 1;
+        const int8_t *w = r.weights + b * r.in_blocks * 256 + 32 * half;
+        const uint8_t *in = r.in[0] + (x + p) * NP_BLOCK;
+        lanes pairs[8];
+        add_block(pairs, in, w, 1);
+        for (int64_t k = 1; k < r.in_blocks; k++) add_block(pairs, in += r.in_pitch, w += 256, 0);
+        NP_UNROLL
+        for (int i = 0; i < 4; i++) {
+          sums[p + i / 2][2 * half + i % 2] = vpaddq_s32(pairs[2 * i], pairs[2 * i + 1]);
+        }
+      }
+      NP_UNROLL
+      for (int i = 0; i < TILE * VECTORS; i++) {
+        sums[i / 4][i % 4] += load_lanes(r.bias, 4 * (int)b + i % 4);
+        FINISH(sums[i / 4][i % 4]);
+      }
+      store_scaled(r, load_scaling(r, b), sums, b * r.out_pitch + x * NP_BLOCK);
+    }
+  }
+}
+
+// The products of the low or the high halves, added to `sum` unless they are the first.
+NP_INLINE int16x8_t add_products(const int16x8_t *sum, int8x16_t a, int8x16_t b, const int is_high,
+                                 const int is_first) {
+  int16x8_t result;
+  if (is_high) {
+    result = is_first ? vmull_high_s8(a, b) : vmlal_high_s8(*sum, a, b);
+  } else {
+    result = is_first ? vmull_s8(vget_low_s8(a), vget_low_s8(b))
+                      : vmlal_s8(*sum, vget_low_s8(a), vget_low_s8(b));
+  }
+  FINISH(result);
+  return result;
+}
+
+NP_INLINE void depthwise(const np_row r, const int stride) {
+  for (int64_t b = 0; b < r.out_blocks; b++) {
+    const int16_t *bias = (const int16_t *)r.bias + b * NP_BLOCK, *m = r.multiplier + b * NP_BLOCK;
+    const int16x8_t start[2] = {vld1q_s16(bias), vld1q_s16(bias + 8)};
     const int16x8_t multiplier[2] = {vld1q_s16(m), vld1q_s16(m + 8)};
     int8x16_t w[9];
     NP_UNROLL
     for (int tap = 0; tap < 9; tap++) w[tap] = vld1q_s8(r.weights + (b * 9 + tap) * NP_BLOCK);
-    for (int64_t x = 0; x < r.width; x++) {
-      const int64_t at = b * r.in_pitch + (x * r.stride - 1) * NP_BLOCK;
-      int16x8_t low = vld1q_s16(bias), high = vld1q_s16(bias + 8);
+    for (int64_t x = 0; x < r.width; x += TILE) {
+      const int64_t at = b * r.in_pitch + (x * stride - 1) * NP_BLOCK;
+      int16x8_t sums[2 * TILE];
       NP_UNROLL
       for (int tap = 0; tap < 9; tap++) {
-        const int8x16_t in = vld1q_s8((const int8_t *)r.in[tap / 3] + at + tap % 3 * NP_BLOCK);
-        low = vmlal_s8(low, vget_low_s8(in), vget_low_s8(w[tap]));
-        high = vmlal_high_s8(high, in, w[tap]);
+        NP_UNROLL
+        for (int i = 0; i < 2 * TILE; i++) {
+          const int8_t *in =
+              (const int8_t *)r.in[tap / 3] + at + (i / 2 * stride + tap % 3) * NP_BLOCK;
+          sums[i] = add_products(sums + i, w[tap], vld1q_s8(in), i % 2, !tap);
+        }
       }
-      vst1q_s8((int8_t *)r.out + b * r.out_pitch + x * NP_BLOCK,
-               vqmovn_high_s16(vqmovn_s16(vqrdmulhq_s16(low, multiplier[0])),
-                               vqrdmulhq_s16(high, multiplier[1])));
+      NP_UNROLL
+      for (int i = 0; i < 2 * TILE; i++) {
+        sums[i] = (int16x8_t)((uint16x8_t)sums[i] + (uint16x8_t)start[i % 2]);
+        FINISH(sums[i]);
+      }
+      store_words(r.out + b * r.out_pitch + x * NP_BLOCK, sums, multiplier);
     }
   }
+}
+
+void np_depthwise_neon(const np_row *row) {
+  row->stride == 1 ? depthwise(*row, 1) : depthwise(*row, 2);
 }

@@ -21,6 +21,7 @@ from neuro_perception.depth.completion.model import load_depth_model
 from neuro_perception.depth.completion.stages import Image
 from neuro_perception.depth.completion.view import View
 from neuro_perception.depth.completion.workspace import make_workspace
+from neuro_perception.runtime.cpu import CpuSession
 from neuro_perception.runtime.graph import Graph
 from neuro_perception.runtime.native import Processor, available_instruction_sets, library
 from neuro_perception.runtime.timing import Call, least_milliseconds
@@ -64,13 +65,18 @@ class _Contestant:
         workspace = make_workspace(graph, self.size, self.processor)
         stages, session = workspace.stages, workspace.session
         workspace.complete(points, projection, projection.epipole, gaps)
-        session.run()
-        self.given, self.head = session.inputs[graph.inputs[0]], session.outputs[graph.outputs[0]]
+        features, head = session.inputs[graph.inputs[0]], session.outputs[graph.outputs[0]]
+        # The network alone computes every tile, so no row of its input may repeat the one above.
+        alone = CpuSession(graph, len(features), features.shape[1], self.processor)
+        self.given, self.head = alone.inputs[graph.inputs[0]], alone.outputs[graph.outputs[0]]
+        self.given[...] = features
+        self.given[:, 0, 0] = np.arange(len(features)) % 2
+        alone.run()
         whole, sparse = stages.project(points, projection).copy(), np.empty(self.size, np.float32)
 
         def prepare() -> None:
             sparse[...] = whole  # With its hidden returns back in.
-            stages.prepare(sparse, projection.epipole, gaps, self.given)
+            stages.prepare(sparse, projection.epipole, gaps, features)
 
         pipeline = partial(completer.complete, points, CAMERA, LIDAR_TO_CAMERA)
         cloud = pipeline().cloud
@@ -78,8 +84,8 @@ class _Contestant:
             "pipeline": pipeline,
             "project": partial(stages.project, points, projection),
             "prepare": prepare,
-            "network": session.run,
-            "blend": partial(stages.blend, self.head),
+            "network": alone.run,
+            "blend": partial(stages.blend, head),
             "cloud": cloud,
         }
         if has_depthnet_ports(graph):

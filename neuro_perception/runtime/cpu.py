@@ -1,13 +1,11 @@
 """The back end that runs a graph on the C kernels."""
 
-import functools
+import numpy as np
 
 from neuro_perception.runtime.graph import Graph
 from neuro_perception.runtime.native import Processor, library
 from neuro_perception.runtime.packing import CROSSOVERS, Crossover
 from neuro_perception.runtime.plan import make_plan
-
-_KEPT_LIMITS = 64  # The rows with returns move a little from sweep to sweep.
 
 
 class CpuSession:
@@ -22,7 +20,7 @@ class CpuSession:
         crossover: Crossover | None = None,
     ) -> None:
         crossover = crossover or CROSSOVERS[processor.name]
-        self._processor, self._all_rows = processor, range(height)
+        self._processor = processor
         self._plan = plan = make_plan(
             graph,
             height,
@@ -31,13 +29,18 @@ class CpuSession:
             bands=processor.threads,
             crossover=crossover,
         )
-        self._limits_for = functools.lru_cache(_KEPT_LIMITS)(plan.limits_for)
+        self.wanted = plan.wanted
         self.inputs, self.outputs = plan.inputs, plan.outputs
-        tables = plan.arena, plan.layers, plan.steps, plan.header, plan.limits
+        tables = plan.arena, plan.layers, plan.steps, plan.header, plan.wanted
         self._arguments = processor.isa, processor.pool, *(table.ctypes.data for table in tables)
 
     def run(self, rows: range | None = None) -> None:
         """Compute the outputs, or just the given rows of each; the others are then stale."""
-        rows = self._all_rows if rows is None else rows
-        self._plan.limits[:] = self._limits_for(rows)
+        chosen = slice(None) if rows is None else slice(max(rows.start, 0), max(rows.stop, 0))
+        self.wanted[:] = 0
+        self.wanted[chosen] = ~np.uint64(0)
+        self.run_wanted()
+
+    def run_wanted(self) -> None:
+        """Compute just the pixels whose bit is set in `wanted`: column x is bit x of its row."""
         library().np_run(*self._arguments)

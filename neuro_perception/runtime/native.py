@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike, NDArray
 from neuro_perception.errors import InputError
 
 INSTRUCTION_SETS = ("avx512vnni", "avx512", "avx2", "neondot", "neon", "portable")  # Best first.
-_ABI = 5
+_ABI = 6
 _PATH = Path(__file__).with_name("libneuro_perception_native.so")
 _PROTOTYPES: dict[str, tuple[Any, list[Any]]] = {
     "np_cuda_source": (c_char_p, []),
@@ -23,15 +23,20 @@ _PROTOTYPES: dict[str, tuple[Any, list[Any]]] = {
     "np_pool_create": (c_void_p, [c_int32]),
     "np_pool_destroy": (None, [c_void_p]),
     "np_run": (None, [c_void_p] * 7),
-    "np_project": (None, [*[c_void_p] * 5, c_int64, c_int64, c_void_p]),
+    "np_project": (None, [*[c_void_p] * 5, c_int64, c_int64, c_void_p, c_int32]),
     "np_nearest": (None, [c_void_p, c_void_p, c_int32, c_int32, c_void_p, c_void_p]),
     "np_frame_create": (c_void_p, [c_int32] * 3),
     "np_frame_destroy": (None, [c_void_p]),
-    "np_frame_read": (None, [c_void_p] * 2),
-    "np_prepare": (None, [c_void_p] * 7),
+    "np_frame_read": (None, [c_void_p] * 4),
+    "np_frame_wanted": (None, [c_void_p] * 2),
+    "np_prepare": (None, [*[c_void_p] * 5, c_int32, c_void_p, c_void_p]),
     "np_blend": (None, [c_void_p] * 6),
-    "np_cloud": (c_int64, [c_void_p] * 5),
-    "np_guide": (None, [c_void_p] * 5),
+    "np_cloud": (c_int64, [c_void_p] * 6),
+    "np_guide": (None, [c_void_p] * 6),
+    "np_interpolate_triangles": (
+        c_int32,
+        [c_void_p, c_void_p, c_int32, c_void_p, c_int32, c_void_p],
+    ),
     "np_angular_neighbours": (None, [*[c_void_p] * 4, c_int32, c_void_p]),
     "np_local_moments": (None, [c_void_p, c_int32, c_float, c_void_p]),
     "np_score_edges": (None, [*[c_void_p] * 4, c_int64, c_void_p]),
@@ -98,6 +103,12 @@ def library() -> ctypes.CDLL:
 def available_instruction_sets() -> list[str]:
     """The kernels that this processor runs, fastest first."""
     return [name for name in INSTRUCTION_SETS if library().np_isa_find(name.encode())]
+
+
+@functools.cache
+def fastest_kernels() -> int:
+    """For work that has no `Processor`: all kernels give the same bits."""
+    return int(library().np_isa_find(available_instruction_sets()[0].encode()))
 
 
 def address(array: NDArray[Any], dtype: DTypeLike, shape: tuple[int, ...]) -> int:

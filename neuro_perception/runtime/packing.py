@@ -25,7 +25,7 @@ CROSSOVERS = {
     "avx512": Crossover(0.31),
     "avx2": Crossover(0.25),
     "neondot": Crossover(0.2),
-    "neon": Crossover(0.3),
+    "neon": Crossover(0.6),
     "portable": Crossover(0.03),
 }
 

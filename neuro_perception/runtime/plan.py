@@ -27,20 +27,12 @@ from neuro_perception.runtime.packing import (
     short_sum_load,
     weight_groups,
 )
-from neuro_perception.runtime.schedule import (
-    Import,
-    Job,
-    band_rows,
-    cut_into_stages,
-    needed_rows,
-    order_rows,
-    rows_read,
-)
+from neuro_perception.runtime.schedule import Import, Job, cut_into_stages, order_rows, rows_read
 
 ALIGNMENT = 64
 LAYER_FIELDS = (
     *("op", "width", "channels", "in_blocks", "out_blocks", "in_pitch", "out_pitch"),
-    *("in_bytes", "out_bytes", "stride", "short_sums", "padding"),
+    *("in_bytes", "out_bytes", "is_result", "stride", "short_sums", "padding"),
     *("weights", "bias", "shift", "multiplier", "gain"),
     *("is_sparse", "starts", "columns"),
     *("side", "transposed", "depthwise", "leak", "out_zero"),
@@ -49,6 +41,7 @@ LAYER_FIELDS = (
 _OP_CODES = {Import: 0, Pointwise: 2, Depthwise: 3, Upsample: 4, Convolution: 5}
 _EXPORT = 1
 _STEP_INPUTS = 4
+_DEMAND_BYTES = 12  # Of `np_demand`.
 _RINGS = 1 << 60  # Where the rings start, until the size of all else is known.
 _SPARE_PIXELS = 20  # Up to four before a row, for alignment; the rest take what kernels overrun.
 
@@ -57,28 +50,14 @@ _SPARE_PIXELS = 20  # Up to four before a row, for alignment; the rest take what
 class Plan:
     """The arguments of `np_run`, and the graph's inputs and outputs as views into the arena."""
 
-    graph: Graph
-    heights: dict[str, int]
-    stages: list[list[Job]]
-    results: list[str]  # The tensor that each layer writes.
+    bands: int
     arena: NDArray[np.uint8]
     layers: NDArray[np.int64]
     steps: NDArray[np.int64]
     header: NDArray[np.int64]
-    limits: NDArray[np.int64]
+    wanted: NDArray[np.uint64]  # A bit for each pixel of the outputs; all are set at first.
     inputs: dict[str, NDArray[Any]]
     outputs: dict[str, NDArray[Any]]
-
-    def limits_for(self, wanted: range) -> NDArray[np.int64]:
-        """The `limits` that compute only what these rows of the outputs need."""
-        needed = needed_rows(self.graph.operations, dict.fromkeys(self.graph.outputs, wanted))
-        inside = {
-            name: range(self.heights[name])[max(rows.start, 0) : max(rows.stop, 0)]
-            for name, rows in needed.items()
-        }
-        count = len(self.limits)
-        bands = [band_rows(self.stages, inside, band, count) for band in range(count)]
-        return np.array([[(own[n].start, own[n].stop) for n in self.results] for own in bands])
 
 
 def make_plan(
@@ -88,6 +67,14 @@ def make_plan(
     return _Planner(graph, height, width, flip, crossover).plan(bands)
 
 
+def _words(columns: int) -> int:
+    return -(-columns // 64)
+
+
+def _for_each_input(values: list[int]) -> list[int]:
+    return values + [-1] * (_STEP_INPUTS - len(values))
+
+
 class _Planner:
     def __init__(
         self, graph: Graph, height: int, width: int, flip: int, crossover: Crossover
@@ -95,11 +82,12 @@ class _Planner:
         self.graph, self.flip, self.crossover = graph, flip, crossover
         self.shapes = {name: graph.shape(name, height, width) for name in graph.tensors}
         self.bytes = {name: np.dtype(kind.dtype).itemsize for name, kind in graph.tensors.items()}
-        self.size = 0
+        self.size = self.mask_words = 0
+        self.wanted_shape = height, _words(width)
         self.constants: list[tuple[int, NDArray[Any]]] = []
         self.layers: list[list[int]] = []
-        self.results: list[str] = []
         self.steps: list[list[int]] = []
+        self.writers: dict[tuple[str, int], int] = {}  # The step of each tensor's row.
         self.rings: dict[str, tuple[int, int]] = {}  # Each tensor's first row and row count.
         self.zero_rows: dict[str, int] = {}
         self.ports = {
@@ -114,6 +102,7 @@ class _Planner:
             result = stage[-1].output
             height = self.shapes[result][0]
             layers = {job.output: self.add_job_layer(job) for job in stage}
+            self.layers[-1][LAYER_FIELDS.index("is_result")] = 1
             export = self.add_layer(_EXPORT, result, result) if result in self.ports else -1
             order, used = order_rows(stage, height), 0
             if result in read:
@@ -127,33 +116,43 @@ class _Planner:
                 self.add_step(layers[job.output], job, row, export)
             bounds.append(len(self.steps))
             ring_bytes = max(ring_bytes, used)
-        rings, steps = self.reserve(bands * ring_bytes), np.array(self.steps, np.int64)
+        masks, demands, flags, rings = (
+            self.reserve(size)
+            for size in (
+                8 * self.mask_words,
+                _DEMAND_BYTES * len(self.steps),
+                bands * len(self.steps),
+                bands * ring_bytes,
+            )
+        )
+        steps = np.array(self.steps, np.int64)
         steps[steps >= _RINGS] += rings - _RINGS
+        header = len(stages), bands, self.wanted_shape[1], rings, ring_bytes
         arena = self.build_arena()
-        plan = Plan(
-            self.graph,
-            {name: shape[0] for name, shape in self.shapes.items()},
-            stages,
-            self.results,
+        return Plan(
+            bands,
             arena,
             np.array(self.layers, np.int64),
             steps,
-            np.array([len(stages), bands, len(self.layers), rings, ring_bytes, *bounds], np.int64),
-            np.zeros((bands, len(self.layers), 2), np.int64),
+            np.array([*header, masks, self.mask_words, demands, flags, *bounds], np.int64),
+            ~np.zeros(self.wanted_shape, np.uint64),
             {name: self.port_view(arena, name) for name in self.graph.inputs},
             {name: self.port_view(arena, name) for name in self.graph.outputs},
         )
-        plan.limits[:] = plan.limits_for(range(max(plan.heights.values())))
-        return plan
 
     def add_step(self, layer: int, job: Job, row: int, export: int) -> None:
-        name = job.output
-        reads = [self.row(*read) for read in rows_read(job, row)] or [self.port_row(name, row)]
-        steps = [(layer, self.row(name, row), reads)]
+        name, reads = job.output, rows_read(job, row)
+        places = [self.row(*read) for read in reads] or [self.port_row(name, row)]
+        writers = [self.writers.get(read, -1) for read in reads]
+        own = self.writers[name, row] = len(self.steps)
+        above = self.writers.get((name, row - 1), -1)
+        steps = [(layer, self.row(name, row), above, places, writers)]
         if name in self.graph.outputs:
-            steps.append((export, self.port_row(name, row), [self.row(name, row)]))
-        for index, out, rows in steps:
-            self.steps.append([index, row, out, *rows, *[-1] * (_STEP_INPUTS - len(rows))])
+            steps.append((export, self.port_row(name, row), -1, [self.row(name, row)], [own]))
+        for index, out, above, places, writers in steps:
+            inputs = *_for_each_input(places), *_for_each_input(writers)
+            self.steps.append([index, row, out, above, self.mask_words, *inputs])
+            self.mask_words += _words(self.shapes[name][1])
 
     def add_job_layer(self, job: Job) -> int:
         extra = {}
@@ -209,7 +208,6 @@ class _Planner:
             **extra,
         }
         self.layers.append([fields.get(name, 0) for name in LAYER_FIELDS])
-        self.results.append(result)
         return len(self.layers) - 1
 
     def read_zero(self, name: str) -> int:

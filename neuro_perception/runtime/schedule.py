@@ -42,17 +42,6 @@ def rows_read(job: Job, row: int) -> list[tuple[str, int]]:
     return [(name, row // 2 if isinstance(job, Upsample) else row) for name in sources(job)]
 
 
-def needed_rows(jobs: Sequence[Job], wanted: dict[str, range]) -> dict[str, range]:
-    """The rows of each tensor that the wanted ones depend on."""
-    needed = dict(wanted)
-    for op in reversed(jobs):
-        if rows := needed.get(op.output):
-            for name, row in rows_read(op, rows[0]) + rows_read(op, rows[-1]):
-                known = needed.get(name) or range(row, row + 1)
-                needed[name] = range(min(known.start, row), max(known.stop, row + 1))
-    return needed
-
-
 def cut_into_stages(graph: Graph) -> list[list[Job]]:
     """Group the jobs that the outputs need, so that only a stage's last one is read outside it."""
     jobs: list[Job] = [*map(Import, graph.inputs), *graph.operations]
@@ -99,16 +88,3 @@ def order_rows(stage: Sequence[Job], height: int) -> Order:
 
     compute_through(stage[-1], height - 1)
     return order
-
-
-def band_rows(
-    stages: Sequence[Sequence[Job]], needed: dict[str, range], band: int, bands: int
-) -> dict[str, range]:
-    """The rows of each tensor that one band computes. Those next to another's are done by both."""
-    rows: dict[str, range] = {}
-    for stage in stages:
-        shared = needed.get(stage[-1].output, range(0))
-        own = shared[len(shared) * band // bands : len(shared) * (band + 1) // bands]
-        found = needed_rows(stage, {stage[-1].output: own})
-        rows |= {job.output: found.get(job.output, range(0)) for job in stage}
-    return rows

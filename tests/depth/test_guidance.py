@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from neuro_perception import DepthCompleter, DepthConfig, InputError
-from neuro_perception.depth.completion.guidance import cpu, reference
 from neuro_perception.depth.completion.guidance.reference import SCORER_FILE
 from neuro_perception.depth.completion.scorer import Scorer
 from neuro_perception.sensors.transforms import turn_matrix
@@ -35,26 +34,6 @@ def error_ratio(spoil, **settings):
         for f in frames()
     ]
     return np.divide(*np.sum(errors, axis=0))
-
-
-def random_scorer(rng):
-    return Scorer(*(rng.normal(0, 0.5, shape).astype(np.float32) for shape in SCORER_FILE.shapes))
-
-
-@pytest.mark.parametrize("size", [(1, 1), (1, 70), (70, 2), (5, 7), (90, 130), (300, 400)])
-def test_c_gives_the_references_bits(size):
-    rng = np.random.default_rng(size)
-    depth = rng.choice([np.nan, 0.01, 5, 5.2, 40, 1000], size) * rng.uniform(1, 1.1, size)
-    depth, confidence = depth.astype(np.float32), rng.random(size, np.float32)
-    picture = rng.integers(0, 256, (*size, 3), np.uint8) // rng.choice([1, 8, 8, 8], (*size, 1))
-    picture = picture.astype(np.uint8)
-    for ring_gap in (0, 9, 254) if depth.size < 1e5 else (5,):
-        given = depth, confidence, picture, reference.pattern_for(picture, ring_gap)
-        scorer = random_scorer(rng)
-        expected = reference.guide(*given, scorer)
-        assert cpu.guide(*given, scorer).tobytes() == expected.tobytes()
-        np.testing.assert_array_equal(np.isnan(expected), np.isnan(depth))
-        assert depth.size < 100 or (np.abs(expected - depth) > 0).mean() > 0.3
 
 
 def test_the_back_ends_agree_after_a_crop_and_a_scale():
@@ -114,7 +93,8 @@ def test_a_camera_on_its_side_gains_as_much():
 
 
 def test_a_damaged_scorer_is_refused(tmp_path):
-    scorer, path = random_scorer(np.random.default_rng(0)), tmp_path / "scorer.safetensors"
+    scorer = Scorer(*(np.ones(shape, np.float32) for shape in SCORER_FILE.shapes))
+    path = tmp_path / "scorer.safetensors"
     for bias in (np.full(3, np.nan, np.float32), np.zeros(4, np.float32), np.zeros(3)):
         SCORER_FILE.save(scorer._replace(gain_bias=bias), path, {})
         with pytest.raises(InputError, match="damaged: gain_bias"):

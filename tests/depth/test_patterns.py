@@ -61,10 +61,17 @@ def test_a_gap_is_filled_where_the_rings_are_far_apart_and_not_where_they_saw_no
 
 def test_the_network_can_call_a_pixel_sky_but_never_a_return():
     sparse = np.zeros((40, 40), np.float32)
-    sparse[[0, 9, 18, 27, 39], ::3] = 5
+    sparse[[0, 9, 18, 27, 39], ::3] = [[9], [5], [9], [5], [9]]
     valid = filled(sparse, head=-128)
     assert valid[sparse > 0].all() and not valid[3:7].any()
     assert filled(sparse).all()
+
+
+def test_the_network_has_no_say_on_a_flat_wall_until_near_its_edge():
+    sparse = np.zeros((40, 96), np.float32)
+    sparse[[0, 9, 18, 27, 39], ::3] = np.where(np.arange(0, 96, 3) < 72, 5, 9)
+    valid = filled(sparse, head=-128)
+    assert valid[:, :64].all() and not valid[3:7, 66:78].any()
 
 
 def test_less_of_the_sky_gets_a_depth_than_with_version_1():

@@ -11,8 +11,11 @@ from neuro_perception.depth.completion.cpu_stages import (
     fill_struct,
     projection_struct,
 )
+from neuro_perception.depth.completion.guidance.cpu import guide_struct
+from neuro_perception.depth.completion.guidance.reference import SCORER_FILE, guide, pattern_for
 from neuro_perception.depth.completion.model import load_depth_graph
 from neuro_perception.depth.completion.reference.stages import ReferenceStages
+from neuro_perception.depth.completion.scorer import Scorer
 from neuro_perception.depth.completion.stages import FEATURE_CHANNELS, HEAD_CHANNELS, network_size
 from neuro_perception.depth.completion.view import View
 from neuro_perception.runtime.graph import (
@@ -183,6 +186,19 @@ class NetworkCase:
     given: np.ndarray
     threads: int
     crossover: tuple = (0.3, 0.3)
+    wanted: np.ndarray | None = None  # Of the input's size.
+
+    @property
+    def wanted_bits(self):
+        padded = np.pad(self.wanted, [(0, 0), (0, -self.wanted.shape[1] % 64)])
+        return np.packbits(padded, axis=1, bitorder="little").view(np.uint64)
+
+    def is_met_by(self, outputs):
+        wanted = np.ones(self.given.shape[:2], bool) if self.wanted is None else self.wanted
+        return all(
+            (outputs[name] == values)[wanted[: len(values), : values.shape[1]]].all()
+            for name, values in self.expected.items()
+        )
 
     @functools.cached_property
     def expected(self):
@@ -198,12 +214,14 @@ class NetworkCase:
             crossover=self.crossover,
         )
         plan.inputs[self.graph.inputs[0]][...] = self.given
+        if self.wanted is not None:
+            plan.wanted[:] = self.wanted_bits
         return plan
 
 
 def network_job(plan):
-    head = np.array([0, len(plan.limits)], np.int32)
-    return [head, plan.arena, plan.layers, plan.steps, plan.header, plan.limits]
+    head = np.array([0, plan.bands], np.int32)
+    return [head, plan.arena, plan.layers, plan.steps, plan.header, plan.wanted]
 
 
 def as_stream(blobs):
@@ -227,6 +245,19 @@ def network_cases():
                 graph, given, int(rng.integers(1, 5)), ([0.3, 0, 0.3, 0.3, 2][index % 5],) * 2
             )
         )
+    return cases
+
+
+@functools.cache
+def sparse_cases():
+    """Only some pixels are wanted, and runs of the input's rows are equal."""
+    rng, cases = np.random.default_rng(5), []
+    for index, case in enumerate(network_cases()[::6]):
+        height, width = rng.integers([20, 130] if index == 0 else 1, [40, 150]).tolist()
+        given = codes(rng, (height, width, case.given.shape[2]), False, case.given.dtype)
+        given = given[np.cumsum(rng.random(height) < 0.1).clip(max=height - 1)]
+        wanted = np.cumsum(rng.random((height, width)) < rng.choice([0.01, 0.1]), axis=1) % 3 == 1
+        cases.append(NetworkCase(case.graph, given, case.threads, case.crossover, wanted))
     return cases
 
 
@@ -261,18 +292,43 @@ class DepthCase:
     def expected(self):
         return self.run(ReferenceStages)
 
-    def job(self):
-        points = np.zeros(len(self.points), [("before", "u1"), ("xyz", "f4", 3)])
+    def job(self, stride=13, is_projected=False):
+        """If it `is_projected`, the returns are erased, and DepthNet's input is empty."""
+        points = np.zeros(
+            len(self.points), {"names": ["xyz"], "formats": [("f4", 3)], "itemsize": stride}
+        )
         points["xyz"] = self.points
         return [
-            np.array([1, self.threads, len(points)], np.int32),
+            np.array([1, self.threads, len(points), stride, is_projected], np.int32),
             projection_struct(self.projection),
             fill_struct(self.projection.epipole, self.view.gaps(self.version)),
             cloud_struct(self.view, self.min_confidence, self.step),
-            points.tobytes() or b"\0",
+            b"\0" + points.tobytes()[: max(points.nbytes - stride + 12, 0)],
             self.head,
             self.view.rays,
         ]
+
+
+@functools.cache
+def guide_cases():
+    """The arguments of `guide`, and its result."""
+    rng, cases = np.random.default_rng(6), []
+    for size in [(1, 1), (1, 70), (70, 2), (5, 7), (60, 131)]:
+        depth = rng.choice([np.nan, 0.01, 5, 5.2, 40, 1000], size) * rng.uniform(1, 1.1, size)
+        depth[::2] = np.nan_to_num(depth[::2], nan=7)  # Long runs.
+        confidence = rng.random(size, np.float32) * rng.choice([0.8, 1], (size[0], 1))
+        picture = rng.integers(0, 256, (*size, 3)) // rng.choice([1, 8, 8, 8], (*size, 1))
+        images = depth.astype(np.float32), confidence.astype(np.float32), picture.astype(np.uint8)
+        for ring_gap in (0, 9, 254):
+            scorer = Scorer(*(rng.normal(0, 0.5, each).astype("f4") for each in SCORER_FILE.shapes))
+            given = *images, pattern_for(images[2], ring_gap), scorer
+            cases.append((given, guide(*given)))
+    return cases
+
+
+def guide_job(depth, confidence, picture, pattern, scorer):
+    settings = guide_struct(*depth.shape, pattern, scorer)
+    return [np.array([5, 1], np.int32), settings, depth, confidence, picture]
 
 
 @functools.cache

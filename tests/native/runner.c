@@ -5,11 +5,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "depth/guide.h"
 #include "events/focus.h"
 #include "motion/motion.h"
 #include "spiking/spiking.h"
 
-enum { NETWORK, DEPTH, EVENTS, SPIKING, SENSES };
+enum { NETWORK, DEPTH, EVENTS, SPIKING, SENSES, GUIDE };
 
 enum { MOST_BLOBS = 4096 };  // of one job
 static void *allocations[MOST_BLOBS];
@@ -44,7 +45,8 @@ static void network(const np_isa *isa, np_pool *pool) {
   give(arena, size);
 }
 
-static void depth(const np_isa *isa, np_pool *pool, int bands, int count) {
+static void depth(const np_isa *isa, np_pool *pool, int bands, int count, int stride,
+                  int is_projected) {
   const np_projection *projection = take(NULL);
   const np_fill_settings *fill = take(NULL);
   const np_cloud_settings *cloud = take(NULL);
@@ -60,9 +62,9 @@ static void depth(const np_isa *isa, np_pool *pool, int bands, int count) {
   np_fill_report report;
 
   np_frame *frame = np_frame_create(width, height, bands);
-  np_project(isa, pool, frame, projection, points + 1, count, 13,
-             sparse);  // unaligned, as from a driver
-  np_prepare(isa, pool, frame, fill, sparse, features, &report);
+  // The points are unaligned, as from a driver.
+  np_project(isa, pool, frame, projection, points + 1, count, stride, sparse, 0);
+  np_prepare(isa, pool, frame, fill, sparse, is_projected, features, &report);
   np_blend(isa, pool, frame, head, dense, confidence);
   np_frame_destroy(frame);
   give(&report, sizeof report);
@@ -70,10 +72,21 @@ static void depth(const np_isa *isa, np_pool *pool, int bands, int count) {
   give(features, codes);
   give(dense, image);
   give(confidence, image);
-  give(cloud_points, 4 * sizeof(float) * np_cloud(cloud, rays, dense, confidence, cloud_points));
+  give(cloud_points,
+       4 * sizeof(float) * np_cloud(isa, cloud, rays, dense, confidence, cloud_points));
   int16_t *nearest = allocate(image);
   np_nearest(isa, sparse, width, height, allocate(image + 4 * (2 * width + 64)), nearest);
   give(nearest, image);
+}
+
+static void guide(const np_isa *isa) {
+  int64_t size;
+  const np_guide_settings *settings = take(NULL);
+  const float *given = take(&size), *confidence = take(NULL);
+  const uint8_t *picture = take(NULL);
+  float *guided = allocate(size);
+  np_guide(isa, settings, given, confidence, picture, guided);
+  give(guided, size);
 }
 
 // Takes any bytes through every stage, in packets, and gives the events that come out of each.
@@ -161,10 +174,12 @@ int main(int argc, char **argv) {
       spiking(isa, job[2]);
     } else if (job[0] == SENSES) {
       senses(job[2], job[3], job[4], job[5]);
+    } else if (job[0] == GUIDE) {
+      guide(isa);
     } else if (job[0] == NETWORK) {
       network(isa, pool);
     } else {
-      depth(isa, pool, job[1], job[2]);
+      depth(isa, pool, job[1], job[2], job[3], job[4]);
     }
     np_pool_destroy(pool);
     while (allocated > 0) free(allocations[--allocated]);

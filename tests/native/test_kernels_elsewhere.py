@@ -9,7 +9,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 from event_cases import event_cases
-from kernel_cases import as_stream, depth_cases, network_cases, network_job
+from kernel_cases import (
+    as_stream,
+    depth_cases,
+    guide_cases,
+    guide_job,
+    network_cases,
+    network_job,
+    sparse_cases,
+)
 from runners import OPTIONS, build
 from sense_cases import sense_cases
 from spiking_cases import spiking_cases
@@ -41,19 +49,22 @@ def exchange(command, blobs):
 
 
 def check_networks(command):
-    plans = [case.plan(0x80 if command[-1].startswith("avx") else 0) for case in network_cases()]
-    blobs = [blob for plan in plans for blob in network_job(plan)]
-    for case, plan, arena in zip(network_cases(), plans, exchange(command, blobs), strict=True):
+    cases = network_cases() + sparse_cases()
+    plans = [case.plan(0x80 if command[-1].startswith("avx") else 0) for case in cases]
+    arenas = exchange(command, [blob for plan in plans for blob in network_job(plan)])
+    for index, (case, plan, arena) in enumerate(zip(cases, plans, arenas, strict=True)):
         plan.arena[:] = np.frombuffer(arena, np.uint8)
-        for name, expected in case.expected.items():
-            np.testing.assert_array_equal(plan.outputs[name], expected)
+        assert case.is_met_by(plan.outputs), f"case {index}"
 
 
 def check_depth(command):
-    results = exchange(command, [blob for case in depth_cases() for blob in case.job()])
+    jobs = [case.job((12, 13, 16, 21)[index % 4]) for index, case in enumerate(depth_cases())]
+    jobs += [guide_job(*given) for given, _ in guide_cases()]
+    results = exchange(command, [blob for job in jobs for blob in job])
     for index, case in enumerate(depth_cases()):
         wrong = [name for name, expected in case.expected.items() if next(results) != expected]
         assert wrong == [], f"case {index}"
+    assert list(results) == [expected.tobytes() for _, expected in guide_cases()]
 
 
 def check_events(command):

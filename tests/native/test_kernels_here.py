@@ -5,18 +5,23 @@ import functools
 
 import numpy as np
 import pytest
-from kernel_cases import codes, depth_cases, network_cases
+from kernel_cases import codes, depth_cases, guide_cases, network_cases, sparse_cases
 from spiking_cases import spiking_cases
 
-from neuro_perception import InputError
+from neuro_perception import Camera, DepthConfig, InputError
 from neuro_perception.depth.completion.cpu_stages import CpuStages
-from neuro_perception.depth.completion.view import Gaps
+from neuro_perception.depth.completion.guidance import cpu
+from neuro_perception.depth.completion.model import load_depth_graph
+from neuro_perception.depth.completion.reference.tiles import FLAT_CONFIDENCE
+from neuro_perception.depth.completion.view import Gaps, View
+from neuro_perception.depth.completion.workspace import make_workspace
 from neuro_perception.runtime.cpu import CpuSession
 from neuro_perception.runtime.graph import Convolution, Pointwise
 from neuro_perception.runtime.native import INSTRUCTION_SETS, Processor, available_instruction_sets
 from neuro_perception.runtime.packing import MAX_SHORT_SUM, short_sum_load
 from neuro_perception.runtime.plan import LAYER_FIELDS
 from neuro_perception.runtime.spiking.cpu import SpikingSession
+from neuro_perception.simulation.street import LIDAR_TO_CAMERA, Street
 
 
 @pytest.mark.parametrize("isa", available_instruction_sets())
@@ -47,10 +52,59 @@ def test_wanted_rows_alone_equal_the_reference():
 
 
 @pytest.mark.parametrize("isa", available_instruction_sets())
+def test_wanted_pixels_of_an_input_with_repeated_rows_equal_the_reference(isa):
+    rng = np.random.default_rng(4)
+    for index, case in enumerate(sparse_cases()):
+        session = CpuSession(case.graph, *case.given.shape[:2], Processor(isa, case.threads))
+        given = session.inputs[case.graph.inputs[0]]
+        given[...] = codes(rng, given.shape, False, given.dtype)
+        session.run()
+        given[...] = case.given
+        session.wanted[:] = case.wanted_bits
+        session.run_wanted()
+        assert case.is_met_by(session.outputs), f"case {index}"
+
+
+def test_pixels_that_are_far_from_the_wanted_ones_are_not_computed():
+    case = sparse_cases()[0]
+    session = CpuSession(case.graph, *case.given.shape[:2], Processor())
+    session.wanted[:] = 0
+    session.wanted[5, 1] = 1 << 10
+    session.run_wanted()
+    rows, columns = np.nonzero(session.outputs["head"].any(axis=2))
+    assert set(rows) == {5} and 74 in columns and len(columns) <= 4
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_workspace_that_skips_tiles_equals_the_reference_from_sweep_to_sweep(version):
+    view = View(Camera.pinhole(333, 202, 400, 400, 160, 110), DepthConfig())
+    projection, graph = view.projection(LIDAR_TO_CAMERA), load_depth_graph()
+    ours, reference = (
+        make_workspace(graph, (202, 333), each) for each in (Processor("auto", 3), None)
+    )
+    for seed, least_height in ((0, -9), (1, -1.2), (2, -9)):
+        points = Street(seed).sweep(0.0).points
+        given = points[points[:, 2] > least_height], projection, projection.epipole
+        found, expected = (each.complete(*given, view.gaps(version)) for each in (ours, reference))
+        assert found[0] == expected[0]
+        np.testing.assert_array_equal(found[1:], expected[1:])
+    is_flat, is_valid = found[2] == FLAT_CONFIDENCE, found[1] > 0
+    assert (0.1 < is_flat.sum() / is_valid.sum() < 0.9) == (version == 2)
+
+
+@pytest.mark.parametrize("isa", available_instruction_sets())
 def test_depth_stages_equal_the_reference(isa):
     for index, case in enumerate(depth_cases()):
         found = case.run(functools.partial(CpuStages, processor=Processor(isa, case.threads)))
         assert [name for name in found if found[name] != case.expected[name]] == [], f"case {index}"
+
+
+@pytest.mark.parametrize("isa", available_instruction_sets())
+def test_guidance_equals_the_reference(isa):
+    for given, expected in guide_cases():
+        assert cpu.guide(*given, Processor(isa)).tobytes() == expected.tobytes()
+        np.testing.assert_array_equal(np.isnan(expected), np.isnan(given[0]))
+        assert expected.size < 100 or (np.abs(expected - given[0]) > 0).mean() > 0.3
 
 
 @pytest.mark.parametrize("isa", available_instruction_sets())

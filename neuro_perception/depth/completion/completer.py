@@ -24,7 +24,7 @@ from neuro_perception.depth.completion.guidance.picture import (
 from neuro_perception.depth.completion.reference.stages import ReferenceStages
 from neuro_perception.depth.completion.runner import DepthRunner
 from neuro_perception.depth.completion.stages import Dense, Image
-from neuro_perception.depth.completion.view import View, resampled
+from neuro_perception.depth.completion.view import Projection, View, resampled
 from neuro_perception.depth.completion.workspace import turned
 from neuro_perception.errors import InputError
 from neuro_perception.sensors.camera import Camera
@@ -69,6 +69,7 @@ class DepthCompleter:
         self._scorer = reference.shipped_scorer() if config.guided else None
         self._lock = threading.Lock()
         self._last_view: tuple[Camera, View] | None = None
+        self._last_projection: tuple[object, Projection] | None = None
 
     @property
     def backend(self) -> str:
@@ -107,11 +108,11 @@ class DepthCompleter:
         all-zero points are ignored. `lidar_to_camera` (4x4) takes them to the optical frame.
         `image` is uint8, mono or RGB, of the camera's full size: the one that the config names.
         """
-        xyz, pose = checked_points(points), checked_transform(lidar_to_camera)
+        xyz = checked_points(points)
         with self._lock:
             view = self._view_of(camera)
             picture = self._picture_of(image, camera, view)
-            projection = view.projection(pose)
+            projection = self._projection_of(view, lidar_to_camera)
             turns = projection.quarter_turns
             epipole = projection.turned_epipole if self._config.remove_hidden else _NO_PARALLAX
             size = view.camera.height, view.camera.width
@@ -161,9 +162,10 @@ class DepthCompleter:
         report, *images = dense
         depth, confidence = (turned(image, -turns) for image in images)
         if picture is not None and self._scorer is not None:
-            guide = reference.guide if self.backend == "reference" else cpu.guide
             pattern = reference.pattern_for(picture, report.ring_gap)
-            depth = guide(depth, confidence, picture, pattern, self._scorer)
+            given = depth, confidence, picture, pattern, self._scorer
+            processor = self._runner.processor
+            depth = cpu.guide(*given, processor) if processor else reference.guide(*given)
         minimum, step = self._config.cloud_min_confidence, self._config.cloud_step
         stages = ReferenceStages if self.backend == "reference" else CpuStages
         cloud_of = partial(stages.cloud, view, depth, step=step)
@@ -192,6 +194,15 @@ class DepthCompleter:
         if image is None:
             return None
         return cropped_and_scaled(checked_image(image, camera), self._config.crop, view.camera)
+
+    def _projection_of(self, view: View, pose: ArrayLike) -> Projection:
+        """A pose seldom changes, and checking it takes longer than projecting."""
+        is_plain = isinstance(pose, np.ndarray) and pose.dtype.kind == "f"
+        matrix = np.asarray(pose) if is_plain else checked_transform(pose)
+        key = view, matrix.shape, matrix.dtype, matrix.tobytes()
+        if self._last_projection is None or self._last_projection[0] != key:
+            self._last_projection = key, view.projection(checked_transform(matrix))
+        return self._last_projection[1]
 
     def _view_of(self, camera: Camera) -> View:
         if self._last_view is None or self._last_view[0] != camera:

@@ -1,5 +1,7 @@
 """The stages around the network, on the C library."""
 
+import functools
+import struct
 from typing import Any
 
 import numpy as np
@@ -16,10 +18,12 @@ from neuro_perception.depth.completion.stages import (
 )
 from neuro_perception.depth.completion.view import MAX_GAP_ROWS, Gaps, Projection, View
 from neuro_perception.errors import InputError
-from neuro_perception.runtime.native import Processor, address, library, owned
+from neuro_perception.runtime.native import Processor, address, fastest_kernels, library, owned
+from neuro_perception.runtime.timing import end_stage
 from neuro_perception.sensors.camera import check_image_size
 
 
+@functools.lru_cache(maxsize=2)
 def projection_struct(projection: Projection) -> bytes:
     """`np_projection`."""
     lens = projection.lens
@@ -34,8 +38,8 @@ def projection_struct(projection: Projection) -> bytes:
 
 def fill_struct(epipole: Image, gaps: Gaps) -> bytes:
     """`np_fill_settings`."""
-    return _struct(
-        ("f4", 3, epipole), ("i4", 2, [min(max(gaps.most, 0), MAX_GAP_ROWS), gaps.version])
+    return struct.pack(
+        "3f2i", *epipole.tolist(), min(max(gaps.most, 0), MAX_GAP_ROWS), gaps.version
     )
 
 
@@ -73,6 +77,7 @@ class CpuStages:
         self._sparse = np.zeros(self._size, np.float32)
         frame = library().np_frame_create(width, height, processor.threads)
         self._frame = owned(self, frame, library().np_frame_destroy, f"a {width}x{height} image")
+        self._is_clear = True  # Of `_sparse`.
         self._context = processor.isa, processor.pool, self._frame
 
     def project(self, points: Image, projection: Projection) -> Image:
@@ -89,15 +94,33 @@ class CpuStages:
             len(points),
             points.strides[0],
             sparse.ctypes.data,
+            self._is_clear,
         )
+        self._is_clear = False
         return sparse
 
+    def prepare_points(
+        self, points: Image, projection: Projection, epipole: Image, gaps: Gaps, features: Codes
+    ) -> FillReport:
+        """`project`, then `prepare`. Neither has to pass over the pixels that hold no return."""
+        sparse = self.project(points, projection)
+        end_stage("project")
+        report = self._prepare(sparse, epipole, gaps, features, is_projected=True)
+        self._is_clear = True
+        return report
+
     def prepare(self, sparse: Image, epipole: Image, gaps: Gaps, features: Codes) -> FillReport:
+        return self._prepare(sparse, epipole, gaps, features, is_projected=False)
+
+    def _prepare(
+        self, sparse: Image, epipole: Image, gaps: Gaps, features: Codes, is_projected: bool
+    ) -> FillReport:
         report = np.zeros(len(FillReport._fields), np.int32)
         library().np_prepare(
             *self._context,
             fill_struct(epipole, gaps),
             address(sparse, np.float32, self._size),
+            is_projected,
             address(features, np.int8, (*self._cells, FEATURE_CHANNELS)),
             report.ctypes.data,
         )
@@ -109,8 +132,13 @@ class CpuStages:
     def planes(self) -> NDArray[np.uint32]:
         """The bits of the last fill's four planes, for training."""
         planes = np.empty((4, *(PIXELS_PER_CELL * side for side in self._cells)), np.uint32)
-        library().np_frame_read(self._frame, planes.ctypes.data)
+        library().np_frame_read(*self._context, planes.ctypes.data)
         return planes
+
+    def find_wanted(self, wanted: NDArray[np.uint64]) -> None:
+        """Set the bits of the cells that `blend` depends on, for `CpuSession.run_wanted`."""
+        shape = self._cells[0], -(-self._cells[1] // 64)
+        library().np_frame_wanted(self._frame, address(wanted, np.uint64, shape))
 
     def blend(self, head: Codes) -> tuple[Image, Image]:
         depth, confidence = np.empty((2, *self._size), np.float32)
@@ -125,6 +153,7 @@ class CpuStages:
         size = view.camera.height, view.camera.width
         points = np.empty((depth[::step, ::step].size, 4), np.float32)
         count = library().np_cloud(
+            fastest_kernels(),
             cloud_struct(view, minimum, step),
             address(view.rays, np.float32, (*size, 2)),
             address(depth, np.float32, size),

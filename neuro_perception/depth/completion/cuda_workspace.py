@@ -89,6 +89,7 @@ class CudaWorkspace:
             "rows": rows,
             "columns": columns,
             "pitch": pitch,
+            "tiles": -(-columns // kernel_constant("TILE_COLUMNS")),
         }
         for name in ("keys", "sparse", "kept", *["column_keys"] * self._is_depthnet):
             fields[name] = device.zeros(4 * self._pixels)
@@ -104,6 +105,8 @@ class CudaWorkspace:
             "given": self._given + _HEADER_BYTES,
             "row_counts": device.zeros(4 * height),
             "places": device.zeros(4 * rows),
+            "rough": device.zeros(rows * columns),
+            "flat": device.zeros(rows * fields["tiles"]),
             "limits": device.zeros(12 * rows),
             "samples": device.zeros(4 * (kernel_constant("SPACING_SAMPLES") + 1)),
             "network_input": ports[graph.inputs[0]],
@@ -127,7 +130,9 @@ class CudaWorkspace:
             before = over(nearest_in_columns=fields["width"], nearest_in_rows=pixels)
             after = over(add_residual=pixels)
         else:
-            before, after = over(features=padded // 4), over(blend=pixels)
+            tiles = self._cells[0] * fields["tiles"]
+            before = over(features=padded // 4, find_flat_tiles=tiles)
+            after = over(blend=pixels)
         launches = [
             *(over(project=min(_PROJECTING_THREADS, pixels)) if has_points else ()),
             Launch("count_returns", *by_row),

@@ -25,7 +25,7 @@ class DepthRunner:
         self._wanted = config.backend
         self.note, self.has_failed = "", False
         on_kernels = config.backend != "reference"
-        self._processor = Processor(config.backend, config.threads) if on_kernels else None
+        self.processor = Processor(config.backend, config.threads) if on_kernels else None
         self._workspace: Workspace | None = None
         self._gpu_workspace: CudaWorkspace | None = None
         self._is_proven = False
@@ -43,7 +43,7 @@ class DepthRunner:
         """The kernels in use."""
         if self._uses_gpu:
             return "cuda"
-        return self._processor.name if self._processor else "reference"
+        return self.processor.name if self.processor else "reference"
 
     def run(self, size: tuple[int, int], job: Job) -> Dense:
         """Do a job in a workspace of this height and width. It may be done more than once."""
@@ -60,7 +60,7 @@ class DepthRunner:
         if self._workspace is None or self._workspace.size != size:
             self._workspace = None  # Frees the old size first.
             try:
-                self._workspace = make_workspace(self.graph, size, self._processor)
+                self._workspace = make_workspace(self.graph, size, self.processor)
             except MemoryError as error:
                 raise InputError(f"out of memory for a {size[1]}x{size[0]} image") from error
         return self._workspace

@@ -37,19 +37,19 @@ class Projection:
     lens: Lens
     depth_limits: tuple[float, float]
 
-    @property
+    @cached_property
     def epipole(self) -> NDArray[np.float32]:
         """The LiDAR's position in homogeneous pixels, which sets each return's parallax."""
         (fx, fy, cx, cy), (x, y, z) = self.intrinsics, self.matrix[:, 3]
         return np.array([fx * x + cx * z, fy * y + cy * z, z], np.float32)
 
-    @property
+    @cached_property
     def quarter_turns(self) -> int:
         """Anticlockwise turns of the image that make rings run across it, as the fill needs."""
         up_along_x = float(self.matrix[0, 2])
         return 0 if abs(up_along_x) < _SIDEWAYS else int(math.copysign(1, up_along_x))
 
-    @property
+    @cached_property
     def turned_epipole(self) -> NDArray[np.float32]:
         """The epipole in the image after `quarter_turns`."""
         u, v, w = self.epipole

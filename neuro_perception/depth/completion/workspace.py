@@ -11,6 +11,7 @@ from neuro_perception.depth.completion.stages import (
     FEATURE_CHANNELS,
     HEAD_CHANNELS,
     Dense,
+    FillReport,
     Image,
     Stages,
     network_size,
@@ -39,11 +40,36 @@ class Workspace:
 
     def densify(self, sparse: Image, epipole: Image, gaps: Gaps) -> Dense:
         """The fill's report, depth and confidence. Hidden returns are erased from `sparse`."""
-        report = self.stages.prepare(sparse, epipole, gaps, self.session.inputs["features"])
+        return self._finish(
+            self.stages.prepare(sparse, epipole, gaps, self.session.inputs["features"])
+        )
+
+    def _finish(self, report: FillReport) -> Dense:
         end_stage("fill")
-        self.session.run(report.head_rows)
+        self._run_network(report)
         end_stage("network")
         return report, *self.stages.blend(self.session.outputs["head"])
+
+    def _run_network(self, report: FillReport) -> None:
+        self.session.run(report.head_rows)
+
+
+@dataclass(frozen=True)
+class CpuWorkspace(Workspace):
+    """The same bits, from a network that computes only what the blend depends on."""
+
+    stages: CpuStages
+    session: CpuSession
+
+    def complete(self, points: Image, projection: Projection, epipole: Image, gaps: Gaps) -> Dense:
+        if projection.quarter_turns:
+            return super().complete(points, projection, epipole, gaps)
+        features = self.session.inputs["features"]
+        return self._finish(self.stages.prepare_points(points, projection, epipole, gaps, features))
+
+    def _run_network(self, report: FillReport) -> None:
+        self.stages.find_wanted(self.session.wanted)
+        self.session.run_wanted()
 
 
 @dataclass(frozen=True)
@@ -87,6 +113,8 @@ def workspace_around(
     """The kind of workspace that feeds this graph."""
     if has_depthnet_ports(graph):
         return DepthNetWorkspace(size, stages, session, graph)
+    if isinstance(stages, CpuStages) and isinstance(session, CpuSession):
+        return CpuWorkspace(size, stages, session)
     return Workspace(size, stages, session)
 
 

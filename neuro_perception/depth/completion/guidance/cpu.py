@@ -6,7 +6,7 @@ from neuro_perception.depth.completion.guidance.picture import Rgb
 from neuro_perception.depth.completion.guidance.reference import CIRCLES, SCORER_FILE, SURE, Pattern
 from neuro_perception.depth.completion.scorer import Scorer
 from neuro_perception.depth.completion.stages import Image
-from neuro_perception.runtime.native import address, library
+from neuro_perception.runtime.native import Processor, address, library
 
 
 def guide_struct(height: int, width: int, pattern: Pattern, scorer: Scorer) -> bytes:
@@ -23,11 +23,19 @@ def guide_struct(height: int, width: int, pattern: Pattern, scorer: Scorer) -> b
     return b"".join(field.tobytes() for field in fields)
 
 
-def guide(depth: Image, confidence: Image, picture: Rgb, pattern: Pattern, scorer: Scorer) -> Image:
+def guide(
+    depth: Image,
+    confidence: Image,
+    picture: Rgb,
+    pattern: Pattern,
+    scorer: Scorer,
+    processor: Processor,
+) -> Image:
     """See the reference."""
     height, width = size = depth.shape
-    guided = depth.copy()
+    guided = np.empty(size, np.float32)
     library().np_guide(
+        processor.isa,
         guide_struct(height, width, pattern, scorer),
         address(depth, np.float32, size),
         address(confidence, np.float32, size),

@@ -62,8 +62,10 @@ def _roughness(picture: Rgb) -> float:
     """The median second difference along rows, at a grid of pixels."""
     if picture.shape[1] < 3:
         return 0.0
-    left, middle, right = (picture[::16, x : x - 2 or None : 16].astype(int) for x in range(3))
-    return float(np.median(np.abs((left + right - 2 * middle).sum(axis=-1))))
+    left, middle, right = (picture[::16, x : x - 2 or None : 16] for x in range(3))
+    bends = left.astype(np.int16) + right - middle - middle
+    sizes = np.sort(np.abs(bends[..., 0] + bends[..., 1] + bends[..., 2]), axis=None)
+    return (int(sizes[len(sizes) // 2]) + int(sizes[(len(sizes) - 1) // 2])) / 2
 
 
 def guide(depth: Image, confidence: Image, picture: Rgb, pattern: Pattern, scorer: Scorer) -> Image:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from neuro_perception.depth.completion.reference.fill import Fill, distance_of, present_or, span_of
 from neuro_perception.depth.completion.reference.returns import read_at
+from neuro_perception.depth.completion.reference.tiles import FLAT_CONFIDENCE
 from neuro_perception.depth.completion.stages import CANDIDATES, Codes, Image
 
 CODES_PER_OCTAVE = 8
@@ -25,8 +26,13 @@ def candidates_at(fill: Fill, y: NDArray[Any], x: NDArray[Any]) -> list[Image]:
     return [planar, top, bottom, top + along * (bottom - top), nearest, *beside]
 
 
-def blend(fill: Fill, head: Codes, height: int, width: int, version: int) -> tuple[Image, Image]:
-    """Depth, NaN far from any return and in the sky, and confidence, 0 there."""
+def blend(
+    fill: Fill, head: Codes, height: int, width: int, flat: NDArray[np.bool_] | None
+) -> tuple[Image, Image]:
+    """Depth, NaN far from any return and in the sky, and confidence, 0 there.
+
+    `flat` pixels take the fill. Version 1 has none, and no sky.
+    """
     rows, columns, _ = head.shape
     codes = head.reshape(rows, columns, -1, 2, 2).transpose(2, 0, 3, 1, 4)
     codes = codes.reshape(-1, 2 * rows, 2 * columns)
@@ -36,7 +42,7 @@ def blend(fill: Fill, head: Codes, height: int, width: int, version: int) -> tup
     weights = powers * (factor / total)
     odds = _power_of_two(codes[CANDIDATES + 1])
     chance = odds / (1 + odds)
-    if version >= 2:
+    if flat is not None:
         rows_above = (2 * np.arange(2 * rows) - 1).clip(0)
         has_no_return = distance_of(fill.below[rows_above, ::2]) > 2
         chance = np.where((total < SKY_POWER) & has_no_return, _SKY, chance)
@@ -48,6 +54,9 @@ def blend(fill: Fill, head: Codes, height: int, width: int, version: int) -> tup
     )
     depth = functools.reduce(np.add, terms)
     confidence = _upsampled(chance)[:height, :width]
+    if flat is not None:
+        depth = np.where(flat[:height, :width], fill.planar[:height, :width], depth)
+        confidence = np.where(flat[:height, :width], FLAT_CONFIDENCE, confidence)
     valid = (fill.nearest[:height, :width] > 0) & (confidence >= 0)
     return np.where(valid, depth, np.float32("nan")), np.where(valid, confidence, np.float32(0))
 
