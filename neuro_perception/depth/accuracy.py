@@ -8,6 +8,9 @@ from scipy.interpolate import LinearNDInterpolator
 from scipy.spatial import KDTree
 
 from neuro_perception.depth.completion.stages import Image
+from neuro_perception.errors import InputError
+from neuro_perception.runtime.native import address, library
+from neuro_perception.sensors.camera import check_image_size
 
 
 class Errors(NamedTuple):
@@ -50,4 +53,18 @@ def triangulated(sparse: Image, wanted: NDArray[np.bool_]) -> NDArray[Any]:
     pixels, depth = np.nonzero(sparse), np.zeros(sparse.shape)
     inverse = LinearNDInterpolator(np.transpose(pixels), 1 / sparse[pixels], fill_value=np.inf)
     depth[wanted] = 1 / inverse(*np.nonzero(wanted))
+    return depth
+
+
+def quickly_triangulated(sparse: Image, wanted: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """The same in C. Where four returns lie on a circle, it may take the other diagonal."""
+    size = height, width = sparse.shape
+    check_image_size(width, height)
+    returns = np.stack(np.divmod(np.flatnonzero(sparse > 0), width), axis=1).astype(np.int32)
+    depth = np.zeros(size)
+    given = address(sparse, np.float32, size), address(wanted, np.bool_, size), width
+    if not library().np_interpolate_triangles(
+        *given, returns.ctypes.data, len(returns), depth.ctypes.data
+    ):
+        raise InputError(f"out of memory for the triangles of {len(returns)} returns")
     return depth

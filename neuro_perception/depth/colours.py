@@ -1,5 +1,6 @@
 """Depth in colours, for people."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -27,9 +28,13 @@ def coloured_depth(depth: Image) -> Rgb:
 
 
 def coloured(share: NDArray[Any], shown: NDArray[np.bool_], colours: tuple[Any, ...]) -> Rgb:
+    codes = np.where(shown, 254 * share.clip(0, 1), 255).astype(np.uint8)
+    return _table_of(colours).take(codes, axis=0)
+
+
+@functools.lru_cache(maxsize=8)
+def _table_of(colours: tuple[Any, ...]) -> Rgb:
     stops = np.linspace(0, 254, len(colours))
     table = np.transpose([np.interp(range(256), stops, each) for each in np.transpose(colours)])
     table[255] = BACKGROUND
-    codes = np.where(shown, 254 * share.clip(0, 1), 255).astype(np.uint8)
-    picture: Rgb = table.astype(np.uint8).take(codes, axis=0)
-    return picture
+    return np.ascontiguousarray(table, np.uint8)

@@ -1,8 +1,9 @@
 """Every sweep of a recording through the depth pipeline, and a sample of them scored and drawn."""
 
 import contextlib
+from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -16,12 +17,14 @@ from neuro_perception.messages.results import depth_outputs, overlay_output
 from neuro_perception.recordings.alignment import correction_for
 from neuro_perception.recordings.recording import open_recording
 from neuro_perception.replay import pictures
-from neuro_perception.replay.depth_scores import DepthScores, sparse_image
+from neuro_perception.replay.depth_scores import DepthScores, Scored, sparse_image
 from neuro_perception.replay.pictures import Gallery
 from neuro_perception.replay.progress import Elapsed, Stopwatch
 from neuro_perception.replay.recorder import Context
 from neuro_perception.replay.truth import open_truth
 from neuro_perception.runtime.timing import timing_stages
+
+_MOST_DRAWINGS = 2  # That wait for the worker, each with its frame.
 
 
 class DepthPass:
@@ -42,8 +45,9 @@ class DepthPass:
         self._reading, self.elapsed, self.completed = Stopwatch(), Elapsed(), 0
         names = self._recording.names
         truth = open_truth(job.input, job.truth, names, notes)
-        worker = cleanup.enter_context(ThreadPoolExecutor(1))
-        self._scores = DepthScores(self._completers, self._config, truth, worker)
+        self._worker = cleanup.enter_context(ThreadPoolExecutor(1))
+        self._drawings: deque[Future[None]] = deque()
+        self._scores = DepthScores(self._completers, self._config, truth, self._worker)
         self._sampled = _spread(len(names), setup.replay.samples)
         # The report's verdict is on the whole recording, and the pipeline's on its last frames.
         self._checked, self._check = _spread(len(names), FRAMES), AlignmentCheck(self._config)
@@ -72,7 +76,8 @@ class DepthPass:
             self._reading.start()
 
     def summary(self) -> dict[str, Any]:
-        """For `metrics.json`."""
+        """For `metrics.json`. After it, the gallery is whole."""
+        self._finish_drawings(0)
         variants = {}
         for name, completer in self._completers.items():
             if completer.backend_note:
@@ -135,31 +140,45 @@ class DepthPass:
         return result
 
     def _examine(self, name: str, frame: Frame, results: dict[str, DepthResult]) -> None:
-        variants: dict[str, dict[str, Any]] = {
-            variant: {
-                "depth": pictures.depth_picture(result.depth),
-                "confidence": pictures.confidence_picture(result.confidence),
-            }
-            for variant, result in results.items()
-        }
+        scored = obstacles = None
         try:
             scored = self._scores.add(name, frame.stamp_ns, frame, results)
         except InputError as error:
             self._context.skips.add("scores", str(error), name)
-        else:
-            for variant, shown in variants.items():
-                shown["error"] = pictures.error_picture(scored.depths[variant], scored.truth)
-                shown["mae_mm"] = round(scored.mae_mm[variant], 1)
-        photo = frame.image
+        with contextlib.suppress(InputError):  # Where obstacles are recorded, the cause is named.
+            obstacles = next(iter(results.values())).obstacles()
+        photo, time_s = frame.image, self.elapsed.seconds
         if photo is not None:
             x, y, width, height = self._config.crop
             photo = photo[y:, x:][: height or None, : width or None]
-        shown_input = pictures.input_picture(sparse_image(frame, self._config), photo)
-        moment = {"name": name, "input": shown_input, "variants": variants}
-        with contextlib.suppress(InputError):  # Where obstacles are recorded, the cause is named.
-            obstacles = next(iter(results.values())).obstacles()
-            moment["obstacles"] = pictures.obstacle_picture(obstacles)
-        self.gallery.add(self.elapsed.seconds, moment)
+        sparse = sparse_image(frame, self._config)
+
+        def draw() -> None:
+            shown_input = pictures.input_picture(sparse, photo)
+            moment = {"name": name, "input": shown_input, "variants": _drawn(results, scored)}
+            if obstacles is not None:
+                moment["obstacles"] = pictures.obstacle_picture(obstacles)
+            self.gallery.add(time_s, moment)
+
+        self._finish_drawings(_MOST_DRAWINGS)
+        self._drawings.append(self._worker.submit(draw))
+
+    def _finish_drawings(self, left: int) -> None:
+        while len(self._drawings) > left:
+            self._drawings.popleft().result()
+
+
+def _drawn(results: dict[str, DepthResult], scored: Scored | None) -> dict[str, dict[str, Any]]:
+    variants: dict[str, dict[str, Any]] = {}
+    for variant, result in results.items():
+        variants[variant] = {
+            "depth": pictures.depth_picture(result.depth),
+            "confidence": pictures.confidence_picture(result.confidence),
+        }
+        if scored:
+            error = pictures.error_picture(scored.depths[variant], scored.truth)
+            variants[variant] |= {"error": error, "mae_mm": round(scored.mae_mm[variant], 1)}
+    return variants
 
 
 def _spread(count: int, most: int) -> set[int]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from neuro_perception.depth.accuracy import Errors, errors, tenths, triangulated
+from neuro_perception.depth.accuracy import Errors, errors, quickly_triangulated, tenths
 from neuro_perception.depth.completion.completer import DepthCompleter, DepthImage
 from neuro_perception.depth.completion.config import DepthConfig
 from neuro_perception.depth.completion.cpu_stages import CpuStages
@@ -39,12 +39,15 @@ class Scored(NamedTuple):
 
 def sparse_image(frame: Frame, config: DepthConfig, points: Image | None = None) -> Image:
     """A frame's returns, or some of them, in the output image."""
-    view = View(frame.camera, config)
+    view = _view_of(frame.camera, config)
     size = view.camera.height, view.camera.width
     if isinstance(frame, SparseFrame):
         return resampled(frame.depth, config, size)
     chosen = frame.sweep.points if points is None else points
     return _stages(*size).project(chosen, view.projection(frame.corrected)).copy()
+
+
+_view_of = functools.lru_cache(maxsize=1)(View)
 
 
 @functools.lru_cache(maxsize=1)
@@ -56,7 +59,7 @@ def _baseline_of(
     sparse: Image, truth: Image, valid: Mapping[str, NDArray[np.bool_]]
 ) -> tuple[Errors, int, dict[str, int]]:
     """Its errors, the truth pixels inside its triangles, and each variant's holes among those."""
-    baseline = triangulated(sparse, truth > 0)
+    baseline = quickly_triangulated(sparse, truth > 0)
     is_inside = baseline > 0
     holes = {variant: int(np.count_nonzero(is_inside & ~each)) for variant, each in valid.items()}
     return errors(baseline, sparse, truth), int(np.count_nonzero(is_inside)), holes
@@ -107,7 +110,7 @@ class DepthScores:
         truth: Truth | None,
         worker: Executor,
     ) -> None:
-        """The baseline takes longer than all the rest, so it is left to the `worker`."""
+        """The baseline needs nothing of the pipeline, so it is left to the `worker`."""
         self._worker = worker
         self._waiting: deque[Future[tuple[Errors, int, dict[str, int]]]] = deque()
         self._completers, self._config, self._truth = completers, config, truth

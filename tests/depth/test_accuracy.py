@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from neuro_perception import Camera, DepthCompleter, DepthConfig
-from neuro_perception.depth.accuracy import errors, triangulated
+from neuro_perception.depth.accuracy import errors, quickly_triangulated, triangulated
 from neuro_perception.depth.completion.model import load_depth_graph
 from neuro_perception.depth.completion.reference.project import project
 from neuro_perception.depth.completion.view import View
@@ -83,3 +83,29 @@ def test_on_real_held_out_rings(real_data, model, name, limits):
     ours, baseline = np.mean(rows, axis=0)
     assert len(rows) == 16
     assert (ours / baseline <= limits).all(), ours / baseline
+
+
+@pytest.mark.parametrize("count", [3, 4, 9, 100, 400])
+def test_the_quick_baseline_is_qhulls_where_no_four_returns_share_a_circle(count):
+    rng, sparse = np.random.default_rng(count), np.zeros((701, 997), np.float32)
+    sparse.flat[rng.choice(sparse.size, count, replace=False)] = rng.uniform(2, 80, count)
+    wanted = (rng.random(sparse.shape) < 0.02) | (sparse > 0)
+    expected = triangulated(sparse, wanted)
+    np.testing.assert_allclose(quickly_triangulated(sparse, wanted), expected, rtol=1e-6)
+    assert np.count_nonzero(expected) > count
+
+
+@pytest.mark.parametrize("share", [0.02, 0.3, 1])
+def test_the_quick_baseline_is_delaunays_on_a_grid_full_of_circles_and_lines(share):
+    # Of all triangulations, only Delaunay's give a paraboloid its lowest interpolation.
+    y, x = np.indices((40, 60))
+    is_return = (np.random.default_rng(0).random(y.shape) < share) & (y % 3 == 0) & (x % 2 == 0)
+    sparse = np.where(is_return, 1 / (1 + x * x + y * y), 0).astype(np.float32)
+    found, expected = (each(sparse, y >= 0) for each in (quickly_triangulated, triangulated))
+    np.testing.assert_allclose(found, expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("count", [0, 2, 7])
+def test_returns_on_one_line_have_no_triangles(count):
+    sparse = np.diag(np.arange(9) < count).astype(np.float32)
+    assert not quickly_triangulated(sparse, np.ones((9, 9), bool)).any()
