@@ -70,8 +70,8 @@ def show() -> list[Panel]:
         join_batches(list(dataclasses.replace(c, pixels=Pixels()).batches()))[0] for c in clips
     ]
     with private_ros() as folder, Harness(folder) as harness:
-        # A slow machine should show the same, only later: no shedding, and a clip fits the queue.
-        harness.start_node("-p", "max_delay_s:=0", name="event_pipeline")
+        # A slow machine shows the same: simulated time skips nothing, and a clip fits the queue.
+        harness.start_node("-p", "use_sim_time:=true", name="event_pipeline")
         driver, gestures, threats = EventDriver(harness, packet_us=40_000), list[Any](), list[Any]()
 
         def keep_threats(found: Any) -> None:
