@@ -42,11 +42,18 @@ NP_INLINE float *add_points(const np_cloud_settings *s, sources in, ints is_want
   return out;
 }
 
+NP_INLINE sources sources_at(sources row, int x) {
+  return (sources){row.depth + x, row.depth + x - (x > 0), row.depth + x + 1, row.up + x,
+                   row.down + x,  row.confidence + x,      row.rays + 2 * x};
+}
+
 // At the image's sides, a pixel stands in for its missing neighbour.
-static float *add_edge_points(const np_cloud_settings *s, sources in, ints is_wanted, int x,
-                              float *out) {
+static __attribute__((noinline)) float *add_edge_points(const np_cloud_settings *s,
+                                                        const sources *row, int x, float *out) {
+  const sources in = sources_at(*row, x);
   float copies[6][LANES] = {0}, rays[2 * LANES] = {0};
   for (int i = 0; i < min_int(LANES, s->width - x); i++) {
+    if ((x + i) % s->step) continue;
     const float values[6] = {
         in.depth[i], in.depth[i - (x + i > 0)], in.depth[i + (x + i + 1 < s->width)], in.up[i],
         in.down[i],  in.confidence[i]};
@@ -55,29 +62,38 @@ static float *add_edge_points(const np_cloud_settings *s, sources in, ints is_wa
   }
   return add_points(
       s, (sources){copies[0], copies[1], copies[2], copies[3], copies[4], copies[5], rays},
-      is_wanted, out);
+      all_ints(-1), out);
 }
 
-int64_t NP_PIXELS(np_cloud)(const np_cloud_settings *settings, const float *rays,
-                            const float *depth, const float *confidence, float *points) {
+// From the second vector of a row up to column `end`.
+static __attribute__((noinline)) float *add_inner_points(const np_cloud_settings *settings,
+                                                         const sources *given, int end,
+                                                         float *out) {
   const np_cloud_settings s = *settings;
-  ints first_phases = lane_numbers();
-  for (int i = 0; i < LANES; i++) first_phases[i] %= s.step;
+  const sources row = *given;
   const ints advance = all_ints(LANES % s.step), step = all_ints(s.step);
+  ints phases = (lane_numbers() + LANES) % step;  // each column, modulo the step
+  for (int x = LANES; x < end; x += LANES) {
+    out = add_points(&s, sources_at(row, x), phases == 0, out);
+    phases += advance;
+    phases -= zero_unless(phases >= step, step);
+  }
+  return out;
+}
+
+int64_t NP_PIXELS(np_cloud)(const np_cloud_settings *s, const float *rays, const float *depth,
+                            const float *confidence, float *points) {
+  const int last = (s->width - 1) & -LANES;
   float *out = points;
-  for (int y = 0; y < s.height; y += s.step) {
-    const int64_t up = y > 0 ? -s.width : 0, down = y + 1 < s.height ? s.width : 0;
-    ints phases = first_phases;  // each column, modulo the step
-    for (int x = 0; x < s.width; x += LANES) {
-      const int64_t at = (int64_t)y * s.width + x;
-      const float *here = depth + at;
-      const sources in = {here,        here - (x > 0),  here + 1,     here + up,
-                          here + down, confidence + at, rays + 2 * at};
-      out = x > 0 && x + LANES < s.width ? add_points(&s, in, phases == 0, out)
-                                         : add_edge_points(&s, in, phases == 0, x, out);
-      phases += advance;
-      phases -= zero_unless(phases >= step, step);
-    }
+  for (int y = 0; y < s->height; y += s->step) {
+    const int64_t at = (int64_t)y * s->width;
+    const sources row = {.depth = depth + at,
+                         .up = depth + at - (y > 0) * s->width,
+                         .down = depth + at + (y + 1 < s->height) * s->width,
+                         .confidence = confidence + at,
+                         .rays = rays + 2 * at};
+    out = add_inner_points(s, &row, last, add_edge_points(s, &row, 0, out));
+    if (last) out = add_edge_points(s, &row, last, out);
   }
   return (out - points) / 4;
 }

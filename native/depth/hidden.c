@@ -3,20 +3,26 @@
 #include "points.h"
 #include "vectors.h"
 
-enum { RUN = 256 };
+enum { RUN = 256, WIDE = 8, VECTORS = WIDE / LANES };  // WIDE columns hold the usual window.
 
 // Most windows hold no nearer return, which whole vectors show soonest.
 NP_INLINE int may_hide(np_sparse s, window w, float depth) {
   const int32_t limit = (int32_t)((uint32_t)bits_of(hiding_depth(depth)) + INT32_MAX);
   ints any = all_ints(0);
-  for (int x = w.left; x <= w.right; x += LANES) {
+  for (int x = w.left; x <= w.right; x += WIDE) {
     // The sum wraps, which leaves an empty pixel the largest of all.
-    ints nearest = all_ints(INT32_MAX);
+    ints nearest[VECTORS];
+    for (int v = 0; v < VECTORS; v++) nearest[v] = all_ints(INT32_MAX);
     const float *row = s.depths + w.top * s.width + x;
     for (int y = w.top; y <= w.bottom; y++, row += s.width) {
-      nearest = least(nearest, (ints)((unsigneds)ints_at(row) + INT32_MAX));
+      NP_UNROLL
+      for (int v = 0; v < VECTORS; v++) {
+        nearest[v] = least(nearest[v], (ints)((unsigneds)ints_at(row + v * LANES) + INT32_MAX));
+      }
     }
-    any |= (nearest < limit) & (lane_numbers() <= w.right - x);
+    for (int v = 0; v < VECTORS; v++) {
+      any |= (nearest[v] < limit) & (lane_numbers() <= w.right - x - v * LANES);
+    }
   }
   return in_any_lane(any);
 }
@@ -45,7 +51,7 @@ void NP_PIXELS(np_hidden)(const np_frame *f, int band, const float *sparse,
     for (np_return *r = f->returns + start; r < f->returns + min_int(start + RUN, f->count); r++) {
       const window w = hiding_window(s, r->x, r->y, f->reach, f->ring_gap);
       fetch_soon(sparse + min_int(w.bottom + 2, s.height - 1) * s.width + r->x);
-      const int has_room = w.bottom * s.width + w.right + LANES <= s.width * s.height;
+      const int has_room = w.bottom * s.width + w.right + WIDE <= s.width * s.height;
       if (has_room ? may_hide(s, w, r->depth) && is_hidden_in_vectors(s, w, epipole, *r)
                    : is_hidden(s, w, epipole, r->x, r->y)) {
         r->depth = 0;

@@ -6,36 +6,34 @@
 #define PRODUCTS(op, s0, s1, s2, s3, a, b, x)                                                   \
   op " v" #s0 ".8h, v" #a ".8b, v" #x ".8b\n" op "2 v" #s1 ".8h, v" #a ".16b, v" #x ".16b\n" op \
      " v" #s2 ".8h, v" #b ".8b, v" #x ".8b\n" op "2 v" #s3 ".8h, v" #b ".16b, v" #x ".16b\n"
-#define LEFT(op, a, b, x) PRODUCTS(op, 24, 25, 26, 27, a, b, x)
-#define RIGHT(op, a, b, x) PRODUCTS(op, 28, 29, 30, 31, a, b, x)
-#define INPUTS(pixel, x) "ld1r {v" #x ".4s}, [%[" #pixel "]], 4\n"
+#define BOTH(op, a, b, left, right) \
+  PRODUCTS(op, 24, 25, 26, 27, a, b, left) PRODUCTS(op, 28, 29, 30, 31, a, b, right)
+#define QUAD(n, left, right) "dup v" #left ".4s, v6.s[" #n "]\ndup v" #right ".4s, v7.s[" #n "]\n"
 #define WEIGHTS(quad, a, b) "ldp q" #a ", q" #b ", [%[w], 64 * " #quad "]\n"
 #define WIDEN(op, pair, sum) op " %" #pair ".4s, v" #sum ".8h\n"
 
+// The loads come first, as one among the products would hold them up.
 // clang-format off
 #define BLOCK(widening, use)                                                                      \
   __asm__ volatile(                                                                               \
-      WEIGHTS(0, 20, 21) INPUTS(left, 16) INPUTS(right, 17) INPUTS(left, 18)                      \
-      LEFT("smull", 20, 21, 16) WEIGHTS(1, 22, 23) RIGHT("smull", 20, 21, 17) INPUTS(right, 19)   \
-      LEFT("smlal", 22, 23, 18) WEIGHTS(2, 20, 21) INPUTS(left, 16)                               \
-      RIGHT("smlal", 22, 23, 19) INPUTS(right, 17)                                                \
-      LEFT("smlal", 20, 21, 16) WEIGHTS(3, 22, 23) INPUTS(left, 18)                               \
-      RIGHT("smlal", 20, 21, 17) INPUTS(right, 19)                                                \
-      LEFT("smlal", 22, 23, 18) RIGHT("smlal", 22, 23, 19)                                        \
+      "ldp q6, q7, [%[in]]\n"                                                                     \
+      WEIGHTS(0, 16, 17) WEIGHTS(1, 18, 19) WEIGHTS(2, 20, 21) WEIGHTS(3, 22, 23)                 \
+      QUAD(0, 0, 1) QUAD(1, 2, 3) QUAD(2, 4, 5) QUAD(3, 6, 7)                                     \
+      BOTH("smull", 16, 17, 0, 1) BOTH("smlal", 18, 19, 2, 3)                                     \
+      BOTH("smlal", 20, 21, 4, 5) BOTH("smlal", 22, 23, 6, 7)                                     \
       WIDEN(widening, 0, 24) WIDEN(widening, 1, 25) WIDEN(widening, 2, 26) WIDEN(widening, 3, 27) \
       WIDEN(widening, 4, 28) WIDEN(widening, 5, 29) WIDEN(widening, 6, 30) WIDEN(widening, 7, 31) \
       : use(pairs[0]), use(pairs[1]), use(pairs[2]), use(pairs[3]), use(pairs[4]), use(pairs[5]), \
-        use(pairs[6]), use(pairs[7]), [left] "+&r"(left), [right] "+&r"(right)                    \
-      : [w] "r"(w)                                                                                \
-      : "v16", "v17", "v18", "v19", "v20", "v21", "v22", "v23", "v24", "v25", "v26", "v27",       \
-        "v28", "v29", "v30", "v31", "memory")
+        use(pairs[6]), use(pairs[7])                                                              \
+      : [in] "r"(in), [w] "r"(w)                                                                  \
+      : "v0", "v1", "v2", "v3", "v4", "v5", "v6", "v7", "v16", "v17", "v18", "v19", "v20", "v21", \
+        "v22", "v23", "v24", "v25", "v26", "v27", "v28", "v29", "v30", "v31", "memory")
 // clang-format on
 
 // Adds a block of inputs to eight channels of two pixels, two lanes a channel. Four products of
 // weights within +-63 add up in 16 bits, so one widening serves the whole block. From intrinsics,
 // GCC makes a third more instructions.
-NP_INLINE void add_block(lanes pairs[8], const uint8_t *left, const int8_t *w, const int is_first) {
-  const uint8_t *right = left + NP_BLOCK;
+NP_INLINE void add_block(lanes pairs[8], const uint8_t *in, const int8_t *w, const int is_first) {
   if (is_first) {
     BLOCK("saddlp", "=w");
   } else {
@@ -43,30 +41,48 @@ NP_INLINE void add_block(lanes pairs[8], const uint8_t *left, const int8_t *w, c
   }
 }
 
+// The sums of a tile of pixels, without the bias.
+NP_INLINE void sum_tile(const np_row r, int64_t b, int64_t x, lanes sums[TILE][VECTORS]) {
+  NP_UNROLL
+  for (int part = 0; part < 4; part++) {
+    const int p = part & 2, half = part & 1;
+    const int8_t *w = r.weights + b * r.in_blocks * 256 + 32 * half;
+    const uint8_t *in = r.in[0] + (x + p) * NP_BLOCK;
+    lanes pairs[8];
+    add_block(pairs, in, w, 1);
+    for (int64_t k = 1; k < r.in_blocks; k++) add_block(pairs, in += r.in_pitch, w += 256, 0);
+    NP_UNROLL
+    for (int i = 0; i < 4; i++) {
+      sums[p + i / 2][2 * half + i % 2] = vpaddq_s32(pairs[2 * i], pairs[2 * i + 1]);
+    }
+  }
+}
+
+// The products take every register, so scaling is a pass of its own that keeps its constants.
 void np_pointwise_neon(const np_row *row) {
+  enum { TILES = 16 };
   const np_row r = *row;
-  for (int64_t b = 0; b < r.out_blocks; b++) {
-    for (int64_t x = 0; x < r.width; x += TILE) {
-      lanes sums[TILE][VECTORS];
+  for (int64_t start = 0; start < r.width; start += TILES * TILE) {
+    const int64_t left = (r.width - start + TILE - 1) / TILE, tiles = left < TILES ? left : TILES;
+    for (int64_t b = 0; b < r.out_blocks; b++) {
+      lanes stored[TILES][TILE][VECTORS], bias[VECTORS], sums[TILE][VECTORS];
+      for (int64_t t = 0; t < tiles; t++) sum_tile(r, b, start + t * TILE, stored[t]);
+      const scaling constants = load_scaling(r, b);
       NP_UNROLL
-      for (int part = 0; part < 4; part++) {
-        const int p = part & 2, half = part & 1;
-        const int8_t *w = r.weights + b * r.in_blocks * 256 + 32 * half;
-        const uint8_t *in = r.in[0] + (x + p) * NP_BLOCK;
-        lanes pairs[8];
-        add_block(pairs, in, w, 1);
-        for (int64_t k = 1; k < r.in_blocks; k++) add_block(pairs, in += r.in_pitch, w += 256, 0);
+      for (int v = 0; v < VECTORS; v++) bias[v] = load_lanes(r.bias, VECTORS * (int)b + v);
+      for (int64_t t = 0; t < tiles; t++) {
         NP_UNROLL
-        for (int i = 0; i < 4; i++) {
-          sums[p + i / 2][2 * half + i % 2] = vpaddq_s32(pairs[2 * i], pairs[2 * i + 1]);
+        for (int i = 0; i < TILE * VECTORS; i++) {
+          sums[i / 4][i % 4] = stored[t][i / 4][i % 4];
+          FINISH(sums[i / 4][i % 4]);
         }
+        NP_UNROLL
+        for (int i = 0; i < TILE * VECTORS; i++) {
+          sums[i / 4][i % 4] += bias[i % 4];
+          FINISH(sums[i / 4][i % 4]);
+        }
+        store_scaled(r, constants, sums, b * r.out_pitch + (start + t * TILE) * NP_BLOCK);
       }
-      NP_UNROLL
-      for (int i = 0; i < TILE * VECTORS; i++) {
-        sums[i / 4][i % 4] += load_lanes(r.bias, 4 * (int)b + i % 4);
-        FINISH(sums[i / 4][i % 4]);
-      }
-      store_scaled(r, load_scaling(r, b), sums, b * r.out_pitch + x * NP_BLOCK);
     }
   }
 }
