@@ -5,14 +5,12 @@ in whichever of ONNX Runtime and OpenVINO is the faster in float.
 """
 
 import argparse
-import os
 import statistics
-import subprocess
-import sys
 import time
 from pathlib import Path
 
 import numpy as np
+from checkouts import workers
 
 from neuro_perception.benchmark.peers import Peer, load_peers
 from neuro_perception.depth.completion.model import load_depth_graph
@@ -75,35 +73,17 @@ def main() -> None:
     parser.add_argument("image", type=Path)
     parser.add_argument("--runs", type=int, default=50)
     args = parser.parse_args()
-    workers = [
-        subprocess.Popen(
-            [sys.executable, "-c", WORKER, args.sweep.resolve(), args.image.resolve()],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            text=True,
-            cwd=root,
-            env=os.environ | {"PYTHONPATH": str(root)},
-        )
-        for root in (Path(__file__).resolve().parents[1], args.checkout.resolve())
-    ]
-
-    def timed(worker: "subprocess.Popen[str]", case: str) -> float:
-        assert worker.stdin and worker.stdout
-        print(case, file=worker.stdin, flush=True)
-        return float(worker.stdout.readline())
-
     peer = fastest_float_peer()
     runs: dict[str, list[list[float]]] = {case: [] for case in CASES}
-    for case in CASES * args.runs:
-        runs[case].append([*(timed(worker, case) for worker in workers), peer_milliseconds(peer)])
+    with workers(WORKER, args.checkout, args.sweep.resolve(), args.image.resolve()) as ask:
+        for case in CASES * args.runs:
+            runs[case].append([*ask(f"{case}\n".encode()), peer_milliseconds(peer)])
     medians = {case: [*map(statistics.median, zip(*runs[case], strict=True))] for case in CASES}
     print(f"The engine is {peer.runtime}, {peer.precision}, {peer.set_up}, on one thread.")
     print("case | median ms here | there | the engine | times as fast as it | time over plain")
     for case, (here, there, engine) in medians.items():
         figures = here, there, engine, engine / here, here / medians["plain"][0]
         print(case, *(f"{figure:.2f}" for figure in figures), sep=" | ")
-    for worker in workers:
-        worker.communicate()
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-// Finds what moves most against its background, and crops to it. docs/gestures.md has the method.
+// Crops to what moves most against its background. docs/internals/events.md has the method.
 #pragma once
 
 #include "events.h"

@@ -1,4 +1,4 @@
-// The noise filter. docs/events.md describes its tests.
+// The noise filter. docs/internals/events.md describes its tests.
 #include <stdlib.h>
 #include <string.h>
 

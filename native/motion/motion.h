@@ -1,4 +1,4 @@
-// Direction-selective and looming neurons. docs/motion.md has the method.
+// Direction-selective and looming neurons. docs/internals/events.md has the method.
 // Positions are in working pixels, and a step is one window of 10 ms.
 #pragma once
 

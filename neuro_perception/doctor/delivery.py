@@ -17,7 +17,7 @@ from neuro_perception.recordings.survey import Stream, Survey
 BUFFER_LIMITS = Path("/proc/sys/net/core")
 _BUFFERS = {"rmem_max": 16 << 20, "wmem_max": 8 << 20}  # As the shipped profiles ask for.
 _LARGE_BYTES = 500_000  # Fast DDS's own segment holds no more.
-_PROFILE = "give every process the shipped profile, as docs/node.md says under DDS"
+_PROFILE = "give every process the shipped profile, as docs/how-to/vehicle.md says"
 
 
 def examine(survey: Survey, chart: Chart, topics: list[str], tf: list[str]) -> None:

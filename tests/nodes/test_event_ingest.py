@@ -116,7 +116,7 @@ def test_the_output_equals_the_pipelines_in_ros_time(event_harness):
     event_harness.wait_for(lambda: len(images) > 5, "previews of a still scene")
     assert (set(images[0].data), set(images[-1].data)) == ({0, 128, 255}, {128})
     event_harness.wait_for_count("events_in", len(EVENTS))
-    manual = (Path(__file__).parents[2] / "docs/events.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/event-ingest.md").read_text()
     assert set(re.findall(r"`(\w+)`", manual)) >= set(event_harness.values())
     assert camera.process.stop(signal.SIGTERM) == 0
 

@@ -33,10 +33,10 @@ FIELDS = {
     "fpga_offload": OffloadNodeConfig.describe(),
 }
 PAGES = {
-    "depth_completion": "docs/node.md",
-    "event_ingest": "docs/events.md",
-    "gesture": "docs/gestures.md",
-    "motion": "docs/motion.md",
+    "depth_completion": "docs/reference/depth-node.md",
+    "event_ingest": "docs/reference/event-ingest.md",
+    "gesture": "docs/reference/gesture-node.md",
+    "motion": "docs/reference/motion-node.md",
 }
 FILES = {
     "depth_completion.yaml": ["depth_completion"],
@@ -61,7 +61,9 @@ def test_the_manual_lists_every_parameter(node):
 
 
 def test_the_manual_lists_what_the_offload_pair_adds_to_the_depth_node():
-    section = (ROOT / "docs/offload.md").read_text().split("## Parameters\n")[1].split("\n## ")[0]
+    section = (
+        (ROOT / "docs/how-to/offload.md").read_text().split("## Parameters\n")[1].split("\n## ")[0]
+    )
     added = FIELDS["cpu_kernel"] | FIELDS["fpga_offload"]
     rows = [table_row(n, f) for n, f in added.items() if f != FIELDS["depth_completion"].get(n)]
     assert re.findall(r"^\| `.*", section, re.MULTILINE) == rows

@@ -104,8 +104,8 @@ def test_the_pair_says_who_serves_and_why(vehicle, tmp_path):
     assert next_depth() == depth_of("pruned")
     vehicle.wait_for(lambda: vehicle.values("cpu_kernel")["fallbacks"] == "1", "the report")
     assert "the CPU serves: the board's answer differs" in vehicle.statuses["cpu_kernel"].message
-    manual = (SOAK.parents[1] / "docs/offload.md").read_text()
-    manual += (SOAK.parents[1] / "docs/node.md").read_text()
+    manual = (SOAK.parents[1] / "docs/how-to/offload.md").read_text()
+    manual += (SOAK.parents[1] / "docs/reference/depth-node.md").read_text()
     for name in (*vehicle.values("cpu_kernel"), *vehicle.values("fpga_offload")):
         assert f"`{name}`" in manual
 

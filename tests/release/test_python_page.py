@@ -1,4 +1,4 @@
-"""Runs the examples of docs/python.md."""
+"""Runs the examples of docs/reference/python.md."""
 
 import re
 from pathlib import Path
@@ -14,7 +14,7 @@ from neuro_perception.sensors.transforms import turn_matrix
 from neuro_perception.simulation.scenes.frames import simulate_frame
 from neuro_perception.simulation.scenes.scene import Scene
 
-PAGE = (Path(__file__).parents[2] / "docs/python.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/reference/python.md").read_text()
 EXAMPLES = dict(re.findall(r"^## ([^\n]+)\n\n```python\n(.*?)```", PAGE, re.M | re.S))
 PRINTS = {
     "Gestures and moving objects from an event file": r"object 1 at \(.*\nswipe_right at [01]\.",

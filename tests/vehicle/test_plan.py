@@ -58,7 +58,7 @@ def test_every_preset_is_shipped_and_usable():
         for name in VehicleConfig.describe()[kind].choices[1:]:
             names.add(name)
             assert plan(Vehicle(None, {kind: name})) != plan(Vehicle(None))
-            assert f"`{name}`" in (ROOT / "docs/vehicle.md").read_text()
+            assert f"`{name}`" in (ROOT / "docs/how-to/vehicle.md").read_text()
     assert names == {path.stem for path in (ROOT / "config/presets").iterdir()}
 
 
@@ -189,7 +189,9 @@ def test_the_shipped_parameter_files_are_configs_too():
 
 
 def test_the_manual_lists_every_argument():
-    section = (ROOT / "docs/vehicle.md").read_text().split("## Arguments\n")[1].split("\n## ")[0]
+    section = (
+        (ROOT / "docs/how-to/vehicle.md").read_text().split("## Arguments\n")[1].split("\n## ")[0]
+    )
     assert re.findall(r"^\| `.*", section, re.MULTILINE) == [
         f"| `{name}` | `{json.dumps(each.default)}` | {each.description} |"
         for name, (_, each) in ARGUMENTS.items()

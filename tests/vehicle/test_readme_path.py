@@ -1,7 +1,10 @@
 """The README's path: `doctor` on a bag, then the nodes with the config that it wrote."""
 
 import functools
+import re
+import shlex
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,7 +16,10 @@ from neuro_perception.cli.main import main
 from neuro_perception.messages.results import TOPICS
 from neuro_perception.nodes.common.publishers import message_class
 from neuro_perception.simulation import street
+from neuro_perception.vehicle.description import Vehicle
+from neuro_perception.vehicle.plan import plan
 
+ROOT = Path(__file__).resolve().parents[2]
 CAMERA = street.CAMERA.resized(304, 88)
 DEPTH = [topic for topic in TOPICS if topic.startswith("depth") and topic != "depth/overlay"]
 EVENTS = [topic for topic in TOPICS if not topic.startswith("depth")]
@@ -99,3 +105,25 @@ def test_every_output_arrives_for_real_sweeps(harness, tmp_path, real_data):
     depth = np.frombuffer(heard["depth/image"].data, "f4").reshape(camera.height, camera.width)
     assert np.isfinite(depth[-150:]).mean() > 0.8 and 5 < np.nanmedian(depth) < 30
     assert heard["depth/obstacles"].width > 100
+
+
+def test_the_getting_started_commands_run_as_written(harness, tmp_path, monkeypatch):
+    """The packaging tests run `make`'s and pip's installs, colcon, and the launch files."""
+    pages = (ROOT / name for name in ("README.md", "docs/own-bag.md"))
+    blocks = [b for page in pages for b in re.findall(r"```sh\n(.*?)```", page.read_text(), re.S)]
+    lines = "".join(blocks).replace(".venv/bin/", "").splitlines()
+    parts = [stream for name in ("lidar", "events") for stream in STREAMS[name]()]
+    bags.write_bag(tmp_path / "drive.mcap", bags.transforms(), *parts)
+    monkeypatch.chdir(tmp_path)
+    for program, *words in dict.fromkeys(tuple(shlex.split(line, True)) for line in lines):
+        if program == "make":
+            assert f"\n{words[0]}:" in (ROOT / "Makefile").read_text()
+        elif program == "ros2":
+            assert (ROOT / "launch" / words[2]).is_file()
+            given = dict(word.split(":=") for word in words[3:])
+            assert plan(Vehicle(Path(given.pop("config")), given))
+        else:
+            process = harness.start([sys.executable, "-m", program.replace("-", "_"), *words])
+            assert process.process.wait(120) == 0, process.log()
+    metrics = (tmp_path / "result/metrics.json").read_text()
+    assert "mae_ratio" in metrics and "swipe_right" in metrics

@@ -39,8 +39,8 @@ def _event_table(result: dict[str, Any]) -> list[str]:
         "Pipeline",
         row(**result["pipeline"]),
         *(
-            _row(stage["name"], stage["ms"], f"its memory traffic alone: {stage['limit_ms']:.2f} ms")
-            for stage in result["stages"]
+            _row(each["name"], each["ms"], f"its memory traffic alone: {each['limit_ms']:.2f} ms")
+            for each in result["stages"]
         ),
     ]
 

@@ -23,7 +23,14 @@ from neuro_perception.nodes.events.silence import Silence
 from neuro_perception.nodes.events.sources import FileSource, TopicSource
 from neuro_perception.notes import Notes
 from neuro_perception.recordings.events.recording import DEFAULT_FRAME
-from neuro_perception.sensors.events import DAMAGE, EventBatch, Tally, describe_damage, in_portions
+from neuro_perception.sensors.events import (
+    DAMAGE,
+    PORTION,
+    EventBatch,
+    Tally,
+    describe_damage,
+    in_portions,
+)
 
 _COUNTS = ("packets", "events_in", "events_out", "shed", "triggers", "strays", "time_resets")
 _LATE = "late_events", "late_packets"
@@ -65,7 +72,6 @@ class EventStatistics:
         return values | {key: str(count) for key, count in counts.items()}
 
 
-_PORTION = 1 << 15  # Events. A backlog is worked off in parts that stay in the cache.
 _HURRIED_PORTION = 1 << 12  # So that a packet's delay is judged shortly before its turn.
 
 
@@ -182,7 +188,7 @@ class EventLoop:
         # In simulated time nothing hangs on the machine's speed, so a bag always gives the same.
         hurry = is_behind and not (has_file or is_simulated)
         has_events = False
-        portion = 1 if is_simulated else _HURRIED_PORTION if hurry else _PORTION
+        portion = 1 if is_simulated else _HURRIED_PORTION if hurry else PORTION
         for batch in in_portions(batches, portion):
             self.frame_id = getattr(config, "frame_id", "") or self.topic.frame_id or DEFAULT_FRAME
             has_events |= self._silence.hear(batch.events)

@@ -1,4 +1,4 @@
-"""What crosses the link, in gRPC and between the two nodes alike. See docs/offload.md."""
+"""What crosses the link, in gRPC and between the two nodes alike. See docs/model-file.md."""
 
 import json
 import math

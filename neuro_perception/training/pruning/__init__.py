@@ -1,1 +1,1 @@
-"""Makes a trained network smaller and faster. See docs/pruning.md."""
+"""Makes a trained network smaller and faster. See docs/how-to/training.md."""
