@@ -154,4 +154,4 @@ def test_the_fused_training_step_equals_the_cpus(gpu, pool, monkeypatch):
         )
     found = results("cpu" if gpu == "host" else "cuda")
     assert all(map(torch.equal, found[:3], expected)) and expected[0].sum() > 100
-    torch.testing.assert_close(found[3], expected[3], rtol=1e-4, atol=1e-4)
+    np.testing.assert_allclose(found[3], expected[3], rtol=1e-4, atol=1e-4)
