@@ -7,7 +7,11 @@
 #include "spiking/spiking.h"
 
 #define NP_INLINE static inline __attribute__((always_inline))
+#ifdef __SANITIZE_ADDRESS__  // Instrumenting the unrolled kernels would take minutes.
+#define NP_UNROLL
+#else
 #define NP_UNROLL _Pragma("GCC unroll 16")
+#endif
 
 enum { NP_BLOCK = 16 };
 

@@ -149,7 +149,7 @@ NP_INLINE void weigh_half(const row_job *job, const int is_odd, const int is_hal
       const int64_t at = is_odd * j.start.next + tile * HALF_TILE + i;
       const np_place p = place_in(j.start, is_odd, tile * HALF_TILE + i);
       const filled fill = filled_at(&j, p);
-      floats sum, weight;
+      floats sum = {0}, weight = {0};
       NP_UNROLL
       for (int k = 0; k < PLANES; k++) {
         weight = along_row(&j.upper[tile][k][i], is_odd);
