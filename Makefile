@@ -73,7 +73,7 @@ endif
 
 $(VENV)/.oldest-installed: $(VENV)/.test-installed scripts/prepare_oldest.py
 	$(BIN)/python scripts/prepare_oldest.py $(VENV)/oldest
-	@touch $@
+	@if [ -d $(VENV)/oldest ]; then touch $@; fi
 
 # install replaces the file, where cp would rewrite it under a running process.
 $(LIBRARY): $(shell find native -type f) | $(VENV)/.base-installed

@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>neuro_perception</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>Gestures and moving objects from event cameras, and dense depth from LiDAR.</description>
   <maintainer email="maintainers@example.com">The neuro_perception maintainers</maintainer>
   <license>Apache-2.0</license>

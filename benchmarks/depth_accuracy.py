@@ -4,9 +4,10 @@ import argparse
 from pathlib import Path
 
 import numpy as np
+from qhull_baseline import qhull_triangulated
 
 from neuro_perception import Camera, DepthCompleter, DepthConfig, DepthImage
-from neuro_perception.depth.accuracy import Image, errors, triangulated
+from neuro_perception.depth.accuracy import Image, errors
 from neuro_perception.recordings.kitti.images import load_depth
 
 
@@ -32,7 +33,7 @@ def main() -> None:
         for *images, k in zip(*(sorted((folder / name).iterdir()) for name in names), strict=True):
             sparse, truth = map(load_depth, images)
             result = completer.complete_sparse(sparse, Camera(*sparse.shape[::-1], np.loadtxt(k)))
-            depths = result.depth, triangulated(sparse, truth > 0)
+            depths = result.depth, qhull_triangulated(sparse, truth > 0)
             scores.append([errors(depth, sparse, truth) for depth in depths])
             clouds.append(cloud_shares(result, truth))
         (ours, baseline), (kept, wrong) = np.mean(scores, axis=0), np.mean(clouds, axis=0)

@@ -13,9 +13,10 @@ from typing import Any
 
 import numpy as np
 import PIL.Image
+from qhull_baseline import qhull_triangulated
 
 from neuro_perception import Camera, DepthCompleter, DepthConfig
-from neuro_perception.depth.accuracy import errors, tenths, triangulated
+from neuro_perception.depth.accuracy import errors, tenths
 from neuro_perception.depth.completion.stages import Image
 from neuro_perception.depth.rings import hidden_pixels
 from neuro_perception.training.crops import Rig
@@ -61,7 +62,7 @@ def score(folder: Path, model: str) -> tuple[dict[str, float], Any]:
         if min(np.count_nonzero(sparse), np.count_nonzero(known := truth > 0)) < MIN_PIXELS:
             continue
         given = points[~held_out], rig.camera, rig.pose
-        ours, baseline = plain.complete(*given), triangulated(sparse, known)
+        ours, baseline = plain.complete(*given), qhull_triangulated(sparse, known)
         depths = {"ours": ours.depth, "baseline": baseline}
         depths |= {} if image is None else {"guided": plain.complete(*given, image).depth}
         for name, depth in depths.items():

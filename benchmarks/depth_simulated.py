@@ -4,10 +4,11 @@ import argparse
 from collections.abc import Iterator
 
 import numpy as np
+from qhull_baseline import qhull_triangulated
 from scipy.ndimage import distance_transform_edt
 
 from neuro_perception import Camera, DepthCompleter, DepthConfig
-from neuro_perception.depth.accuracy import errors, triangulated
+from neuro_perception.depth.accuracy import errors
 from neuro_perception.depth.completion.stages import Image
 from neuro_perception.simulation.scenes.frames import KITTI_OFFSET, SimulatedFrame, simulate_frame
 from neuro_perception.simulation.scenes.lidar import HDL_64, MID_360, OS1_128, VLP_16, Lidar
@@ -42,7 +43,7 @@ def exact_truth(frame: SimulatedFrame, sparse: Image) -> tuple[Image, Image]:
     """Every second pixel that the baseline's triangles cover, and the baseline there."""
     wanted = np.zeros(sparse.shape, bool)
     wanted[::2, ::2] = frame.depth[::2, ::2] < MAX_TRUTH_M
-    baseline = triangulated(sparse, wanted)
+    baseline = qhull_triangulated(sparse, wanted)
     return np.where(baseline > 0, frame.depth, 0), baseline
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from neuro_perception.events.gestures.model import NONE, load_gesture_graph
-from neuro_perception.events.voxels import WINDOW_US
+from neuro_perception.events.windows import WINDOW_US
 from neuro_perception.runtime.spiking.graph import SpikingGraph
 from neuro_perception.simulation.everyday_clips import everyday_action
 from neuro_perception.simulation.gesture_clips import draw_conditions

@@ -15,7 +15,7 @@ from neuro_perception.events.motion.detector import (
     MovingObject,
     Sighting,
 )
-from neuro_perception.events.voxels import WINDOW_US
+from neuro_perception.events.windows import WINDOW_US
 from neuro_perception.replay import object_scores
 from neuro_perception.replay.object_scores import MIN_OVERLAP
 from neuro_perception.sensors.events import EventBatch, Tally

@@ -14,7 +14,7 @@
     lidar_to_camera: [0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0]
     # A model file, or a shipped model such as free or pruned; empty for the default.
     model: ""
-    # What computes: auto takes the fastest that works, and cpu the fastest but the GPU.
+    # Back end: auto picks the fastest that works, and cpu the fastest CPU kernels.
     backend: "auto"
     # Threads for one sweep.
     threads: 1
@@ -34,7 +34,7 @@
     remove_hidden: true
     # With an image, depth edges follow its edges.
     guided: false
-    # The ground and upright things go on below and above the rings, in the image only.
+    # Extrapolate the ground and upright surfaces beyond the rings, in the image only.
     extend: false
     # The cloud leaves out pixels of lower confidence.
     cloud_min_confidence: 0.95
@@ -44,7 +44,7 @@
     max_wait_s: 0.05
     # Undo the motion within a sweep, given odometry and point times.
     deskew: true
-    # Sweeps of a Livox that are joined into one, by poses or at rest.
+    # Livox sweeps to accumulate; needs odometry or a standing vehicle.
     livox_sweeps: 5
     # Added to the images' stamps, to bring them to the LiDAR's clock.
     image_offset_s: 0.0
@@ -56,7 +56,7 @@
     drop_lone_returns: true
     # Masks the vehicle's own returns: the lowest x, y, z, then the highest, in the cloud (m).
     body_box: [0.0, 0.0, 0.0, 0.0, 0.0, 0.0]
-    # Between the calibration check's frames; 0 for no check.
+    # Time between calibration checks; 0 turns them off.
     alignment_period_s: 10.0
     # Turn the projection by the calibration check's estimate when it is misaligned.
     correct_alignment: false
@@ -66,7 +66,7 @@
     obstacle_range: 20.0
     # The lowest and highest z of obstacles (m).
     obstacle_band: [-3.0, 1.0]
-    # What rises less above the ground is ground (m); 0 to keep it all.
+    # Points closer to the ground count as ground (m); 0 keeps them all.
     obstacle_min_height: 0.2
     # The obstacles have one point in each cube of this side (m).
     obstacle_voxel: 0.1

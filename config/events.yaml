@@ -15,7 +15,7 @@
     file: ""
     # Which of its event streams, if it has several.
     file_stream: ""
-    # Times the recorded speed; 0 for flat out.
+    # Playback speed factor; 0 for no waiting.
     file_speed: 1.0
     # Start again at its end.
     file_loop: false
@@ -41,7 +41,7 @@
     rotation_deg: 0
     # Events a second; beyond it they are shed evenly.
     max_rate: 10000000.0
-    # Support that an event needs, in fresh events close by; 0 for none.
+    # Recent neighbouring events that an event needs; 0 turns this off.
     min_support: 2.0
     # An event's support halves in this time, or sooner in noise.
     max_half_life_s: 0.015
@@ -61,7 +61,7 @@
     thresholds: ""
     # If set, other gestures count only for a while after this one, and only near it.
     arming_gesture: ""
-    # How long that while is, from the last gesture's end.
+    # How long the node stays armed after the last gesture.
     armed_s: 5.0
 /**/motion:
   ros__parameters:
@@ -69,7 +69,7 @@
     field_of_view_deg: 60.0
     # The image's optical frame; empty for that of the events.
     camera_frame: ""
-    # The camera's driver, if the IMU is the one inside it; that needs no TF.
+    # Name the camera's driver to use the camera's own IMU without TF.
     builtin_imu: "none"
     # A larger image is shrunk by a whole factor to fit this.
     max_side: 400

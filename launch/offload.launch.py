@@ -9,6 +9,7 @@ from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from neuro_perception.runtime.processes import TIED
+from neuro_perception.vehicle.plan import RESPAWN_DELAY_S
 
 CONFIG = Path(__file__).absolute().parent.parent / "config"
 INPUTS = ("points", "camera_info", "image", "odom")
@@ -36,7 +37,7 @@ def generate_launch_description() -> LaunchDescription:
         executable="fpga_offload",
         parameters=[*parameters, {"board": ParameterValue(value["board"], value_type=str)}],
         respawn=True,
-        respawn_delay=1.0,
+        respawn_delay=RESPAWN_DELAY_S,
         **shared,
     )
     declarations = [

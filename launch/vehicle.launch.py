@@ -17,17 +17,18 @@ def _vehicle(given: Mapping[str, Any]) -> Vehicle:
     """As for any node, a namespace that is not absolute lies within a parent's pushed one."""
     path = Path(given["config"]).expanduser() if given["config"] else None
     arguments = {name: given[name] for name in ARGUMENTS if given[name]}
-    vehicle, pushed = Vehicle(path, arguments), given.get("ros_namespace", "").rstrip("/")
-    if not pushed or vehicle.config.namespace.startswith("/"):
+    vehicle, pushed = Vehicle(path, arguments), given.get("ros_namespace", "")
+    if not pushed.strip("/"):
         return vehicle
-    return Vehicle(path, arguments | {"namespace": pushed + vehicle.config.resolved("")})
+    return Vehicle(path, arguments | {"namespace": vehicle.config.pushed_into(pushed)})
 
 
 def _actions(context: LaunchContext) -> list[Any]:
     given = context.launch_configurations
     vehicle = _vehicle(given)
-    # The first rule for a name wins, and launch_ros would put a parent's `SetRemap` after ours.
-    rules = [word for old, new in given.get("ros_remaps", ()) for word in ("-r", f"{old}:={new}")]
+    # The first rule for a name wins, and launch_ros puts a parent's `SetRemap` after ours for TF.
+    of_tf = [rule for rule in given.get("ros_remaps", ()) if rule[0] in ("/tf", "/tf_static")]
+    rules = [word for old, new in of_tf for word in ("-r", f"{old}:={new}")]
     first = ["--ros-args", *rules, "--"] if rules else []
     actions: list[Any] = [LogInfo(msg=remark) for remark in vehicle.remarks]
     for process in plan(vehicle):

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from neuro_perception.recordings.recording import read_lidar
     from neuro_perception.sensors.camera import Camera
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Camera",
     "DepthCompleter",

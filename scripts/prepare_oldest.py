@@ -1,8 +1,6 @@
-"""Make a Python like Ubuntu 22.04's, with the oldest version that we allow of each dependency.
+"""Make a Python like Ubuntu 22.04's, with the oldest version that we allow of each dependency."""
 
-usage: prepare_oldest.py FOLDER
-"""
-
+import argparse
 import shutil
 import subprocess
 import sys
@@ -34,7 +32,8 @@ def prepare(folder: Path) -> None:
     # That PyYAML has no wheel for that Python, and no longer builds.
     (yaml,) = (pin.lower() for pin in pins if pin.startswith("PyYAML"))
     packages = project["requires-python"].replace(">=", "python="), yaml, "pip"
-    shutil.rmtree(folder, ignore_errors=True)
+    if (folder / "conda-meta").is_dir():
+        shutil.rmtree(folder)
     run("micromamba", "create", "--yes", "--quiet", "-p", folder, "-c", "conda-forge", *packages)
     pip = folder / "bin/python", "-I", "-m", "pip", "--quiet", "--disable-pip-version-check"
     for_building = floors(PYPROJECT["build-system"]["requires"])
@@ -43,7 +42,10 @@ def prepare(folder: Path) -> None:
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    folder = parser.parse_args().folder.absolute()
     if shutil.which("micromamba"):
-        prepare(Path(sys.argv[1]).absolute())
+        prepare(folder)
     else:
         print("There is no micromamba, so the test of the oldest versions will be skipped.")

@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.interpolate import LinearNDInterpolator
 from scipy.spatial import KDTree
 
 from neuro_perception.depth.completion.stages import Image
@@ -48,16 +47,8 @@ def tenths(confidence: Image, is_right: NDArray[np.bool_]) -> NDArray[np.float64
     return np.array([np.bincount(tenth, each, 10) for each in (None, confidence, is_right)], float)
 
 
-def triangulated(sparse: Image, wanted: NDArray[np.bool_]) -> NDArray[Any]:
+def triangulated(sparse: Image, wanted: NDArray[np.bool_]) -> NDArray[np.float64]:
     """Inverse depth interpolated over a Delaunay triangulation, at some pixels; 0 outside it."""
-    pixels, depth = np.nonzero(sparse), np.zeros(sparse.shape)
-    inverse = LinearNDInterpolator(np.transpose(pixels), 1 / sparse[pixels], fill_value=np.inf)
-    depth[wanted] = 1 / inverse(*np.nonzero(wanted))
-    return depth
-
-
-def quickly_triangulated(sparse: Image, wanted: NDArray[np.bool_]) -> NDArray[np.float64]:
-    """The same in C. Where four returns lie on a circle, it may take the other diagonal."""
     size = height, width = sparse.shape
     check_image_size(width, height)
     returns = np.stack(np.divmod(np.flatnonzero(sparse > 0), width), axis=1).astype(np.int32)

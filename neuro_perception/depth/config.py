@@ -22,7 +22,7 @@ class ObstacleConfig(Settings):
         (-3.0, 1.0), "The lowest and highest z of obstacles (m).", limits=(-100.0, 100.0)
     )
     obstacle_min_height: float = setting(
-        0.2, "What rises less above the ground is ground (m); 0 to keep it all.", limits=(0.0, 5.0)
+        0.2, "Points closer to the ground count as ground (m); 0 keeps them all.", limits=(0.0, 5.0)
     )
     obstacle_voxel: float = setting(
         0.1, "The obstacles have one point in each cube of this side (m).", limits=(0.01, 2.0)
@@ -46,7 +46,7 @@ class SyncConfig(Settings):
     )
     deskew: bool = setting(True, "Undo the motion within a sweep, given odometry and point times.")
     livox_sweeps: int = setting(
-        5, "Sweeps of a Livox that are joined into one, by poses or at rest.", limits=(1, 20)
+        5, "Livox sweeps to accumulate; needs odometry or a standing vehicle.", limits=(1, 20)
     )
     image_offset_s: float = setting(
         0.0, "Added to the images' stamps, to bring them to the LiDAR's clock.", limits=(-1e5, 1e5)
@@ -66,7 +66,7 @@ class SyncConfig(Settings):
         limits=(-100.0, 100.0),
     )
     alignment_period_s: float = setting(
-        10.0, "Between the calibration check's frames; 0 for no check.", limits=(0.0, 3600.0)
+        10.0, "Time between calibration checks; 0 turns them off.", limits=(0.0, 3600.0)
     )
     correct_alignment: bool = setting(
         False, "Turn the projection by the calibration check's estimate when it is misaligned."

@@ -12,6 +12,7 @@ from neuro_perception.recordings.survey import Survey
 from neuro_perception.sensors.events import Size, Tally, describe_damage
 from neuro_perception.sensors.transforms import TransformTree
 from neuro_perception.vehicle.config import NONE
+from neuro_perception.vehicle.description import short_names
 
 
 def examine(
@@ -19,10 +20,10 @@ def examine(
 ) -> list[str]:
     """Returns the other topics that the event nodes will use."""
     infos, imus = [], []
-    for topic in cameras:
+    for topic, name in zip(cameras, short_names(cameras), strict=False):
         (size, encoding), frame = _packets(survey, chart, topic), survey.streams[topic].frame_id
         infos.append(_calibration(survey, chart, topic, size))
-        own = _builtin_imu(survey, chart, tree, topic, encoding)
+        own = _builtin_imu(survey, chart, tree, topic, encoding, f"{name}/motion".lstrip("/"))
         imus.append(own or _imu(survey, chart, tree, topic))
         if size and depth_frame:
             try:
@@ -83,15 +84,16 @@ def _calibration(survey: Survey, chart: Chart, events: str, size: Size | None) -
 
 
 def _builtin_imu(
-    survey: Survey, chart: Chart, tree: TransformTree, events: str, encoding: str
+    survey: Survey, chart: Chart, tree: TransformTree, events: str, encoding: str, section: str
 ) -> str:
     """The one beside the events, if it has the frame that their driver gives it."""
     stream = survey.streams[events]
     driver = "rpg_dvs_ros" if stream.type.startswith("dvs_msgs/") else ""
     driver = "libcaer_driver" if encoding.startswith("libcaer") else driver
-    for topic in _beside(survey, events, IMU_TYPE) if driver else ():
+    has_namespace = "/" in events.strip("/")  # These drivers never publish at the root.
+    for topic in _beside(survey, events, IMU_TYPE) if driver and has_namespace else ():
         if BUILTIN_IMUS[driver].stands_in(tree, stream.frame_id, survey.streams[topic].frame_id):
-            chart.config["motion"]["builtin_imu"] = driver
+            chart.config[section]["builtin_imu"] = driver
             text = f"taking {topic} for the camera's own IMU, with the axes that {driver} gives it"
             chart.add(OK, "events", text, "remove builtin_imu from the config if that is wrong")
             return topic

@@ -18,8 +18,7 @@ from neuro_perception.events.images import blank_preview, draw_events
 from neuro_perception.events.motion.detector import MotionConfig, MovingObject, Sighting
 from neuro_perception.events.motion.lens import Pinhole
 from neuro_perception.events.motion.stage import MotionInput, MotionStage
-from neuro_perception.events.voxels import WINDOW_US
-from neuro_perception.events.windows import LATE_WINDOWS, by_window
+from neuro_perception.events.windows import LATE_WINDOWS, WINDOW_US, by_window
 from neuro_perception.notes import Notes
 from neuro_perception.runtime.timing import end_stage
 from neuro_perception.sensors.events import (
@@ -151,14 +150,18 @@ class EventPipeline:
         for message in recording.messages(self.stages.tally):
             if isinstance(message, EventBatch):
                 yield message
-            elif motion:
-                motion.add(message)
+            else:
+                self.add(message)
+
+    def add(self, message: MotionInput) -> None:
+        """Take a message of the motion stage's other inputs, in the order of arrival."""
+        if motion := self.stages.motion:
+            motion.turned = self.stages.ingest.config.turned if self.stages.ingest else tuple
+            motion.add(message)
 
     def feed(self, batch: EventBatch, hurry: bool = False) -> EventResult:
         """Take a decoder's events, which this overwrites. With `hurry`, it does less work."""
         ingest = self.stages.ingest
-        if ingest and self.stages.motion:
-            self.stages.motion.turned = ingest.turned
         for window, events in by_window(batch.events):
             self._reach(window, hurry)
             self._heard, part = window, EventBatch(events, batch.size)

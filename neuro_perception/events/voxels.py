@@ -1,10 +1,11 @@
-"""The sparse voxel grid: what a spiking network takes in at each step."""
+"""The sparse voxel grid: what an N-MNIST model takes in at each step."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from neuro_perception.events.windows import WINDOW_US
 from neuro_perception.runtime.native import address, library
 from neuro_perception.sensors.events import (
     EVENT,
@@ -14,7 +15,6 @@ from neuro_perception.sensors.events import (
     first_at,
 )
 
-WINDOW_US = 10_000
 BINS = 4
 _BIN_US = WINDOW_US // BINS
 

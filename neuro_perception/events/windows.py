@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from neuro_perception.events.voxels import WINDOW_US
 from neuro_perception.sensors.events import Events, copy_events, first_at, join_events
 
+WINDOW_US = 10_000
 LATE_WINDOWS = 30  # Events from further back mean that time has started again.
 
 

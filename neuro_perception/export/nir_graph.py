@@ -7,7 +7,7 @@ import nir
 import numpy as np
 
 from neuro_perception.errors import InputError
-from neuro_perception.events.voxels import WINDOW_US
+from neuro_perception.events.windows import WINDOW_US
 from neuro_perception.runtime.spiking.graph import Lif, Readout, Shape, SpikingGraph, scaled
 
 STEP_S = WINDOW_US / 1e6

@@ -113,15 +113,12 @@ class BagPlayer:
 
 
 def main() -> int:
-    players = []
-
     def attach(node: Node) -> BagPlayer:
         config = parameters.declare_settings(node, PlayerConfig)
         every(node, GRAPH_PERIOD_S, lambda: None)  # Lets the executor notice a signal.
-        players.append(BagPlayer(node, config, lambda: os.kill(os.getpid(), signal.SIGTERM)))
-        return players[0]
+        return BagPlayer(node, config, lambda: os.kill(os.getpid(), signal.SIGTERM))
 
-    return run_node("bag_player", attach) or int(players[0].has_failed)
+    return run_node("bag_player", attach)
 
 
 if __name__ == "__main__":

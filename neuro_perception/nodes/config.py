@@ -60,6 +60,11 @@ class WorkerConfig(Versioned):
         super().__post_init__()
         chosen_cores(self.cores)
 
+    @property
+    def allowed_delay_s(self) -> float:
+        """`max_delay_s`, but never so short that the wait for the next batch alone would shed."""
+        return self.max_delay_s and max(self.max_delay_s, 4 * self.batch_period_s)
+
 
 @dataclass(frozen=True, kw_only=True)
 class EventNodeConfig(WorkerConfig):
@@ -67,7 +72,7 @@ class EventNodeConfig(WorkerConfig):
 
     file: str = setting("", "A file or bag to replay; empty to listen to the events topic.")
     file_stream: str = setting("", "Which of its event streams, if it has several.")
-    file_speed: float = setting(1.0, "Times the recorded speed; 0 for flat out.", limits=(0.0, 1e3))
+    file_speed: float = setting(1.0, "Playback speed factor; 0 for no waiting.", limits=(0.0, 1e3))
     file_loop: bool = setting(False, "Start again at its end.")
     file_sensor_size: tuple[int, int] = setting(
         (0, 0), "Width and height, for a file that gives none.", limits=(0, MAX_SENSOR_SIDE)
@@ -145,7 +150,7 @@ class PlayerConfig(Versioned):
 
     file: str = setting("", "The bag.")
     loop: bool = setting(False, "Play the bag again at its end.")
-    rate: float = setting(1.0, "Times the bag's recorded speed.", limits=(0.01, 100.0))
+    rate: float = setting(1.0, "Playback speed factor.", limits=(0.01, 100.0))
     delay_s: float = setting(4.0, "Time for the nodes to start first.", limits=(0.0, 600.0))
 
 

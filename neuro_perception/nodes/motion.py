@@ -63,7 +63,7 @@ class MotionNode(StageNode):
                         continue
                     self._camera_info = message.data[_AFTER_STAMP:]
                 try:
-                    stage.add(found := motion_input(message))
+                    self.loop.pipeline.add(found := motion_input(message))
                     if isinstance(found, Velocities):
                         self._heard[name] = time.monotonic(), found.stamp_ns // 1000
                 except InputError as error:

@@ -14,7 +14,8 @@ from neuro_perception.errors import InputError
 from neuro_perception.files import shared_file
 from neuro_perception.sensors.transforms import Matrix
 
-VIEWS = "all", "depth", "cloud", "events", "gestures", "motion"
+_SCENE_VIEWS, _EVENT_VIEWS = ("all", "depth", "cloud"), ("events", "gestures", "motion")
+VIEWS = *_SCENE_VIEWS, *_EVENT_VIEWS
 SHOWN_TOPICS = (
     *("depth/sweep", "depth/points", "depth/obstacles", "depth/scan"),
     *("depth/coloured", "depth/confidence", "depth/overlay"),
@@ -39,11 +40,11 @@ class RvizView:
 
     def __init__(self, name: str, topic_of: Callable[[str], str]) -> None:
         has_depth, has_events = topic_of("depth/coloured"), topic_of("events/annotated")
-        if not has_depth and name in VIEWS[:3]:
+        if not has_depth and name in _SCENE_VIEWS:
             name = _PICTURES_ONLY
-        elif not has_events and name in VIEWS[3:]:
+        elif not has_events and name in _EVENT_VIEWS:
             name = "all"
-        self.name, self.has_scene = name, name in VIEWS[:3]
+        self.name, self.has_scene = name, name in _SCENE_VIEWS
         self._content = yaml.safe_load(shared_file(f"config/rviz/{name}.rviz").read_bytes())
         self._manager: dict[str, Any] = self._content["Visualization Manager"]
         displays = self._manager["Displays"]

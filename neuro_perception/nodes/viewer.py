@@ -73,7 +73,8 @@ class Viewer:
             self._tree.add_all(transforms)
 
     def _hear_cloud(self, msg: Any) -> None:
-        self._cloud, self._open_at = msg, min(self._open_at, time.monotonic() + _TF_WAIT_S)
+        self._cloud = msg if msg.width else self._cloud
+        self._open_at = min(self._open_at, time.monotonic() + _TF_WAIT_S)
 
     def _hear_scan(self, msg: Any) -> None:
         self._level_frame = msg.header.frame_id
@@ -120,13 +121,7 @@ class Viewer:
 
 
 def main() -> int:
-    viewers = []
-
-    def attach(node: Node) -> Viewer:
-        viewers.append(Viewer(node))
-        return viewers[0]
-
-    return run_node("viewer", attach) or int(viewers[0].has_failed)
+    return run_node("viewer", Viewer)
 
 
 if __name__ == "__main__":

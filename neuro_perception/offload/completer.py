@@ -99,7 +99,7 @@ class OffloadDepthConfig(DepthConfig):
 
     backend: str = setting(
         "auto",
-        "What computes: auto takes the fastest that works, cpu the fastest but the GPU, "
+        "Back end: auto picks the fastest that works, cpu the fastest CPU kernels, "
         "and fpga the --board.",
         choices=(*BACKENDS, BACKEND),
     )

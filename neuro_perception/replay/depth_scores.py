@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from neuro_perception.depth.accuracy import Errors, errors, quickly_triangulated, tenths
+from neuro_perception.depth.accuracy import Errors, errors, tenths, triangulated
 from neuro_perception.depth.completion.completer import DepthCompleter, DepthImage
 from neuro_perception.depth.completion.config import DepthConfig
 from neuro_perception.depth.completion.cpu_stages import CpuStages
@@ -59,7 +59,7 @@ def _baseline_of(
     sparse: Image, truth: Image, valid: Mapping[str, NDArray[np.bool_]]
 ) -> tuple[Errors, int, dict[str, int]]:
     """Its errors, the truth pixels inside its triangles, and each variant's holes among those."""
-    baseline = quickly_triangulated(sparse, truth > 0)
+    baseline = triangulated(sparse, truth > 0)
     is_inside = baseline > 0
     holes = {variant: int(np.count_nonzero(is_inside & ~each)) for variant, each in valid.items()}
     return errors(baseline, sparse, truth), int(np.count_nonzero(is_inside)), holes

@@ -14,7 +14,7 @@ from neuro_perception.events.gestures.vote import Gesture
 from neuro_perception.events.motion.detector import MovingObject, Sighting
 from neuro_perception.events.motion.stage import DEPTH_LAG_US
 from neuro_perception.events.pipeline import EventPipeline, EventResult, Snapshot, Stages
-from neuro_perception.events.voxels import WINDOW_US
+from neuro_perception.events.windows import WINDOW_US
 from neuro_perception.messages.image import as_published
 from neuro_perception.messages.results import EventOutputs, snapshot_rates, wake_output
 from neuro_perception.recordings.bags.files import is_bag

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from neuro_perception.errors import InputError
 from neuro_perception.events.gestures.focus import Box
 from neuro_perception.events.motion.detector import MovingObject, Sighting
-from neuro_perception.events.voxels import WINDOW_US
+from neuro_perception.events.windows import WINDOW_US
 from neuro_perception.files import delimiter_of, split_row
 from neuro_perception.replay.labels import parse_seconds, table_lines
 

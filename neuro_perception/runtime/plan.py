@@ -50,7 +50,6 @@ _SPARE_PIXELS = 20  # Up to four before a row, for alignment; the rest take what
 class Plan:
     """The arguments of `np_run`, and the graph's inputs and outputs as views into the arena."""
 
-    bands: int
     arena: NDArray[np.uint8]
     layers: NDArray[np.int64]
     steps: NDArray[np.int64]
@@ -130,7 +129,6 @@ class _Planner:
         header = len(stages), bands, self.wanted_shape[1], rings, ring_bytes
         arena = self.build_arena()
         return Plan(
-            bands,
             arena,
             np.array(self.layers, np.int64),
             steps,

@@ -49,7 +49,7 @@ class VehicleConfig(Versioned):
         "Also start RViz, with this view.",
         choices=("false", "true", *VIEWS),
     )
-    fixed_frame: str = setting("", "The frame that RViz draws in; empty for the view's own.")
+    fixed_frame: str = setting("", "RViz's frame; empty for base_link, or else the LiDAR's.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -71,6 +71,13 @@ class VehicleConfig(Versioned):
         """Full names, or `none`. Commas or spaces part those of several cameras."""
         words = re.findall(r"[^\s,]+", getattr(self, name))
         return [word if word == NONE else self.resolved(word) for word in words]
+
+    def pushed_into(self, parent: str) -> str:
+        """The namespace under a parent launch file's, which may have pushed this very one."""
+        own, parent = self.resolved("").rstrip("/"), parent.rstrip("/")
+        if self.namespace.startswith("/"):
+            return self.namespace
+        return parent if parent.endswith(own) else parent + own
 
     def resolved(self, name: str) -> str:
         """A name that does not start with a slash is in the namespace."""

@@ -102,8 +102,10 @@ class Vehicle:
 
 
 def _has_other_imu(config: VehicleConfig) -> bool:
-    beside = {topic.rpartition("/")[0] for topic in config.topics("events")}
-    return any(topic.rpartition("/")[0] not in beside for topic in config.topics("imu"))
+    """A camera's own IMU shares its driver's namespace, which is not the whole vehicle's."""
+    drivers = {topic.rpartition("/")[0] for topic in config.topics("events")}
+    drivers -= {"", config.resolved("")}
+    return any(topic.rpartition("/")[0] not in drivers for topic in config.topics("imu"))
 
 
 def _checked(arguments: Mapping[str, str]) -> dict[str, Any]:

@@ -88,7 +88,7 @@ def _events(vehicle: Vehicle, mount: Mount, depth: Mount | None) -> Process:
 
 def _viewer(config: VehicleConfig, depth: list[Mount], events: list[Mount]) -> Process:
     """It shows the first camera of each kind."""
-    rviz_path()
+    rviz_path()  # Refuses now, before any node starts, if there is no RViz.
     topics = {
         name: _within(next(iter(depth if name.startswith("depth/") else events), None), name)
         for name in SHOWN_TOPICS

@@ -7,7 +7,6 @@ from PIL import Image
 import neuro_perception
 from neuro_perception.cli.main import main
 from neuro_perception.events.filter.config import IngestConfig
-from neuro_perception.events.filter.ingest import Orientation
 from neuro_perception.nodes.config import EventNodeConfig
 from neuro_perception.recordings.config import EventFileConfig
 from neuro_perception.simulation.street import CAMERA, LIDAR_TO_CAMERA, Street
@@ -62,7 +61,7 @@ def test_a_config_and_flags_say_how_to_read_a_table(tmp_path, capsys):
     [({}, (1, 2, 3)), ({"flip_x": True}, (1, -2, -3)), ({"rotation_deg": 90}, (-2, 1, 3))],
 )
 def test_a_files_gyro_turns_with_the_image(settings, expected):
-    assert Orientation((9, 7), IngestConfig(**settings)).turned((1, 2, 3)) == expected
+    assert IngestConfig(**settings).turned((1, 2, 3)) == expected
 
 
 def test_the_gyro_of_a_real_file_keeps_a_rolling_camera_from_seeing_objects(real_data, tmp_path):

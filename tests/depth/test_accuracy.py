@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
+from qhull_baseline import qhull_triangulated
 
 from neuro_perception import Camera, DepthCompleter, DepthConfig
-from neuro_perception.depth.accuracy import errors, quickly_triangulated, triangulated
+from neuro_perception.depth.accuracy import errors, triangulated
 from neuro_perception.depth.completion.model import load_depth_graph
 from neuro_perception.depth.completion.reference.project import project
 from neuro_perception.depth.completion.view import View
@@ -29,7 +30,7 @@ def test_on_a_generated_street(beams):
     assert np.isfinite(truth[150:]).mean() > 0.98
     assert (
         errors(result.depth, sparse, truth)[1]
-        < errors(triangulated(sparse, truth > 0), sparse, truth)[1]
+        < errors(qhull_triangulated(sparse, truth > 0), sparse, truth)[1]
     )
 
     wrong = (np.abs(result.depth - truth) > 0.1 * truth)[truth > 0]
@@ -52,7 +53,7 @@ def test_against_exact_depth(model, kind, lidar):
         points, pose = frame.sweep.points, frame.lidar_to_camera
         ours = completer.complete(points, camera, pose).depth
         sparse = project(points, View(camera, DepthConfig()).projection(pose))
-        baseline = triangulated(sparse, (ours > 0) & (frame.depth < 100))
+        baseline = qhull_triangulated(sparse, (ours > 0) & (frame.depth < 100))
         truth = np.where(baseline > 0, frame.depth, 0)
         rows.append([errors(depth, sparse, truth)[:2] for depth in (ours, baseline)])
     ours, baseline = np.mean(rows, axis=0)
@@ -77,9 +78,8 @@ def test_on_real_held_out_rings(real_data, model, name, limits):
     completer, rows = DepthCompleter(DepthConfig(model=model)), []
     for sparse, truth in zip(inputs, truths, strict=True):
         ours = completer.complete_sparse(sparse, CAMERA).depth
-        rows.append(
-            [errors(depth, sparse, truth)[:2] for depth in (ours, triangulated(sparse, truth > 0))]
-        )
+        depths = ours, qhull_triangulated(sparse, truth > 0)
+        rows.append([errors(depth, sparse, truth)[:2] for depth in depths])
     ours, baseline = np.mean(rows, axis=0)
     assert len(rows) == 16
     assert (ours / baseline <= limits).all(), ours / baseline
@@ -90,8 +90,8 @@ def test_the_quick_baseline_is_qhulls_where_no_four_returns_share_a_circle(count
     rng, sparse = np.random.default_rng(count), np.zeros((701, 997), np.float32)
     sparse.flat[rng.choice(sparse.size, count, replace=False)] = rng.uniform(2, 80, count)
     wanted = (rng.random(sparse.shape) < 0.02) | (sparse > 0)
-    expected = triangulated(sparse, wanted)
-    np.testing.assert_allclose(quickly_triangulated(sparse, wanted), expected, rtol=1e-6)
+    expected = qhull_triangulated(sparse, wanted)
+    np.testing.assert_allclose(triangulated(sparse, wanted), expected, rtol=1e-6)
     assert np.count_nonzero(expected) > count
 
 
@@ -101,11 +101,11 @@ def test_the_quick_baseline_is_delaunays_on_a_grid_full_of_circles_and_lines(sha
     y, x = np.indices((40, 60))
     is_return = (np.random.default_rng(0).random(y.shape) < share) & (y % 3 == 0) & (x % 2 == 0)
     sparse = np.where(is_return, 1 / (1 + x * x + y * y), 0).astype(np.float32)
-    found, expected = (each(sparse, y >= 0) for each in (quickly_triangulated, triangulated))
+    found, expected = (each(sparse, y >= 0) for each in (triangulated, qhull_triangulated))
     np.testing.assert_allclose(found, expected, rtol=1e-5)
 
 
 @pytest.mark.parametrize("count", [0, 2, 7])
 def test_returns_on_one_line_have_no_triangles(count):
     sparse = np.diag(np.arange(9) < count).astype(np.float32)
-    assert not quickly_triangulated(sparse, np.ones((9, 9), bool)).any()
+    assert not triangulated(sparse, np.ones((9, 9), bool)).any()

@@ -7,7 +7,7 @@ import pytest
 
 import neuro_perception
 from neuro_perception import Camera, DepthCompleter, DepthConfig, InputError
-from neuro_perception.runtime.native import available_instruction_sets
+from neuro_perception.runtime.native import available_instruction_sets, library
 from neuro_perception.sensors.sweep import MAX_POINTS
 from neuro_perception.simulation.street import CAMERA, LIDAR_TO_CAMERA, Street
 
@@ -134,3 +134,18 @@ def test_after_prepare_the_first_sweep_plans_nothing(monkeypatch):
     completer.prepare(SMALL)
     monkeypatch.setattr("neuro_perception.runtime.cpu.make_plan", None)
     assert bits(completer.complete(POINTS, SMALL, LIDAR_TO_CAMERA)) == expected
+
+
+def test_an_interrupted_sweep_leaves_nothing_behind(monkeypatch):
+    points = np.random.default_rng(0).uniform((10, -5, -1), (30, 5, 1), (5000, 3))
+    completer, project = DepthCompleter(), library().np_project
+    right = completer.complete(points, CAMERA, LIDAR_TO_CAMERA).depth
+
+    def interrupted(*arguments):
+        project(*arguments)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(library(), "np_project", interrupted)
+        completer.complete(points / 5, CAMERA, LIDAR_TO_CAMERA)
+    np.testing.assert_array_equal(completer.complete(points, CAMERA, LIDAR_TO_CAMERA).depth, right)

@@ -8,7 +8,7 @@ from obstacle_accuracy import trial
 from neuro_perception import Camera, DepthCompleter, DepthPipeline, InputError
 from neuro_perception.depth.config import ObstacleConfig
 from neuro_perception.depth.obstacles.body import find_body
-from neuro_perception.depth.obstacles.finder import BEAM_RAD, find_obstacles
+from neuro_perception.depth.obstacles.finder import find_obstacles
 from neuro_perception.depth.obstacles.ground import BEAMS, heights_over_ground
 from neuro_perception.depth.obstacles.lone import Company
 from neuro_perception.depth.sync.synchroniser import GivenRig
@@ -49,7 +49,7 @@ def test_the_scan_tells_free_from_unseen_and_finds_a_post_of_one_beam():
     ranges, ahead = obstacles_of(points).ranges, BEAMS // 2
     assert ranges[ahead] == pytest.approx(10, abs=0.05)
     assert np.isinf(ranges[[ahead - 4, ahead + 4]]).all()
-    aside = np.abs(np.arange(BEAMS) - ahead) * BEAM_RAD
+    aside = np.abs(np.arange(BEAMS) - ahead) * 2 * np.pi / BEAMS
     assert np.isnan(ranges[aside > 0.8]).all() and not np.isnan(ranges[aside < 0.6]).any()
     assert obstacles_of(points, obstacle_min_height=0).ranges[ahead] < 7  # The road itself.
     assert np.isinf(obstacles_of(points, obstacle_band=(0, 1)).ranges[ahead])

@@ -220,7 +220,7 @@ class NetworkCase:
 
 
 def network_job(plan):
-    head = np.array([0, plan.bands], np.int32)
+    head = np.array([0, plan.header[1]], np.int32)
     return [head, plan.arena, plan.layers, plan.steps, plan.header, plan.wanted]
 
 

@@ -15,6 +15,7 @@ from neuro_perception.nodes.common import run as clock
 from neuro_perception.nodes.common.dds import FASTDDS_VARIABLES, default_profiles
 from neuro_perception.nodes.common.diagnostics import Diagnostics, Level
 from neuro_perception.nodes.common.input_topic import TopicChoice
+from neuro_perception.nodes.config import WorkerConfig
 from neuro_perception.nodes.depth.statistics import Statistics
 from neuro_perception.notes import Notes
 from neuro_perception.runtime.ordered_pool import OrderedPool
@@ -156,3 +157,10 @@ def test_only_sustained_skipping_is_falling_behind():
             statistics.count(name)
         verdicts.append(statistics.falls_behind())
     assert verdicts == [False, True, False]
+
+
+@pytest.mark.parametrize(
+    ("period_s", "delay_s", "right"), [(0.01, 0.05, 0.05), (0.04, 0.05, 0.16), (0.04, 0.0, 0)]
+)
+def test_the_wait_for_the_next_batch_alone_sheds_nothing(period_s, delay_s, right):
+    assert WorkerConfig(batch_period_s=period_s, max_delay_s=delay_s).allowed_delay_s == right

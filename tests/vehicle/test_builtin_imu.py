@@ -2,7 +2,7 @@
 
 import pytest
 from bag_builder import START_NS, Builder
-from event_examples import ARRAY, PACKET, SIZE, event_array, events_of, packet, store
+from event_examples import ARRAY, PACKET, event_array, events_of, packet, store
 
 from neuro_perception.cli.main import main
 from neuro_perception.events.decoding.records import encode_libcaer
@@ -11,13 +11,13 @@ from neuro_perception.events.motion.detector import MotionConfig
 from neuro_perception.messages.inputs import IMU_TYPE
 from neuro_perception.notes import Notes
 from neuro_perception.replay.output_bag import message, typestore
-from neuro_perception.sensors.events import EventBatch
 from neuro_perception.sensors.odometry import Velocities
 from neuro_perception.sensors.transforms import Transform, Transforms
-from neuro_perception.vehicle.description import Vehicle
+from neuro_perception.vehicle.description import Vehicle, event_cameras
 from neuro_perception.vehicle.setup import Setup
 
 OPTICAL = (-0.5, 0.5, -0.5, 0.5)
+IN_NAMESPACE = {"event_camera": "dvs", "namespace": "robot", "events": "events", "imu": "imu"}
 
 
 @pytest.mark.parametrize(
@@ -29,6 +29,8 @@ OPTICAL = (-0.5, 0.5, -0.5, 0.5)
         ({"event_camera": "inivation"}, "other", False, 0, None),
         ({"event_camera": "dvs"}, "base_link", True, 0, (1, 2, 3)),
         ({"event_camera": "dvs", "imu": "/imu/data"}, "base_link", True, 0, (-2, -3, 1)),
+        ({"event_camera": "dvs", "events": "/e", "imu": "/imu"}, "base_link", True, 0, (-2, -3, 1)),
+        (IN_NAMESPACE, "base_link", True, 0, (-2, -3, 1)),
     ],
 )
 def test_the_gyro_reaches_the_images_axes(arguments, frame, has_tf, rotation_deg, right):
@@ -38,8 +40,7 @@ def test_the_gyro_reaches_the_images_axes(arguments, frame, has_tf, rotation_deg
     stage = pipeline.stages.motion
     stage.events_frame = "camera"
     stage.add(Transforms((Transform(frame, "camera", 0, (0, 0, 0), OPTICAL),) * has_tf, True))
-    pipeline.feed(EventBatch(events_of((0, 0, 0, 0)), SIZE))
-    stage.add(Velocities(0, frame, (1, 2, 3)))
+    pipeline.add(Velocities(0, frame, (1, 2, 3)))
     assert stage.detector.ego.gyro.during(0) == (right and pytest.approx(right))
 
 
@@ -67,3 +68,19 @@ def test_the_doctor_knows_a_cameras_own_imu(tmp_path, kind, data, frame, driver)
     vehicle = Vehicle(out)
     assert vehicle.settings("motion", MotionConfig, "/").builtin_imu == driver
     assert vehicle.config.imu == ("none" if driver == "none" else "/davis/imu")
+
+
+def test_the_doctor_sets_it_only_for_the_camera_that_has_one(tmp_path):
+    builder, out = Builder(), tmp_path / "vehicle.yaml"
+    builder.store = store(False)
+    reading = message(IMU_TYPE, {"header": {"frame_id": "base_link"}})
+    data = bytes(typestore().serialize_cdr(reading, IMU_TYPE))
+    for place in ("/davis", ""):
+        builder.raw(f"{place}/events", 0, ARRAY, event_array(EVENTS, frame=""))
+        builder.raw(f"{place}/imu", 0, IMU_TYPE, data)
+    main(["doctor", str(builder.write(tmp_path)), "--out", str(out)])
+    vehicle = Vehicle(out)
+    assert {
+        topics["events"]: vehicle.settings("motion", MotionConfig, namespace).builtin_imu
+        for namespace, topics in event_cameras(vehicle.config)
+    } == {"/davis/events": "rpg_dvs_ros", "/events": "none"}

@@ -208,3 +208,11 @@ def test_overrides_of_the_quality_of_service_reach_the_node_or_are_refused(tmp_p
     path.write_text(text % "reliability: sometimes")
     with pytest.raises(InputError, match=r"line 1: .* must be reliable or best_effort"):
         plan(Vehicle(path, {}))
+
+
+@pytest.mark.parametrize(
+    ("namespace", "right"),
+    [("", "/fleet/a1"), ("front", "/fleet/a1/front"), ("a1", "/fleet/a1"), ("/b2", "/b2")],
+)
+def test_a_namespace_lies_within_a_pushed_one_but_never_twice(namespace, right):
+    assert VehicleConfig(namespace=namespace).pushed_into("/fleet/a1") == right

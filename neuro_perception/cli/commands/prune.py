@@ -122,8 +122,9 @@ def _depth_subject(
     from neuro_perception.training.pruning.depth import DepthNetSubject, UNetSubject
 
     load_depth_graph(str(path))
-    if given := [name for name in FeedConfig.describe() if name in args]:
-        raise InputError(f"--{given[0].replace('_', '-')} is for spiking networks")
+    train_gesture.refuse_feeding(config, "depth")
+    if config.batch != FeedConfig.batch:
+        raise InputError("--batch is for spiking networks")
     if model.processing == PROCESSING:
         return UNetSubject(model, path, train_depthnet.sweeps_from(args, notes), config)
     if not args.inputs:
@@ -145,7 +146,9 @@ def _spiking_subject(
     if model.processing != digits.PROCESSING:
         graph = load_gesture_graph(str(path))  # For today's crop, whatever the file's version.
         model = dataclasses.replace(model, graph=graph, processing_version=PROCESSING_VERSION)
-        return SpikingSubject(model, *train_gesture.examples_from(args, folder, notes), config)
+        examples = train_gesture.examples_from(args, folder, config, notes)
+        return SpikingSubject(model, *examples, config)
+    train_gesture.refuse_feeding(config, "N-MNIST")
     if not folder:
         raise InputError(f"{path} reads digits: give the N-MNIST folder")
     split = next(digits.folds(digits.read_digits(folder / "Train", notes), 5))

@@ -20,7 +20,7 @@ from neuro_perception.events.gestures.model import NONE, PROCESSING, load_gestur
 from neuro_perception.notes import Notes
 from neuro_perception.outputs import claim
 from neuro_perception.runtime.model_file import Model, save_model
-from neuro_perception.training.spiking.config import DIGIT_SETTINGS, SpikingConfig
+from neuro_perception.training.spiking.config import DIGIT_SETTINGS, FeedConfig, SpikingConfig
 
 DISTRACTION_CLIPS = 150  # Simulated, for a folder that has no recordings of "none".
 
@@ -66,7 +66,7 @@ def add_clips(parser: argparse.ArgumentParser, default: int) -> None:
 
 
 def examples_from(
-    args: argparse.Namespace, folder: Path | None, notes: Notes
+    args: argparse.Namespace, folder: Path | None, config: FeedConfig, notes: Notes
 ) -> tuple[Any, Any, Any]:
     """Those to train on and those held out, of a folder or the simulator, and their `Variation`."""
     from neuro_perception.training.spiking import recorded, simulated
@@ -74,7 +74,7 @@ def examples_from(
 
     if not 20 <= args.clips <= 10**6:
         raise InputError(f"--clips must be 20 to 1,000,000, not {args.clips}")
-    if folder and vars(args).get("fresh_clips"):
+    if folder and config.fresh_clips:
         raise InputError("--fresh-clips is for the simulator, not for a folder of recordings")
     reader = reader_from(setup_from(args, "events"), notes)
     if not folder:
@@ -86,6 +86,12 @@ def examples_from(
         if all(each.label != NONE or not len(each) for each in examples):
             examples += simulated.distractions(min(DISTRACTION_CLIPS, args.clips))
     return examples, held_out, Variation(mirrors=not folder)  # A user's may have a mirror twin.
+
+
+def refuse_feeding(config: FeedConfig, what: str) -> None:
+    """Only gesture networks take their batches from workers and from the simulator."""
+    if config.workers or config.fresh_clips:
+        raise InputError(f"--workers and --fresh-clips are for gestures, not for {what}")
 
 
 def run(args: argparse.Namespace, notes: Notes) -> None:
@@ -119,7 +125,7 @@ def _train_gestures(args: argparse.Namespace, config: SpikingConfig, notes: Note
         raise InputError("--start-from keeps that model's layers: drop --reset and --separable")
     if config.widen and not start:
         raise InputError("--widen needs --start-from")
-    examples, held_out, variation = examples_from(args, args.input, notes)
+    examples, held_out, variation = examples_from(args, args.input, config, notes)
     if start and (lost := set(start.readout.labels[1:]) - {each.label for each in examples}):
         notes.remark(f"the new model will not know {', '.join(sorted(lost))}; `teach` keeps them")
     model = train_gestures(examples, held_out, variation, args.out, config, start)
@@ -138,6 +144,7 @@ def _train_digits(args: argparse.Namespace, config: SpikingConfig, notes: Notes)
     claim_model(args, "train gesture", digits.PROCESSING, args.input)
     if args.start_from is not None:
         raise InputError("--start-from is for gestures, not for N-MNIST")
+    refuse_feeding(config, "N-MNIST")
     examples, scores = digits.read_digits(args.input / "Train", notes), {}
     test = digits.read_digits(args.input / "Test", notes) if args.score_test else []
     for fold, (train, held_out) in enumerate(digits.folds(examples, args.folds), start=1):

@@ -87,7 +87,7 @@ class DepthCompleter:
         return self._runner.has_failed
 
     def prepare(self, camera: Camera) -> None:
-        """Plan the kernels for this camera now, so that its first sweep is as quick as the rest."""
+        """Plan the CPU's kernels for this camera, upright, so that its first sweep is not slow."""
         with self._lock:
             view = self._view_of(camera)
             work = self._runner.workspace((view.camera.height, view.camera.width))

@@ -20,7 +20,7 @@ class DepthConfig(Settings):
     )
     backend: str = setting(
         "auto",
-        "What computes: auto takes the fastest that works, and cpu the fastest but the GPU.",
+        "Back end: auto picks the fastest that works, and cpu the fastest CPU kernels.",
         choices=BACKENDS,
     )
     threads: int = setting(1, "Threads for one sweep.", limits=(1, 64))
@@ -43,7 +43,7 @@ class DepthConfig(Settings):
     remove_hidden: bool = setting(True, "Drop returns that the camera cannot see.")
     guided: bool = setting(False, "With an image, depth edges follow its edges.")
     extend: bool = setting(
-        False, "The ground and upright things go on below and above the rings, in the image only."
+        False, "Extrapolate the ground and upright surfaces beyond the rings, in the image only."
     )
     cloud_min_confidence: float = setting(
         0.95, "The cloud leaves out pixels of lower confidence.", limits=(0.0, 1.0)

@@ -87,6 +87,7 @@ class CpuStages:
         if points.strides[1] != points.itemsize:
             points = np.ascontiguousarray(points)
         sparse = self._sparse.reshape(projection.height, projection.width)  # Perhaps on its side.
+        was_clear, self._is_clear = self._is_clear, False  # First, in case of a Ctrl-C.
         library().np_project(
             *self._context,
             projection_struct(projection),
@@ -94,9 +95,8 @@ class CpuStages:
             len(points),
             points.strides[0],
             sparse.ctypes.data,
-            self._is_clear,
+            was_clear,
         )
-        self._is_clear = False
         return sparse
 
     def prepare_points(

@@ -1,6 +1,5 @@
 """From a depth image and its sweep to the obstacles."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -10,13 +9,12 @@ from neuro_perception.depth.completion.completer import DepthImage, thin_cloud
 from neuro_perception.depth.completion.reference.project import transform
 from neuro_perception.depth.completion.stages import Image
 from neuro_perception.depth.config import ObstacleConfig
-from neuro_perception.depth.obstacles.ground import BEAMS, Cloud, PolarGrid
+from neuro_perception.depth.obstacles.ground import Cloud, PolarGrid
 from neuro_perception.depth.obstacles.lone import Returns
 from neuro_perception.runtime.native import library
 from neuro_perception.sensors.camera import Camera
 from neuro_perception.sensors.transforms import Matrix
 
-BEAM_RAD = 2 * math.pi / BEAMS
 _MIN_CONFIDENCE = 0.95
 _SPACING_DEG = 0.35
 

@@ -1,5 +1,6 @@
 """Settings of event ingestion."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from neuro_perception.errors import InputError
@@ -24,7 +25,7 @@ class IngestConfig(Settings):
     )
     min_support: float = setting(
         2.0,
-        "Support that an event needs, in fresh events close by; 0 for none.",
+        "Recent neighbouring events that an event needs; 0 turns this off.",
         limits=(0.0, 1000.0),
     )
     max_half_life_s: float = setting(
@@ -41,3 +42,14 @@ class IngestConfig(Settings):
         super().__post_init__()
         if self.rotation_deg not in (0, 90, 180, 270):
             raise InputError(f"rotation_deg must be 0, 90, 180 or 270, not {self.rotation_deg}")
+
+    def turned(self, angular: Sequence[float]) -> tuple[float, ...]:
+        """An angular velocity in the sensor's optical frame, as the image's camera has it."""
+        x, y, z = angular
+        if self.flip_x:  # A mirror reverses the turns about the other two axes.
+            y, z = -y, -z
+        if self.flip_y:
+            x, z = -x, -z
+        for _ in range(self.rotation_deg // 90):
+            x, y = -y, x
+        return x, y, z

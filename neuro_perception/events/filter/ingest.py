@@ -2,15 +2,13 @@
 
 import ctypes
 import struct
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from neuro_perception.errors import InputError
 from neuro_perception.events.filter.config import IngestConfig
-from neuro_perception.events.voxels import WINDOW_US
-from neuro_perception.events.windows import by_window
+from neuro_perception.events.windows import WINDOW_US, by_window
 from neuro_perception.runtime.native import address, library, owned
 from neuro_perception.sensors.events import (
     EVENT,
@@ -86,12 +84,6 @@ class Orientation:
         self.map = np.array([across, down], np.int32).tobytes()
         self._is_idle = self.size == sensor and [*across, *down] == [1, 0, 0, 0, 1, 0]
 
-    def turned(self, angular: Sequence[float]) -> tuple[float, ...]:
-        """An angular velocity in the sensor's optical frame, as the image's camera has it."""
-        (a, b, _), (c, d, _) = np.frombuffer(self.map, np.int32).reshape(2, 3).tolist()
-        x, y, z = (each * (a * d - b * c) for each in angular)  # A mirror reverses each turn.
-        return a * x + b * y, c * x + d * y, z
-
     def apply(self, events: Events) -> Events:
         """Move the events in place, and return those inside the region."""
         if self._is_idle:
@@ -113,7 +105,7 @@ class EventIngest:
     """
 
     def __init__(self, config: IngestConfig, tally: Tally) -> None:
-        self._config, self._tally = config, tally
+        self.config, self._tally = config, tally
         self._stages: tuple[Size, Orientation, NoiseFilter] | None = None
         self._share = self._allowance = round(config.max_rate * WINDOW_US / 1e6)
         self._window = 0
@@ -124,15 +116,11 @@ class EventIngest:
         """That of the last batch."""
         return self._stages[0] if self._stages else None
 
-    def turned(self, angular: Sequence[float]) -> tuple[float, ...]:
-        """As `Orientation` has it, once there have been events."""
-        return self._stages[1].turned(angular) if self._stages else tuple(angular)
-
     def reconfigured(self, config: IngestConfig) -> "EventIngest":
         """This pipeline if the settings are its own, or a new one, once they fit the sensor."""
         if self.sensor_size:
             Orientation(self.sensor_size, config)
-        return self if config == self._config else EventIngest(config, self._tally)
+        return self if config == self.config else EventIngest(config, self._tally)
 
     def process(self, batch: EventBatch, hurry: bool = False) -> EventBatch:
         """Clean events whose times never fall. This overwrites the batch's array.
@@ -140,11 +128,11 @@ class EventIngest:
         With `hurry`, a stream beyond `max_rate` is shed further. One within it stays whole.
         """
         if self._stages is None or self._stages[0] != batch.size:
-            orientation = Orientation(batch.size, self._config)
+            orientation = Orientation(batch.size, self.config)
             self._tally["size_changes"] += self._stages is not None
             self._tally["shed"] += sum(map(len, self._held))
             self._held = []
-            self._stages = batch.size, orientation, NoiseFilter(orientation.size, self._config)
+            self._stages = batch.size, orientation, NoiseFilter(orientation.size, self.config)
         orientation = self._stages[1]
         self._tally["events_in"] += len(batch.events)
         return self._filtered(self._shed(orientation.apply(batch.events), hurry))

@@ -12,8 +12,7 @@ from neuro_perception.events.gestures.commanding import Arming, check_known, par
 from neuro_perception.events.gestures.focus import MOST_EVENTS, Focus
 from neuro_perception.events.gestures.model import checked_label, load_gesture_model
 from neuro_perception.events.gestures.vote import Gesture, Vote
-from neuro_perception.events.voxels import WINDOW_US
-from neuro_perception.events.windows import Window, Windows
+from neuro_perception.events.windows import WINDOW_US, Window, Windows
 from neuro_perception.runtime.cuda.device import GpuError
 from neuro_perception.runtime.cuda.spiking import CudaSpikingSession
 from neuro_perception.runtime.native import INSTRUCTION_SETS, Processor
@@ -42,7 +41,7 @@ class GestureConfig(Settings):
         "", "If set, other gestures count only for a while after this one, and only near it."
     )
     armed_s: float = setting(
-        5.0, "How long that while is, from the last gesture's end.", limits=(0.5, 3600.0)
+        5.0, "How long the node stays armed after the last gesture.", limits=(0.5, 3600.0)
     )
 
     def __post_init__(self) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from neuro_perception.events.gestures.focus import Box, without_path
 from neuro_perception.events.gestures.model import PROCESSING_VERSION
-from neuro_perception.events.voxels import WINDOW_US
+from neuro_perception.events.windows import WINDOW_US
 from neuro_perception.runtime.cuda.spiking import CudaSpikingSession
 from neuro_perception.runtime.spiking.cpu import SpikingSession
 from neuro_perception.runtime.spiking.graph import NO_SPIKES, Spikes

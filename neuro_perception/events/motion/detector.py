@@ -18,8 +18,7 @@ from neuro_perception.events.motion.lens import (
 from neuro_perception.events.motion.looming import Looming
 from neuro_perception.events.motion.slow import Regions, SlowNeurons
 from neuro_perception.events.motion.tracks import FAINT, Track, Tracker, joined
-from neuro_perception.events.voxels import WINDOW_US
-from neuro_perception.events.windows import Window, Windows
+from neuro_perception.events.windows import WINDOW_US, Window, Windows
 from neuro_perception.sensors.camera import Camera
 from neuro_perception.sensors.events import EventBatch, Events, Size, join_events
 from neuro_perception.settings import Settings, setting
@@ -35,7 +34,7 @@ class MotionConfig(Settings):
     camera_frame: str = setting("", "The image's optical frame; empty for that of the events.")
     builtin_imu: str = setting(
         "none",
-        "The camera's driver, if the IMU is the one inside it; that needs no TF.",
+        "Name the camera's driver to use the camera's own IMU without TF.",
         choices=("none", *BUILTIN_IMUS),
     )
     max_side: int = setting(

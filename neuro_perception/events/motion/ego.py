@@ -11,7 +11,7 @@ import numpy as np
 from neuro_perception.errors import InputError
 from neuro_perception.events.motion.field import Ego, Field, Rows
 from neuro_perception.events.motion.lens import Distortion, Floats, Pinhole, turn_flow
-from neuro_perception.events.voxels import WINDOW_US
+from neuro_perception.events.windows import WINDOW_US
 from neuro_perception.sensors.events import Events
 from neuro_perception.sensors.odometry import Velocities
 from neuro_perception.sensors.transforms import Matrix, TransformTree

@@ -12,7 +12,7 @@ from neuro_perception.events.motion.lens import (
     Pinhole,
     turn_flow,
 )
-from neuro_perception.events.voxels import WINDOW_US
+from neuro_perception.events.windows import WINDOW_US
 from neuro_perception.runtime.native import address, library, owned
 from neuro_perception.sensors.events import EVENT, Events, Size, check_sensor_size
 

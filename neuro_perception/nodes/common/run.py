@@ -52,7 +52,10 @@ class WaitClock:
 
 
 def run_node(name: str, attach: Callable[..., Any], others: Sequence[str] = ()) -> int:
-    """Spin until SIGINT or SIGTERM. What `attach` returns has a `close`, and keeps a timer."""
+    """Spin until SIGINT or SIGTERM. What `attach` returns has a `close`, and keeps a timer.
+
+    If it also has a `has_failed`, that sets the exit status.
+    """
     # rclpy's own handlers would end the context under a thread that is still publishing.
     signals = []
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -77,7 +80,8 @@ def run_node(name: str, attach: Callable[..., Any], others: Sequence[str] = ()) 
         try:
             for node in nodes:
                 check_qos_overrides(node)
-            cleanup.callback(attach(*nodes).close)
+            attached = attach(*nodes)
+            cleanup.callback(attached.close)
         except InputError as error:
             nodes[0].get_logger().fatal(str(error))
             return 1
@@ -88,4 +92,4 @@ def run_node(name: str, attach: Callable[..., Any], others: Sequence[str] = ()) 
         gc.freeze()  # A full collection would otherwise stall the node over all that it imported.
         while not signals:
             executor.spin_once()
-    return 0
+    return int(getattr(attached, "has_failed", False))

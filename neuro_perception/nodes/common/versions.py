@@ -3,8 +3,7 @@
 import functools
 import importlib.metadata
 
-_TRIED = (3, 3), (7, 1), (9, 1)  # Those of Humble, Jazzy and Kilted.
-KILTED = _TRIED[2]
+HUMBLE, JAZZY, KILTED = (3, 3), (7, 1), (9, 1)  # Their versions of rclpy.
 
 
 @functools.cache
@@ -18,4 +17,4 @@ def rclpy_version() -> tuple[int, ...]:
 
 def knows_rclpy() -> bool:
     """Whether the fast paths, which lean on rclpy's internals, have been tried on this one."""
-    return rclpy_version() in _TRIED
+    return rclpy_version() in (HUMBLE, JAZZY, KILTED)

@@ -182,7 +182,7 @@ class EventLoop:
         file, is_simulated = self.file, self._silence.is_simulated
         batches: Iterable[EventBatch] = ()
         if not (has_file := bool(getattr(config, "file", ""))):
-            batches = self.topic.batches(0 if is_simulated else config.max_delay_s)
+            batches = self.topic.batches(0 if is_simulated else config.allowed_delay_s)
         elif file and is_wanted:
             batches = file.batches(self._clock.now().nanoseconds // 1000)
         # In simulated time nothing hangs on the machine's speed, so a bag always gives the same.

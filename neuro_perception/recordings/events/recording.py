@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuro_perception.events.filter.config import IngestConfig
-from neuro_perception.events.filter.ingest import Orientation
 from neuro_perception.events.motion.stage import MotionInput
 from neuro_perception.notes import Notes
 from neuro_perception.recordings.bags.files import is_bag
@@ -72,9 +71,8 @@ class EventRecording:
             return self._motion.merged(batches, self.frame_id, self._is_strict)
         if not self._gyro:
             return batches
-        turned = Orientation(self.size, self._ingest).turned
         readings = (
-            Velocities(each.stamp_ns, self._camera_frame, turned(each.angular))
+            Velocities(each.stamp_ns, self._camera_frame, self._ingest.turned(each.angular))
             for each in self._gyro()
         )
         return in_step(batches, readings)

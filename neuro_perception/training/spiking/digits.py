@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from neuro_perception.errors import InputError
-from neuro_perception.events.voxels import BINS, WINDOW_US, Voxeliser
+from neuro_perception.events.voxels import BINS, Voxeliser
+from neuro_perception.events.windows import WINDOW_US
 from neuro_perception.notes import Notes
 from neuro_perception.recordings.folders import files_in
 from neuro_perception.runtime.native import Processor

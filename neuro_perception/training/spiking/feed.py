@@ -29,7 +29,7 @@ class _Streams(Dataset[Any]):
     ) -> None:
         seeds = range(config.seed, config.seed + max(config.workers, 1))
         self.batches = [Batches(examples, labels, config.batch, how, s, True) for s in seeds]
-        self._rngs = [np.random.default_rng([seed, 1]) for seed in seeds]
+        self._rngs = [np.random.default_rng([config.seed, seed, 1]) for seed in seeds]
         self._fresh, self._owed = config.fresh_clips, 0.0
 
     def __getitem__(self, order: Order) -> Any:

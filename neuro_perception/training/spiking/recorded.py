@@ -10,7 +10,7 @@ from tqdm import tqdm
 from neuro_perception.errors import InputError
 from neuro_perception.events.filter.config import IngestConfig
 from neuro_perception.events.gestures.model import NONE, checked_label
-from neuro_perception.events.voxels import WINDOW_US
+from neuro_perception.events.windows import WINDOW_US
 from neuro_perception.files import delimiter_of, read_text, split_row
 from neuro_perception.notes import Notes
 from neuro_perception.recordings.bags.files import is_bag

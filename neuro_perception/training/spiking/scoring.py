@@ -6,7 +6,7 @@ from typing import NamedTuple
 from neuro_perception.events.gestures.model import NONE
 from neuro_perception.events.gestures.recogniser import GestureConfig
 from neuro_perception.events.gestures.vote import Gesture, Vote
-from neuro_perception.events.voxels import WINDOW_US
+from neuro_perception.events.windows import WINDOW_US
 from neuro_perception.runtime.native import Processor
 from neuro_perception.runtime.spiking.cpu import SpikingSession
 from neuro_perception.runtime.spiking.graph import SpikingGraph

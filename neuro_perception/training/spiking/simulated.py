@@ -12,7 +12,7 @@ from tqdm import trange
 
 from neuro_perception.errors import InputError
 from neuro_perception.events.gestures.model import PROCESSING_VERSION
-from neuro_perception.events.voxels import WINDOW_US
+from neuro_perception.events.windows import WINDOW_US
 from neuro_perception.files import write_atomically
 from neuro_perception.runtime.model_file import read_safetensors
 from neuro_perception.simulation.everyday_clips import everyday_clip
@@ -27,6 +27,8 @@ from neuro_perception.training.spiking.examples import Example, between, cropped
 
 FORMAT = "neuro_perception.examples"
 VERSION = 1
+# Raise the first number whenever the simulator's clips change.
+_CACHE_TAG = f"simulator3-crop{PROCESSING_VERSION}"
 SHARD = 200
 LONG_CLIP_S = 6
 _HARD_SHARE = 0.1  # Of the clips that are made beforehand.
@@ -61,7 +63,7 @@ def mixed_examples(split: str, count: int, cache: Path | None = None) -> list[Ex
 
 
 def fresh_example(rng: np.random.Generator) -> Example:
-    """A training clip that no run is likely to have seen."""
+    """A training clip that no run with another seed is likely to have seen."""
     studio, everyday = (functools.partial(each, "train") for each in (studio_clip, everyday_clip))
     clip = (studio, hard_clip, everyday, everyday)[rng.integers(4)]
     return example_of(clip(int(rng.integers(1 << 30, 1 << 48))))
@@ -99,7 +101,7 @@ def _in_shards(
 def _cached(
     name: str, clip: Callable[[int], Clip], first: int, count: int, cache: Path | None
 ) -> list[Example]:
-    path = cache and cache / f"{name}-{first}-{count}-crop{PROCESSING_VERSION}.safetensors"
+    path = cache and cache / f"{name}-{first}-{count}-{_CACHE_TAG}.safetensors"
     if path and path.exists():
         return _load(path)
     examples = [example_of(clip(number)) for number in range(first, first + count)]
