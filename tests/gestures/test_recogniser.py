@@ -135,7 +135,7 @@ def test_a_dead_or_saturated_layer_is_named(tmp_path, threshold, fault):
     health = HealthCheck(recogniser.vote)
     recogniser.process(filtered(filmed("wave")[1]))
     assert [layer.fault for layer in health.layers()] == ["", "", "", fault]
-    assert sum(health.histogram(0)) == 16 * 16 * 16
+    assert sum(health.histogram(0)) == 16 * 16 * 32
 
 
 def test_the_command_writes_a_row_and_follows_a_flip(tmp_path):

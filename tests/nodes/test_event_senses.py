@@ -70,7 +70,7 @@ def test_in_one_process(event_harness):
     check_a_swipe(rig, heard, driver)
     layers = [status for report in heard["gesture/layers"] for status in report.status]
     rates = [float(each.values[0].value) for each in layers if each.name == "conv1"]
-    assert 0.001 < max(rates) < 0.15 and sum(map(int, layers[0].values[1].value.split())) == 4096
+    assert 0.001 < max(rates) < 0.15 and sum(map(int, layers[0].values[1].value.split())) == 8192
     threads = [int(task.name) for task in Path(f"/proc/{process.process.pid}/task").iterdir()]
     (worker,) = (t for t in threads if os.getpriority(os.PRIO_PROCESS, t) > os.nice(0))
     assert os.sched_getaffinity(worker) == {core}

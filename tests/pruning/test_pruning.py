@@ -104,13 +104,13 @@ def outputs(name, network):
 @pytest.mark.parametrize("name", ["", "depthnet", "depthnet-ds", "gesture"])
 def test_removing_channels_that_nothing_reads_changes_nothing(subjects, name):
     """It has to find them, and take them out of every sum, skip and depthwise layer."""
-    config, rng = PruningConfig(multiple=8), np.random.default_rng(0)
+    config, rng = PruningConfig(multiple=16 if name == "gesture" else 8), np.random.default_rng(0)
     subject = subjects(name, config)
     surgeon, parts = Surgeon(subject, config), subject.parts(subject.network)
     plan = {unit: ratios[1] for unit, ratios in surgeon.ratios.items()}
     for unit in plan:
         readers = [p for p in parts if p.link.input in surgeon._groups[unit] and p.link.mixes]
-        unread = rng.permutation(readers[0].weights.shape[2])[:8]
+        unread = rng.permutation(readers[0].weights.shape[2])[: config.multiple]
         for reader in readers:
             reader.weights[..., unread] = 0
     cut = surgeon.cut(subject.network, plan)
@@ -311,11 +311,11 @@ def test_a_depthnet_is_tuned_and_stored_narrower(subjects, tmp_path):
         (["gesture", "--sparsity", 0.5, "--max-loss", 1], "give one goal"),
         (["gesture", "--ratio", "conv1"], "--ratio takes a layer and a share"),
         (["gesture", "--ratio", "conv1=nan"], "--ratio takes a layer and a share"),
-        (["gesture", "--ratio", "nose=0.5"], "these can: conv2, conv3, recurrent"),
+        (["gesture", "--ratio", "nose=0.5"], "these can: conv1, conv2, conv3, recurrent"),
         (["gesture", "--sparsity", 0.99], "of the weights can go by channels"),
         (["gesture", "--budget-ms", 0.001], "the deepest cut by channels still takes"),
         (["gesture", "--budget-ms", 1000], "left as it is: it meets the goal"),
-        (["gesture", "--ratio", "conv2=0.1"], "the least that conv2 can lose is 0.33"),
+        (["gesture", "--ratio", "conv2=0.1"], "the least that conv2 can lose is 0.25"),
         (
             ["gesture", "--ratio", "conv2=0.67", "--max-loss", 0.1],
             "conv2 loses more than is allowed",

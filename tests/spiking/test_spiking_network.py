@@ -145,5 +145,5 @@ def test_a_widened_network_answers_as_before():
     narrow.calibrate(frames())
     wide = narrow.widened(default_plan(SpikingConfig(), 48, (24, 32, 24)))
     (before, *_), (after, rates, _) = (each(frames(), each.rest(CLIPS)) for each in (narrow, wide))
-    assert [layer.plan.channels for layer in wide.layers] == [16, 32, 24, 48]
+    assert [layer.plan.channels for layer in wide.layers] == [24, 32, 24, 48]
     assert torch.allclose(before, after, atol=1e-5) and before.std() > 0 and rates.min() > 0

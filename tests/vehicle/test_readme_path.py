@@ -121,9 +121,10 @@ def test_the_getting_started_commands_run_as_written(harness, tmp_path, monkeypa
         elif program == "ros2":
             assert (ROOT / "launch" / words[2]).is_file()
             given = dict(word.split(":=") for word in words[3:])
-            assert plan(Vehicle(Path(given.pop("config")), given))
+            assert plan(Vehicle(Path(given.pop("config")), given | {"rviz": "false"}))
         else:
-            process = harness.start([sys.executable, "-m", program.replace("-", "_"), *words])
+            command = sys.executable, "-m", program.replace("-", "_"), *words
+            process = harness.start(["env", "-C", str(tmp_path), *command])
             assert process.process.wait(120) == 0, process.log()
     metrics = (tmp_path / "result/metrics.json").read_text()
     assert "mae_ratio" in metrics and "swipe_right" in metrics
