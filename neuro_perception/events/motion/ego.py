@@ -32,6 +32,7 @@ _AGREEMENT = 0.7  # Pixels.
 _DEPTH_SPREAD = 4.0  # The nearest background against the typical, where only events tell.
 _WALL_ZOOM = 0.013  # The growth in a step of what is 0.77 s away.
 _WALL_DRIVE = 0.3
+_FAINT_WALL_DRIVE, _FAINT_WALL_EXTENT = 0.18, 0.45  # Few tiles have to agree for longer.
 _PRIOR = np.diag([1.0, 1.0, 500.0, 1000.0])  # Against a turn about each axis, and a zoom.
 
 
@@ -158,8 +159,9 @@ class EgoMotion:
         self._spread = fit.spread
         grows = fit.shows_zoom and fit.zoom > _WALL_ZOOM / 2
         self._growth = (self._growth + fit.zoom) / 2 if grows else 0.0
-        if grows and fit.zoom > _WALL_ZOOM and fit.spread >= _WIDE_SPREAD:
-            self.walls = [_wall(lens, fit.zoom, self._turn if may_turn else fit.turn)]
+        if grows and fit.zoom > _WALL_ZOOM and fit.extent >= _FAINT_WALL_EXTENT:
+            drive = _WALL_DRIVE if fit.spread >= _WIDE_SPREAD else _FAINT_WALL_DRIVE
+            self.walls = [_wall(lens, fit.zoom, self._turn if may_turn else fit.turn, drive)]
         return self._turn if may_turn else self._turn + fit.turn
 
     def _check_gyro(self, told: Floats, shown: Floats) -> None:
@@ -169,17 +171,18 @@ class EgoMotion:
             self.doubts_gyro = self._doubt > (0.2 if self.doubts_gyro else 0.6)
 
 
-def _wall(lens: Pinhole, zoom: float, turn: Floats) -> list[float]:
+def _wall(lens: Pinhole, zoom: float, turn: Floats, drive: float) -> list[float]:
     """It is met where the image stands still. `turn` is the part that no gyro accounts for."""
     x = min(max(lens.cx + lens.fx * float(turn[1]) / zoom, 0.5 * lens.cx), 1.5 * lens.cx)
     y = min(max(lens.cy - lens.fy * float(turn[0]) / zoom, 0.5 * lens.cy), 1.5 * lens.cy)
-    return [x, y, min(x, 2 * lens.cx - x), 1 / zoom, _WALL_DRIVE, min(y, 2 * lens.cy - y)]
+    return [x, y, min(x, 2 * lens.cx - x), 1 / zoom, drive, min(y, 2 * lens.cy - y)]
 
 
 class _Fit(NamedTuple):
     turn: Floats  # Beyond what was foreseen.
     zoom: float
-    spread: float  # The share of the width and the height over which the tiles agree.
+    extent: float  # The share of the width and the height over which the tiles agree.
+    spread: float  # The same, but limited if they are few.
     shows_zoom: bool  # Edges that point at the centre, as spokes do, cannot.
 
 
@@ -211,7 +214,7 @@ def _fitted(foreseen: Ego, tiles: Floats) -> _Fit | None:
     if len(agreeing) < _MIN_TILES:
         return None
     width, height = np.ptp(agreeing, axis=0).tolist()
-    spread = min(width / max(2 * lens.cx, 1), height / max(2 * lens.cy, 1))
+    extent = spread = min(width / max(2 * lens.cx, 1), height / max(2 * lens.cy, 1))
     if len(agreeing) < 2 * _MIN_TILES:  # A few may lie far apart by chance, as hot pixels do.
         spread = min(spread, _MIN_SPREAD)
     zoom = float(fit[3] + foreseen.travel[2])
@@ -220,7 +223,7 @@ def _fitted(foreseen: Ego, tiles: Floats) -> _Fit | None:
         outward = flows[3, agrees]
         shown = np.where(straightness[agrees] < 0.4, np.abs(outward), outward.imag)
         shows_zoom = shown @ shown > 0.35 * np.vdot(outward, outward).real
-    return _Fit(fit[:3], zoom, spread, shows_zoom)
+    return _Fit(fit[:3], zoom, extent, spread, shows_zoom)
 
 
 class Mountings:

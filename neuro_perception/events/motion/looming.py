@@ -59,6 +59,7 @@ class Looming:
             threat.membrane += drive
             threat.seconds += drive / threat.membrane * (steps * STEP_S - threat.seconds)
             threat.centre, threat.radius = (x, y), radius
+        for threat in self.threats:
             if threat.membrane >= _THRESHOLD and threat.seconds <= self.warning_s:
                 threat.number = threat.number or next(self._numbers)
         self.threats = [threat for threat in self.threats if threat.membrane > _REST]
