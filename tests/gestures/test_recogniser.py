@@ -90,19 +90,23 @@ def test_a_gesture_does_not_start_before_the_last_one_ended():
         ("grab", 20, 2, ["wave", "grab", "wave"]),
     ],
 )
+@pytest.mark.parametrize("name", ["wave", "a taught one"])
 def test_a_wave_is_one_until_the_hand_rests_or_does_something_else(
-    between, spikes, version, labels
+    between, spikes, version, labels, name
 ):
     graph = load_model(SHIPPED_MODEL).graph
+    known = graph.readout.labels
+    renamed = tuple(each.replace("wave", name) for each in known)
+    graph = dataclasses.replace(graph, readout=dataclasses.replace(graph.readout, labels=renamed))
     script = [("wave", 20)] * 20 + [(between, 20)] * 30 + [(between, spikes)] * 20
     script += [("wave", 20)] * 50
     sums = np.eye(len(graph.readout.labels), dtype=np.int64) * round(20 / graph.readout.scale)
     session, found = SimpleNamespace(graph=graph), []
     vote = Vote(session, 0.8, version=version)
     for window, (label, count) in enumerate(script):
-        session.step = lambda _, label=label: sums[graph.readout.labels.index(label)]
+        session.step = lambda _, label=label: sums[known.index(label)]
         found += vote.step(window, (9 * np.arange(count), None))
-    assert [each.label for each in found] == labels
+    assert [each.label.replace(name, "wave") for each in found] == labels
 
 
 def test_a_looped_recording_and_a_new_sensor_size_start_afresh():

@@ -17,7 +17,9 @@ VOTE_STEPS = 8
 SLEEP_STEPS = 30  # Without a spike, after which the network is put to rest.
 _WAKE_SPIKES = 8  # Noise that passes the filter gives fewer.
 _RELEASE_STEPS = 25  # For which a gesture must trail before another can be reported.
-_WAVE_STEPS = 150  # A wave may trail this long, while the hand moves on and nothing else wins.
+# Any other gesture, such as a wave or a taught one, may go to and fro. It can then trail for this
+# long, while the hand moves on and nothing else wins.
+_SINGLE_STROKES, _REPEATING_STEPS = ("swipe_left", "swipe_right", "grab", "circle"), 150
 _SURE = 0.99
 _PAUSE_STEPS = 6  # A lull this long comes before a gesture's start.
 _LONGEST_STEPS = 120  # From a gesture's start to its recognition.
@@ -49,7 +51,7 @@ class Vote:
         version: int = PROCESSING_VERSION,
     ) -> None:
         """`admit` takes a gesture at its threshold, and gives it as it is reported, or None."""
-        self._wave_steps = _WAVE_STEPS if version > 1 else 0
+        self._repeating_steps = _REPEATING_STEPS if version > 1 else 0
         self.session, self._min_confidence = session, min_confidence
         self._thresholds = thresholds or {}
         self._admit = admit
@@ -137,8 +139,8 @@ class Vote:
     def _is_over(self, gesture: Gesture, has_rival: bool) -> bool:
         trailed = self._window - self._led
         has_paused = self._start > self._led or self._window - self._stirred > _PAUSE_STEPS
-        may_go_on = gesture.label == "wave" and not (has_rival or has_paused)
-        return trailed >= max(_RELEASE_STEPS, self._wave_steps * may_go_on)
+        may_go_on = gesture.label not in _SINGLE_STROKES and not (has_rival or has_paused)
+        return trailed >= max(_RELEASE_STEPS, self._repeating_steps * may_go_on)
 
     def _judge(self, gesture: Gesture, confidence: float, now_us: int) -> list[Gesture]:
         self._is_judged = True

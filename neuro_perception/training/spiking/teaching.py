@@ -23,18 +23,18 @@ from neuro_perception.training.spiking.network import LayerPlan, SpikingNetwork
 from neuro_perception.training.spiking.objective import streaming_loss, sustained_loss, votes
 from neuro_perception.training.spiking.simulated import example_of
 
-REHEARSED_CLIPS = 480
+REHEARSED_CLIPS = 1500
 NEW_NEURONS = 32
-NEW_ROWS, OLD_ROWS = 320, 960  # Stretches of input, on which the old network is run once.
-CONFIG = SpikingConfig(steps=500, quantised_steps=0, learning_rate=0.008, device="cpu")
-_VARIATION = Variation(turn=0.2, zoom=0.25, shift=1.5)
+NEW_ROWS, OLD_ROWS = 960, 2400  # Stretches of input, on which the old network is run once.
+CONFIG = SpikingConfig(steps=300, quantised_steps=0, learning_rate=0.005, device="cpu")
+_VARIATION = Variation(turn=0.2, zoom=0.2, shift=1.2)  # No mirrors: left may differ from right.
 _OLD_VARIATION = Variation(mirrors=True, degrades=False)
-_NEW_IN_BATCH, _OLD_IN_BATCH = 6, 16
-_SUSTAINED_STEPS = 20  # For which a new gesture has to win.
+_NEW_IN_BATCH, _OLD_IN_BATCH = 12, 32
+_SUSTAINED_STEPS = 32  # For which a new gesture has to win.
 _LEARNING, _KEEPING = 1.5, 14.0  # The weights of that, and of the old answers, in the loss.
 _QUIETING = 2.0  # That of the user's recordings of no gesture.
 _LEAST_HARM = 0.05
-_FALSE_SHARE = 0.01  # Of held-out rows, in which a new gesture may be reported.
+_FALSE_SHARE = 0.005  # Of held-out rows, in which a new gesture may be reported.
 
 
 class _Rows(NamedTuple):
