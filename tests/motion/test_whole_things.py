@@ -110,6 +110,12 @@ def test_a_walker_is_followed_from_a_still_and_a_panning_camera(number):
     assert min(figures["precision"], figures["recall"]) > 0.8 and not figures["id_changes"]
 
 
+@pytest.mark.parametrize("number", [6, 20])
+def test_a_faint_wall_looms_too(number):
+    clip = flight_clip("validation", number, False, into="wall")
+    assert first_warning(clip, sightings(clip, filtered(clip), CONFIG, True))[0] >= 0.2
+
+
 @pytest.mark.parametrize("into", ["pole", "wall"])
 def test_a_pole_and_a_wall_loom_where_the_flight_is_headed(into):
     clip = dataclasses.replace(flight_clip("validation", 0, False, into=into), pixels=Pixels())
