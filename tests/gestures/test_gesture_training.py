@@ -163,7 +163,7 @@ def untaught(monkeypatch):
     """`teach` takes too few steps to change an answer."""
     monkeypatch.setattr(teaching, "CONFIG", dataclasses.replace(teaching.CONFIG, steps=2))
     for name in ("REHEARSED_CLIPS", "OLD_ROWS", "NEW_ROWS"):
-        monkeypatch.setattr(teaching, name, 32)
+        monkeypatch.setattr(teaching, name, 48)
 
 
 def test_teach_takes_more_examples_of_a_label_that_it_knows(tmp_path, untaught):
