@@ -30,7 +30,8 @@ from neuro_perception.simulation.events import in_order, moving_discs, sensor_no
 SIZE, LOOP_S, RATE = (640, 480), 10, 1e6
 BURST_US, BURST_RATE = (6_000_000, 6_200_000), 20e6
 ACTIONS, STARTS_S = ("swipe_right", "wave", "swipe_left"), (0.5, 3.0, 6.4)
-OUTSIDE_BURSTS = "shed_outside_bursts", "lost_packets_outside_bursts"
+LOSSES = "shed", "late_events", "late_packets", "lost_packets"
+OUTSIDE_BURSTS = tuple(f"{name}_outside_bursts" for name in LOSSES)
 TARGET_MS, WARM_UP_S = 50.0, 60
 
 
@@ -108,7 +109,7 @@ class Watch:
         if (status := msg.status[0]).name.endswith("event_ingest"):
             had_burst = self._burst_at > self._reported_at - TARGET_MS / 1e3
             for pair in status.values:
-                if pair.key in ("shed", "lost_packets"):
+                if pair.key in LOSSES:
                     new = int(pair.value) - self.counts[pair.key]
                     self.counts[pair.key] += new
                     self.counts[f"{pair.key}_outside_bursts"] += 0 if had_burst else new
@@ -150,7 +151,7 @@ def soak(harness: Harness, folder: Path, bag: Path, seconds: int) -> dict[str, A
         "packets_not_taken": counts[robot_bag.EVENTS] - int(ingest["packets"]),
         "events_in": int(ingest["events_in"]),
         "events_kept": int(ingest["events_out"]),
-        **{name: counts[name] for name in ("shed", "lost_packets", *OUTSIDE_BURSTS)},
+        **{name: counts[name] for name in (*LOSSES, *OUTSIDE_BURSTS)},
         "gestures": watch.labels,
         "markers": counts["markers"],
         "p50_p99_max_ms": {

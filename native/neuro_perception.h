@@ -161,8 +161,9 @@ typedef struct {
 NP_API void np_place_points(const np_obstacle_settings *settings, const float *pose,
                             float least_range, const float *points, int32_t count,
                             np_placed_point *placed, float *lowest, float *ranges);
+// `starts` has a height for each sector.
 NP_API void np_follow_ground(const np_obstacle_settings *settings, const float *lowest,
-                             float start_height, int32_t start_ring, float *ground);
+                             const float *starts, int32_t start_ring, float *ground);
 // Keeps one point a voxel above `floors`, with its confidence as `place`. Returns how many, or -1.
 NP_API int32_t np_pick_obstacles(const np_obstacle_settings *settings, np_placed_point *placed,
                                  const float *confidence, int32_t count, const float *floors,

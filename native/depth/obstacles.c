@@ -68,10 +68,10 @@ static int is_broad(const np_obstacle_settings *s, const float *lowest, int ring
   return sides > 0;
 }
 
-void np_follow_ground(const np_obstacle_settings *s, const float *lowest, float start_height,
+void np_follow_ground(const np_obstacle_settings *s, const float *lowest, const float *starts,
                       int32_t start_ring, float *ground) {
   for (int sector = 0; sector < s->sectors; sector++) {
-    float height = start_height;
+    float height = starts[sector];
     for (int ring = 0, seen_at = start_ring; ring < s->rings; ring++) {
       const float rise = lowest[ring * s->sectors + sector] - height;
       const float reach = s->max_slope * s->ring_width * (float)max_int(abs(ring - seen_at), 1);

@@ -11,6 +11,10 @@ from neuro_perception.outputs import marked
 
 OK, WARN, FAIL = "ok", "warn", "FAIL"
 CONFIG_KIND = marked("a config from `doctor`", b"# From `neuro-perception doctor`")
+_CHOICES = {  # That no recording can make for its user.
+    "vehicle": "platform: car  # Or drone. With it, `replay` uses the launch file's preset.",
+    "depth_completion": "model: free  # The default model is for non-commercial use only.",
+}
 
 
 class Finding(NamedTuple):
@@ -42,6 +46,7 @@ class Chart:
             lines += [f"/**/{section}:", "  ros__parameters:"]
             values = {"config_version": CONFIG_VERSION, **values}
             lines += [f"    {name}: {json.dumps(value)}" for name, value in values.items()]
+            lines += [f"    # {_CHOICES[section]}"] if section in _CHOICES else []
         return "\n".join(lines) + "\n"
 
 

@@ -153,7 +153,7 @@ def _gives_depth(
         chart.add(FAIL, "TF", text, remedy)
         return None
     if verdict and verdict.is_gross:
-        chart.add(FAIL, "calibration", verdict.reason, _mending(verdict, last))
+        chart.add(FAIL, "calibration", verdict.reason, _remedy_of(verdict, last))
         return None
     if not result.returns:
         remedy = "check the transform's direction, and that the LiDAR looks where the camera does"
@@ -163,7 +163,7 @@ def _gives_depth(
     if verdict and (verdict.frames or verdict.is_suspect):
         level = OK if verdict.status == "aligned" else WARN
         where = images if verdict.frames else repr(frame_id)
-        chart.add(level, "calibration", f"{where}: {verdict.reason}", _mending(verdict, last))
+        chart.add(level, "calibration", f"{where}: {verdict.reason}", _remedy_of(verdict, last))
     if images not in survey.streams:
         text = f"{frame_id!r} has no images, so its calibration cannot be checked"
         chart.add(WARN, "calibration", text, "publish them beside its CameraInfo")
@@ -233,8 +233,8 @@ def _verdict(chart: Chart, frames: list[SweepFrame], notes: Notes) -> Alignment 
     return check.estimate()
 
 
-def _mending(verdict: Alignment, frame: SweepFrame) -> str:
+def _remedy_of(verdict: Alignment, frame: SweepFrame) -> str:
     if verdict.cause in ("rotation", "weak edges", "vague axis"):
-        return "`neuro-perception calibration BAG` uses more frames, and gives the mending"
+        return "`neuro-perception calibration BAG` uses more frames, and prints the correction"
     names = frame.sweep.frame_id, frame.camera.frame_id
     return "\n".join(corrected_values(verdict, frame.cloud_to_camera, *names)) or verdict.remedy

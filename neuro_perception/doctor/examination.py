@@ -22,6 +22,7 @@ from neuro_perception.messages.inputs import (
 from neuro_perception.messages.point_cloud import POINT_TYPES
 from neuro_perception.recordings.survey import Survey
 from neuro_perception.sensors.transforms import TransformTree
+from neuro_perception.settings import did_you_mean
 from neuro_perception.vehicle.config import MAX_CAMERAS, NONE, TOPICS, VehicleConfig
 from neuro_perception.vehicle.description import Vehicle
 
@@ -35,9 +36,12 @@ def examine(survey: Survey, given: Vehicle | None = None) -> Chart:
     """With a config, its choices are examined in place of the doctor's own."""
     chart = Chart()
     vehicle = chart.config["vehicle"]
+    has_sensors = survey.of_type(*POINT_TYPES, *EVENT_TYPES)
     survey = _as_configured(survey, chart, given.config) if given else survey
     points = _lidar(survey, chart)
     if not (sensors := [points] if points else survey.of_type(*EVENT_TYPES)):
+        if has_sensors and any(each.level == FAIL for each in chart.findings):
+            return chart  # The config's wrong topic is the whole cause.
         present = ", ".join(sorted(survey.streams)[:12]) or "none"
         remedy = "start the drivers, and compare ROS_DOMAIN_ID and RMW_IMPLEMENTATION with theirs"
         remedy = remedy if survey.is_live else "record a PointCloud2 or an event topic"
@@ -62,7 +66,7 @@ def examine(survey: Survey, given: Vehicle | None = None) -> Chart:
         topics, depth_frame = depth.examine(survey, chart, shared, given or Vehicle(None))
         used += topics
         # A LiDAR that is not level would tilt the view. ROS 1 allowed a slash.
-        level = chart.config.get("depth_completion", {}).get("obstacle_frame")
+        level = chart.config["depth_completion"].get("obstacle_frame")
         vehicle["fixed_frame"] = (level or survey.streams[points].frame_id).lstrip("/")
     if cameras:
         statics = _filled(Mountings().tree, survey, chart, list(filter(is_static, tf)))
@@ -127,7 +131,8 @@ def _as_configured(survey: Survey, chart: Chart, config: VehicleConfig) -> Surve
     for name in TOPICS[:-1]:
         for topic in set(config.topics(name)) - {NONE, *survey.streams}:
             level = FAIL if name in ("points", "camera_info", "events") else WARN
-            chart.add(level, "topics", f"there is no {topic}", f"change {name} in the config")
+            hint = did_you_mean(topic, survey.streams)
+            chart.add(level, "topics", f"there is no {topic}{hint}", f"change {name} in the config")
     named = {kind: config.topics(name) for name, kinds in _KINDS.items() for kind in kinds}
     return _only(survey, lambda topic: topic in (named.get(survey.streams[topic].type) or [topic]))
 

@@ -1,6 +1,7 @@
 """Every sweep of a recording through the depth pipeline, and a sample of them scored and drawn."""
 
 import contextlib
+import math
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -50,7 +51,9 @@ class DepthPass:
         self._scores = DepthScores(self._completers, self._config, truth, self._worker)
         self._sampled = _spread(len(names), setup.replay.samples)
         # The report's verdict is on the whole recording, and the pipeline's on its last frames.
-        self._checked, self._check = _spread(len(names), FRAMES), AlignmentCheck(self._config)
+        # Of a short one, these are the frames that the `calibration` command takes.
+        self._checked = {math.ceil(n * max(len(names) / FRAMES, 1)) for n in range(FRAMES)}
+        self._check = AlignmentCheck(self._config)
         with context.apart.timed():
             if found := correction_for(job.input, setup.choices, self._config, notes):
                 self._first.fixed_correction = found.correction

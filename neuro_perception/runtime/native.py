@@ -43,7 +43,7 @@ _PROTOTYPES: dict[str, tuple[Any, list[Any]]] = {
     "np_lone_returns": (c_int32, [c_void_p, c_int32, c_void_p]),
     "np_points_in_line": (None, [c_void_p, c_int32, c_void_p]),
     "np_place_points": (None, [c_void_p, c_void_p, c_float, c_void_p, c_int32, *[c_void_p] * 3]),
-    "np_follow_ground": (None, [c_void_p, c_void_p, c_float, c_int32, c_void_p]),
+    "np_follow_ground": (None, [c_void_p, c_void_p, c_void_p, c_int32, c_void_p]),
     "np_pick_obstacles": (c_int32, [*[c_void_p] * 3, c_int32, c_void_p, c_void_p]),
     "np_decode_room": (c_int64, [c_void_p, c_char_p, c_int64]),
     "np_decode": (c_int64, [c_void_p, c_char_p, c_int64, c_void_p]),

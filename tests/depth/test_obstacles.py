@@ -30,9 +30,11 @@ def obstacles_of(points, tilt_deg=0.0, **settings):
 
 @pytest.mark.parametrize("beams", [16, 64])
 @pytest.mark.parametrize("slope_deg", [0, -6, 6])
-def test_the_road_goes_and_what_stands_on_it_stays(beams, slope_deg):
+@pytest.mark.parametrize("all_round", [False, True])
+def test_the_road_goes_and_what_stands_on_it_stays(beams, slope_deg, all_round):
     points = Street().sweep(30, beams).points
-    found = obstacles_of(points, slope_deg, obstacle_band=(-9, 9)).points[:, :3]
+    settings = {"obstacle_band": (-9, 9), "obstacles_all_round": all_round}
+    found = obstacles_of(points, slope_deg, **settings).points[:, :3]
     level = found @ turn_matrix((0, slope_deg, 0))[:3, :3]
     assert np.abs(level[:, 1]).min() > 2  # The parked cars begin at 2.4 m.
     assert np.hypot(*found.T[:2]).max() < 20
@@ -53,6 +55,16 @@ def test_the_scan_tells_free_from_unseen_and_finds_a_post_of_one_beam():
     assert np.isnan(ranges[aside > 0.8]).all() and not np.isnan(ranges[aside < 0.6]).any()
     assert obstacles_of(points, obstacle_min_height=0).ranges[ahead] < 7  # The road itself.
     assert np.isinf(obstacles_of(points, obstacle_band=(0, 1)).ranges[ahead])
+
+
+def test_no_beam_is_free_through_a_thing_just_outside_the_view():
+    road = Street().sweep(30).points
+    road = road[road[:, 2] < 0.1 - LIDAR_HEIGHT_M]
+    bearing, z = (each.ravel() for each in np.mgrid[-1:1:0.002, -1.45:-1.3:0.05])
+    for distance, rise in ((2.5, 1), (4, 0)):  # Parallax hides one's ends, and one is too low.
+        fence = np.c_[distance * np.cos(bearing), distance * np.sin(bearing), z + rise]
+        ranges = obstacles_of(np.concatenate([road, fence]).astype("f4")).ranges
+        assert np.nanmax(ranges) < distance + 0.1 and 120 < np.isfinite(ranges).sum() < 200
 
 
 def test_a_ditch_or_a_reflection_does_not_lift_the_road_and_a_wire_is_no_ground():

@@ -101,7 +101,7 @@ FAULTS = {
 
 
 @pytest.mark.parametrize("words", FAULTS)
-def test_what_will_not_work_is_named_with_its_mending(doctor, tmp_path, words):
+def test_what_will_not_work_is_named_with_its_remedy_of(doctor, tmp_path, words):
     streams = {
         "tf": bags.transforms,
         "info": bags.camera_infos,
@@ -154,8 +154,10 @@ def test_a_config_that_follows_the_advice_passes(doctor, tmp_path):
         file.write("depth_completion:\n  ros__parameters:\n")
         file.write("    lidar_to_camera: [0, 0, 0, 0.5, -0.5, 0.5, 0.5]\n")
     assert doctor(bag, "--config", path)[0] == 0
-    path.write_text(path.read_text().replace(bags.POINTS, "/typo"))
-    assert "there is no /typo" in doctor(bag, "--config", path)[1]
+    path.write_text(path.read_text().replace(bags.POINTS, "/lidar/point"))
+    status, said = doctor(bag, "--config", path)[:2]
+    assert status == 3 and "there is no /lidar/point; did you mean /lidar/points?" in said
+    assert "record a PointCloud2" not in said
 
 
 def test_a_lidar_that_hangs_upside_down_gets_a_level_frame_for_obstacles(doctor, tmp_path):

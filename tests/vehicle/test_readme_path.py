@@ -126,5 +126,6 @@ def test_the_getting_started_commands_run_as_written(harness, tmp_path, monkeypa
             command = sys.executable, "-m", program.replace("-", "_"), *words
             process = harness.start(["env", "-C", str(tmp_path), *command])
             assert process.process.wait(120) == 0, process.log()
+            assert "nothing arrives" not in process.log()
     metrics = (tmp_path / "result/metrics.json").read_text()
     assert "mae_ratio" in metrics and "swipe_right" in metrics

@@ -163,6 +163,8 @@ def _tell(result: "Result") -> None:
         if "right" in each:
             line += f", {each['right']} of {each['labelled']} right, {each['false_alarms']} false"
         print(f"{name}, {variant}: {line}", flush=True)
+    if count := result.get("events", {}).get("moving_objects"):
+        print(f"{name}: {count:,} moving object(s)", flush=True)
     if scores := result.get("events", {}).get("objects"):
         line = (
             f"{scores['right']:,} of {scores['labelled']:,} boxes found, {scores['false']:,} false"

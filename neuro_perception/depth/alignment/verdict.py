@@ -34,7 +34,7 @@ REMEDIES = {
     "weak edges": "record several places with poles, parked cars, lane marks or furniture",
     "vague axis": "record more places, with upright and slanted edges on both sides of the image",
     "mismatch": "check the clocks and the image's topic, or run `calibration --solve`",
-    "rotation": "use the corrected transform, or set correct_alignment",
+    "rotation": "use the transform that the calibration command prints, or set correct_alignment",
     "transform": "mend the transform; `calibration --solve` refines a rough one",
     "intrinsics": "mend the camera's calibration, or calibrate it at this size",
     "baseline": "name the left camera's optical frame as camera_frame, or set P's Tx to 0",

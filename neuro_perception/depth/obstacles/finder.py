@@ -17,6 +17,7 @@ from neuro_perception.sensors.transforms import Matrix
 
 _MIN_CONFIDENCE = 0.95
 _SPACING_DEG = 0.35
+_BODY_REACH_M = 3.0  # Nearer returns above or below the view may be the vehicle's own.
 
 
 class Obstacles(NamedTuple):
@@ -41,15 +42,19 @@ def find_obstacles(
     """
     image = image.unextended()  # A guessed floor must not clear space.
     if config.obstacles_all_round:
-        own = Cloud(*returns, lidar_to_frame, min_depth)
+        own, others = Cloud(*returns, lidar_to_frame, min_depth), []
     else:
-        at = _in_view(returns.points, lidar_to_camera, image.camera, min_depth)
-        own = Cloud(returns.points.take(at, axis=0), returns.confidence[at], lidar_to_frame)
+        own, unseen = (
+            Cloud(returns.points.take(at, axis=0), returns.confidence[at], lidar_to_frame)
+            for at in _in_and_out_of_view(returns.points, lidar_to_camera, image.camera, min_depth)
+        )
+        # The camera may see a bearing's far part, but not what stands before it.
+        others = [unseen._replace(opens_bearings=False)]
     pixels = thin_cloud(image.camera, image.depth, image.confidence, _MIN_CONFIDENCE, _SPACING_DEG)
     seen = Cloud(pixels[:, :3], pixels[:, 3], lidar_to_frame @ np.linalg.inv(lidar_to_camera))
-    grid = PolarGrid([own, seen], config)
+    grid = PolarGrid(clouds := [own, seen, *others], config)
     floors = grid.ground() + np.float32(config.obstacle_min_height or -np.inf)
-    confidence = np.concatenate([own.confidence, seen.confidence], dtype=np.float32)
+    confidence = np.concatenate([each.confidence for each in clouds], dtype=np.float32)
     count = library().np_pick_obstacles(
         *(grid.settings, grid.placed.ctypes.data, confidence.ctypes.data, len(confidence)),
         *(each.ctypes.data for each in (floors, grid.ranges)),
@@ -60,10 +65,15 @@ def find_obstacles(
     return Obstacles(points, grid.ranges, config.obstacle_range)
 
 
-def _in_view(points: Image, pose: Matrix, camera: Camera, min_depth: float) -> NDArray[np.intp]:
+def _in_and_out_of_view(
+    points: Image, pose: Matrix, camera: Camera, min_depth: float
+) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Of those ahead of the camera."""
     fx, _, cx, _, fy, cy = camera.k[:6]
     with np.errstate(all="ignore"):  # Not BLAS, whose idle threads would spin.
         x, y, z = transform(pose[:3].astype(np.float32), *np.ascontiguousarray(points.T))
-        inside = np.abs(fx * x / z + (cx - camera.width / 2)) < camera.width / 2
-        inside &= np.abs(fy * y / z + (cy - camera.height / 2)) < camera.height / 2
-        return np.flatnonzero(inside & (z >= min_depth))
+        is_ahead = z >= min_depth
+        is_level = is_ahead & (np.abs(fy * y / z + (cy - camera.height / 2)) < camera.height / 2)
+        inside = is_level & (np.abs(fx * x / z + (cx - camera.width / 2)) < camera.width / 2)
+        outside = ~inside & (is_level | is_ahead & (x * x + z * z > _BODY_REACH_M**2))
+        return np.flatnonzero(inside), np.flatnonzero(outside)

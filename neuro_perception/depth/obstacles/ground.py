@@ -16,6 +16,11 @@ RING_M = 0.5
 MAX_SLOPE = 0.2
 _SECTORS = 180
 _MAX_RISE_M = 0.6  # Across a stretch that is not seen. More would take a car's bonnet for a road.
+_BEARINGS = np.exp(2j * np.pi * ((np.arange(_SECTORS) + 0.5) / _SECTORS - 0.5))
+# The ground's possible rises along x and y, as complex numbers. The first is none.
+_TILTS = np.array(
+    sorted((0.04 * complex(x, y) for x in range(-4, 5) for y in range(-4, 5)), key=abs)
+)
 _PLACED = np.dtype([*((axis, "f4") for axis in "xyz"), ("place", "i4")])  # `np_placed_point`.
 
 
@@ -26,6 +31,14 @@ class Cloud(NamedTuple):
     confidence: Image  # (N,). With 0, a point may be ground, and is never an obstacle.
     pose: ArrayLike  # Into a frame with z up.
     least_range: float = 0.0
+    opens_bearings: bool = True  # Otherwise it counts only on those of the clouds before it.
+
+
+class _Start(NamedTuple):
+    """Where the ground is followed from."""
+
+    heights: Image  # In each sector.
+    ring: int
 
 
 class PolarGrid:
@@ -45,6 +58,7 @@ class PolarGrid:
         self._lowest = lowest[:-1].reshape(rings, _SECTORS)
         for cloud in clouds:
             points, count = np.require(cloud.points, np.float32, ["C", "A", "W"]), len(cloud.points)
+            is_closed = np.isnan(self.ranges) & (not cloud.opens_bearings)
             library().np_place_points(
                 self.settings,
                 np.asarray(cloud.pose, np.float32)[:3].tobytes(),
@@ -53,6 +67,9 @@ class PolarGrid:
                 count,
                 *(each.ctypes.data for each in (self.placed[first:], self._lowest, self.ranges)),
             )
+            if is_closed.any():
+                self.ranges[is_closed], places = np.nan, self.placed["place"][first : first + count]
+                places[is_closed.take(places & 1023, mode="clip")] = -1
             first += count
 
     def ground(self) -> Image:
@@ -60,9 +77,8 @@ class PolarGrid:
         ground = np.full_like(self._lowest, -np.inf)
         lowest = np.where(self._lowest < np.inf, self._lowest, np.nan)
         if start := _nearest_level(lowest) or _nearest_level_with_gaps(lowest):
-            library().np_follow_ground(
-                self.settings, self._lowest.ctypes.data, *start, ground.ctypes.data
-            )
+            given = self._lowest.ctypes.data, start.heights.ctypes.data, start.ring
+            library().np_follow_ground(self.settings, *given, ground.ctypes.data)
         return ground
 
 
@@ -74,13 +90,13 @@ def heights_over_ground(points: Image, config: ObstacleConfig) -> Image:
     return np.where(grid.placed["place"] < 0, np.float32("nan"), heights)
 
 
-def _nearest_level(lowest: NDArray[np.float32]) -> tuple[float, int] | None:
-    """The height and ring at which sectors first have three level rings in a row."""
+def _nearest_level(lowest: NDArray[np.float32]) -> _Start | None:
+    """Where sectors first have three level rings in a row."""
     is_gentle = np.abs(np.diff(lowest, axis=0)) <= MAX_SLOPE * RING_M
     return _usual_first(lowest, is_gentle[:-1] & is_gentle[1:])
 
 
-def _nearest_level_with_gaps(lowest: NDArray[np.float32]) -> tuple[float, int] | None:
+def _nearest_level_with_gaps(lowest: NDArray[np.float32]) -> _Start | None:
     """The same for a LiDAR whose rings lie far apart on the ground: empty cells are passed over."""
     rings = np.argsort(np.isnan(lowest), axis=0, kind="stable")
     rises, runs = (np.diff(each, axis=0) for each in (np.take_along_axis(lowest, rings, 0), rings))
@@ -90,12 +106,17 @@ def _nearest_level_with_gaps(lowest: NDArray[np.float32]) -> tuple[float, int] |
     return _usual_first(lowest, is_level)
 
 
-def _usual_first(
-    lowest: NDArray[np.float32], is_level: NDArray[np.bool_]
-) -> tuple[float, int] | None:
+def _usual_first(lowest: NDArray[np.float32], is_level: NDArray[np.bool_]) -> _Start | None:
     if not len(sectors := np.flatnonzero(is_level.any(axis=0))):
         return None
     rings = is_level[:, sectors].argmax(axis=0)
-    heights = lowest[rings, sectors]
-    chosen = np.argsort(heights)[len(heights) // 4]  # Roofs and tables are level too, and higher.
-    return float(heights[chosen]), int(rings[chosen])
+    rises = RING_M * np.outer(_TILTS.conj(), _BEARINGS).real  # From one ring to the next.
+    heights = lowest[rings, sectors] - rises[:, sectors] * (rings + 0.5)
+    rank = len(sectors) // 4  # Roofs and tables are level too, and higher.
+    usual = np.partition(heights, rank, axis=1)[:, rank]
+    agreeing = (np.abs(heights - usual[:, None]) < 0.1).sum(axis=1)
+    # A tilt can be fitted to a room's furniture too, so most sectors have to show it.
+    is_tilted = agreeing.max() >= max(0.6 * len(sectors), 1.2 * agreeing[0], _SECTORS / 6)
+    tilt = agreeing.argmax() if is_tilted else 0
+    ring = int(rings[np.argmax(heights[tilt] == usual[tilt])])
+    return _Start((usual[tilt] + rises[tilt] * (ring + 0.5)).astype(np.float32), ring)

@@ -22,6 +22,7 @@ from neuro_perception.sensors.transforms import Transforms
 # Discovery is gradual: the first of two cameras must not be taken for the only one.
 SETTLE_S = 1.0
 _SIZE_MEMORY_S = 10.0
+AWAITING_CLOCK = "waiting for the bag to start: use_sim_time is set, and no /clock has come"
 STATIC_QOS = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
@@ -117,6 +118,12 @@ class InputTopic:
     @property
     def has_publisher(self) -> bool:
         return not self.is_off and self._node.count_publishers(self.topic) > 0
+
+    @property
+    def awaits_clock(self) -> bool:
+        """In simulated time, before the first `/clock`: a bag's player has yet to start."""
+        clock = self._node.get_clock()
+        return clock.ros_time_is_active and not clock.now().nanoseconds and self.has_publisher
 
     def take(self) -> list[Message]:
         """The messages that have come. Any thread may call this."""
