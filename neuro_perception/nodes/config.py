@@ -62,8 +62,9 @@ class WorkerConfig(Versioned):
 
     @property
     def allowed_delay_s(self) -> float:
-        """`max_delay_s`, but never so short that the wait for the next batch alone would shed."""
-        return self.max_delay_s and max(self.max_delay_s, 4 * self.batch_period_s)
+        """`max_delay_s`, lengthened so that a long wait for the next batch alone sheds nothing."""
+        longer_s = max(self.batch_period_s - WorkerConfig.batch_period_s, 0)
+        return self.max_delay_s and self.max_delay_s + 2 * longer_s  # Thinning starts at half.
 
 
 @dataclass(frozen=True, kw_only=True)

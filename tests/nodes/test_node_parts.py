@@ -160,7 +160,8 @@ def test_only_sustained_skipping_is_falling_behind():
 
 
 @pytest.mark.parametrize(
-    ("period_s", "delay_s", "right"), [(0.01, 0.05, 0.05), (0.04, 0.05, 0.16), (0.04, 0.0, 0)]
+    ("period_s", "delay_s", "right"), [(0.01, 0.05, 0.05), (0.04, 0.05, 0.11), (0.04, 0.0, 0)]
 )
 def test_the_wait_for_the_next_batch_alone_sheds_nothing(period_s, delay_s, right):
-    assert WorkerConfig(batch_period_s=period_s, max_delay_s=delay_s).allowed_delay_s == right
+    config = WorkerConfig(batch_period_s=period_s, max_delay_s=delay_s)
+    assert config.allowed_delay_s == pytest.approx(right)
