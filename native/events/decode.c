@@ -62,29 +62,51 @@ NP_INLINE np_event *evt2(np_decoder *d, const word32 *words, int64_t count, np_e
 
 enum { EVT3_Y, EVT3_X = 2, EVT3_BASE, EVT3_VECTOR_12, EVT3_VECTOR_8, EVT3_LOW, EVT3_HIGH = 8 };
 
+// One number holds the fields of an event: x, y and polarity as in `np_event`, then the low time.
+enum { Y_BIT = 16, LOW_BIT = 40 };
+#define ON_UNIT ((uint64_t)1 << 32)
+#define LOW_UNIT ((uint64_t)1 << LOW_BIT)
+
+typedef struct {
+  uint64_t kept, factor, added, is_event;
+} word_effect;
+
+// By a word's top five bits: what it leaves of the fields, and where its other bits go.
+static const word_effect EFFECTS[32] = {
+    [2 * EVT3_Y] = {~(uint64_t)0xFFFF0000, 1 << Y_BIT, 0, 0},
+    [2 * EVT3_Y + 1] = {~(uint64_t)0xFFFF0000, 1 << Y_BIT, 0, 0},
+    [2 * EVT3_X] = {~(0xFFFF | ON_UNIT), 1, 0, 1},
+    [2 * EVT3_X + 1] = {~(0xFFFF | ON_UNIT), 1, ON_UNIT, 1},
+    [2 * EVT3_LOW] = {LOW_UNIT - 1, LOW_UNIT, 0, 0},
+    [2 * EVT3_LOW + 1] = {LOW_UNIT - 1, LOW_UNIT, LOW_UNIT << 11, 0},
+};
+
 // Rows, low times and single events come in no order that a branch predictor could learn. So each
-// word is stored in the slot of its code, and an event is always written but not always kept.
+// word replaces its own field, and an event is always written but not always kept.
 // Returns how many words it took: it stops at the first of any other kind.
 static __attribute__((noinline)) int64_t evt3_singles(np_decoder *d, const word16 *words,
                                                       int64_t count, np_event **cursor) {
-  uint32_t last[16], outside = 0;
-  last[EVT3_Y] = (uint32_t)d->line, last[EVT3_LOW] = (uint32_t)d->low;
-  const uint32_t width = (uint32_t)d->width, height = (uint32_t)d->height;
+  uint64_t fields = (uint64_t)d->line << Y_BIT | (uint64_t)d->low << LOW_BIT, outside = 0;
+  // Added to x and y, this carries into a top bit where one is off the sensor.
+  const uint32_t slack = (uint32_t)(0x8000 - d->width) | (uint32_t)(0x8000 - d->height) << Y_BIT;
   const int64_t start = d->high * 4096;
   np_event *out = *cursor;
   int64_t i = 0;
   for (; i < count; i++) {
-    const uint32_t code = words[i] >> 12, value = words[i] & 0xFFF, x = value & 0x7FF;
-    if (!((1 << EVT3_Y | 1 << EVT3_X | 1 << EVT3_LOW) >> code & 1)) break;
-    last[code] = code == EVT3_Y ? x : value;
-    const uint32_t y = last[EVT3_Y], is_event = code == EVT3_X;
-    if (__builtin_expect(y >= height || x * is_event >= width, 0)) {
-      outside += is_event;
-    } else {
-      out = put(out, is_event, start + last[EVT3_LOW], x, y, value >> 11);
+    const uint32_t word = words[i];
+    const word_effect *effect = EFFECTS + (word >> 11);
+    if (!effect->factor) break;
+    fields = (fields & effect->kept) | ((word & 0x7FF) * effect->factor + effect->added);
+    if (__builtin_expect(((uint32_t)fields + slack) & 0x80008000, 0)) {
+      outside += effect->is_event;
+      continue;
     }
+    const uint64_t place = fields & (LOW_UNIT - 1);
+    out->t = start + (int64_t)(fields >> LOW_BIT);
+    memcpy(&out->x, &place, sizeof place);
+    out += effect->is_event;
   }
-  d->line = last[EVT3_Y], d->low = last[EVT3_LOW], d->outside += outside;
+  d->line = fields >> Y_BIT & 0xFFFF, d->low = fields >> LOW_BIT, d->outside += outside;
   *cursor = out;
   return i;
 }
