@@ -193,9 +193,9 @@ def _rows(
     rows: int,
     variation: Variation,
 ) -> _Rows:
-    clips, parts = 8, []
+    clips, wholes = 8, list[Tensor]()
     batches = Batches(examples, labels, clips, variation, seed=0)
-    for _ in range(0, rows, clips):
+    for first in range(0, rows, clips):
         frames, allowed, due, *_ = next(batches)
         outputs: list[Tensor] = []
         for layer, state in zip(network.layers, network.rest(clips), strict=True):
@@ -203,5 +203,9 @@ def _rows(
         given, spikes = (each.flatten(2).to(torch.uint8) for each in outputs[-2:])
         heard = torch.cat([given, functional.pad(spikes, (0, 0, 1, -1))], dim=2)
         targets = (torch.from_numpy(each[:, VOTE_STEPS - 1 :]) for each in (allowed, due))
-        parts.append((heard, spikes, *targets))
-    return _Rows(*map(torch.cat, zip(*parts, strict=True)))
+        parts = heard, spikes, *targets
+        # Filled in place, as joining the parts would hold a gigabyte twice.
+        wholes = wholes or [each.new_empty((rows, *each.shape[1:])) for each in parts]
+        for whole, part in zip(wholes, parts, strict=True):
+            whole[first : first + clips] = part[: rows - first]
+    return _Rows(*wholes)
