@@ -10,7 +10,7 @@ from neuro_perception.errors import InputError
 from neuro_perception.events.filter.config import IngestConfig
 from neuro_perception.events.filter.ingest import EventIngest
 from neuro_perception.nodes.common import parameters
-from neuro_perception.nodes.common.input_topic import AWAITING_CLOCK
+from neuro_perception.nodes.common.input_topic import AWAITING_BAG
 from neuro_perception.nodes.common.run import run_node
 from neuro_perception.nodes.config import EventNodeConfig
 from neuro_perception.nodes.events.loop import EventLoop, StageNode
@@ -43,8 +43,8 @@ class IngestNode(StageNode):
     def figures(self) -> tuple[str, dict[str, str]]:
         loop, topic, noise = self.loop, self.loop.topic, self._ingest.noise_report()
         if not loop.config.file and topic.is_silent:
-            if topic.input.awaits_clock:
-                self.diagnostics.remark(AWAITING_CLOCK)
+            if topic.input.awaits_bag():
+                self.diagnostics.remark(AWAITING_BAG)
             else:
                 self.diagnostics.loss(f"no event packets: {topic.input.why_silent()}")
         values = loop.statistics.report(noise, self.diagnostics) | {

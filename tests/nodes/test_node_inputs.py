@@ -6,8 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from builtin_interfaces.msg import Time
 from diagnostic_msgs.msg import DiagnosticStatus
 from rclpy.qos import qos_profile_sensor_data
+from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CameraInfo, PointCloud2
 from tf2_msgs.msg import TFMessage
 
@@ -42,6 +44,20 @@ def test_each_missing_input_is_named_until_it_comes(vehicle):
     vehicle.node.create_publisher(TFMessage, "tf_static", STATIC_QOS).publish(tf_message())
     vehicle.output(stamp)
     assert node.log().count("no CameraInfo") == 1
+
+
+def test_a_sensor_is_missed_only_a_while_after_the_bags_first_clock(vehicle):
+    vehicle.lidar = vehicle.node.create_publisher(PointCloud2, "points", 1)
+    vehicle.start_node("-p", "use_sim_time:=true", "-r", "/clock:=clock")
+    vehicle.wait_for_report("waiting for /clock")
+    clock = vehicle.node.create_publisher(Clock, "clock", 1)
+    vehicle.wait_for(clock.get_subscription_count, "the node's clock")
+    clock.publish(Clock(clock=Time(sec=7)))
+    for _ in range(2):  # The first may have been on its way.
+        last = vehicle.status
+        vehicle.wait_for(lambda last=last: vehicle.status is not last, "a report")
+    assert "no sweeps" not in vehicle.status.message
+    vehicle.wait_for_report("no sweeps", "nothing arrives")
 
 
 def test_a_driver_may_restart_with_another_reliability(vehicle):

@@ -84,8 +84,8 @@ def test_the_main_job_runs_from_the_installed_files(environment, robot, tmp_path
     )
     command = environment / "bin/python", "-c", script, ":".join(site.getsitepackages())
     run(*command, "doctor", robot[0], cwd=tmp_path)
-    with (tmp_path / "vehicle.yaml").open("a") as file:
-        file.write("    platform: drone\n")
+    config = tmp_path / "vehicle.yaml"
+    config.write_text(config.read_text().replace("# platform: car", "platform: drone"))
     flags = "--config", "vehicle.yaml", "--out", "out", "--samples", "1", "--scale", "0.25"
     output = run(*command, "replay", robot[0], *flags, cwd=tmp_path)
     assert "25 sweeps" in output and "1 gesture" in output

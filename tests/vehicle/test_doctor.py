@@ -101,7 +101,7 @@ FAULTS = {
 
 
 @pytest.mark.parametrize("words", FAULTS)
-def test_what_will_not_work_is_named_with_its_remedy_of(doctor, tmp_path, words):
+def test_what_will_not_work_is_named_with_its_remedy(doctor, tmp_path, words):
     streams = {
         "tf": bags.transforms,
         "info": bags.camera_infos,

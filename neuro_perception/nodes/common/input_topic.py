@@ -1,5 +1,6 @@
 """A node's inputs, which find their topics and follow their publishers' quality of service."""
 
+import math
 import threading
 import time
 from collections import deque
@@ -22,7 +23,8 @@ from neuro_perception.sensors.transforms import Transforms
 # Discovery is gradual: the first of two cameras must not be taken for the only one.
 SETTLE_S = 1.0
 _SIZE_MEMORY_S = 10.0
-AWAITING_CLOCK = "waiting for the bag to start: use_sim_time is set, and no /clock has come"
+_BAG_START_S = 5.0  # A sensor's first message may come well after the bag's first /clock.
+AWAITING_BAG = "use_sim_time is set: waiting for /clock and the bag's first messages"
 STATIC_QOS = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
@@ -98,6 +100,7 @@ class InputTopic:
         remapped = default != node.resolve_topic_name(name, only_expand=True)
         self.is_off = is_off(node, name)
         self._choice = TopicChoice("none" if self.is_off else default, remapped or not searches)
+        self._clockless_at = -math.inf
         self._lock = threading.Lock()
         self._inbox: Any = None
         self._subscription: Any = None
@@ -119,11 +122,12 @@ class InputTopic:
     def has_publisher(self) -> bool:
         return not self.is_off and self._node.count_publishers(self.topic) > 0
 
-    @property
-    def awaits_clock(self) -> bool:
-        """In simulated time, before the first `/clock`: a bag's player has yet to start."""
+    def awaits_bag(self) -> bool:
+        """In simulated time, until shortly after the first `/clock`. Ask at each report."""
         clock = self._node.get_clock()
-        return clock.ros_time_is_active and not clock.now().nanoseconds and self.has_publisher
+        if clock.ros_time_is_active and not clock.now().nanoseconds:
+            self._clockless_at = time.monotonic()
+        return time.monotonic() - self._clockless_at < _BAG_START_S and self.has_publisher
 
     def take(self) -> list[Message]:
         """The messages that have come. Any thread may call this."""

@@ -15,7 +15,7 @@ from neuro_perception.errors import InputError
 from neuro_perception.messages.inputs import Message, depth_input, read_sweep
 from neuro_perception.messages.picture import picture_topics
 from neuro_perception.messages.point_cloud import LIVOX_TYPES
-from neuro_perception.nodes.common.input_topic import AWAITING_CLOCK, InputTopic, listen_to_tf
+from neuro_perception.nodes.common.input_topic import AWAITING_BAG, InputTopic, listen_to_tf
 from neuro_perception.nodes.common.publishers import message_class
 from neuro_perception.nodes.common.run import WaitClock, every
 from neuro_perception.nodes.depth.statistics import Statistics
@@ -82,8 +82,8 @@ class DepthInputs:
             source.follow_graph()  # Less often than the others, since they may never come.
             if self._unheard_for.get(source, 0) >= _MISSED_AFTER_SWEEPS:
                 notes.remark(f"no {name}: {source.why_silent()}")
-        if is_waiting := last is None and self._sweeps.awaits_clock:
-            notes.remark(AWAITING_CLOCK)
+        if is_waiting := last is None and self._sweeps.awaits_bag():
+            notes.remark(AWAITING_BAG)
         elif last is None or time.monotonic() - last > SWEEP_TIMEOUT_S:
             since = "" if last is None else f" for {time.monotonic() - last:.0f} s"
             notes.loss(f"no sweeps{since}: {self._sweeps.why_silent()}")
