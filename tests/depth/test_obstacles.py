@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from obstacle_accuracy import trial
 
-from neuro_perception import Camera, DepthCompleter, DepthPipeline, InputError
+from neuro_perception import Camera, DepthCompleter, DepthPipeline, InputError, read_lidar
 from neuro_perception.depth.config import ObstacleConfig
 from neuro_perception.depth.obstacles.body import find_body
 from neuro_perception.depth.obstacles.finder import find_obstacles
@@ -55,6 +55,20 @@ def test_the_scan_tells_free_from_unseen_and_finds_a_post_of_one_beam():
     assert np.isnan(ranges[aside > 0.8]).all() and not np.isnan(ranges[aside < 0.6]).any()
     assert obstacles_of(points, obstacle_min_height=0).ranges[ahead] < 7  # The road itself.
     assert np.isinf(obstacles_of(points, obstacle_band=(0, 1)).ranges[ahead])
+
+
+def test_in_real_traffic_the_car_ahead_is_marked_and_the_lane_is_free(real_data):
+    """What the example costmap gets. The cars to either side begin at about 2 m."""
+    for _, frame in read_lidar(real_data / "kitti-raw").frames:
+        returns, pose = Company(frame.sweep).returns(), frame.lidar_to_camera
+        image = DepthCompleter().complete(returns.points, frame.camera, pose)
+        found = find_obstacles(image, returns, pose, np.eye(4), ObstacleConfig(), 0.1)
+        lane = found.points[np.abs(found.points[:, 1]) < 1.5, 0]
+        x, y, z = frame.sweep.points.T
+        bumper = np.percentile(x[(x > 4) & (np.abs(y) < 1) & (z > -1.3)], 5)
+        assert 7 < bumper < 8.5 and lane.min() == pytest.approx(bumper, abs=0.3)
+        assert (lane < bumper + 0.5).sum() > 100
+        assert found.ranges[BEAMS // 2 - 8 : BEAMS // 2 + 9] == pytest.approx(bumper, abs=0.3)
 
 
 def test_no_beam_is_free_through_a_thing_just_outside_the_view():
