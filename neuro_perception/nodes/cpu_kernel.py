@@ -1,4 +1,4 @@
-"""The `cpu_kernel` node: `depth_completion` that asks a board first, and loses no sweep to it."""
+"""The `cpu_kernel` node: `depth_completion` that asks a board first, and else computes itself."""
 
 import sys
 
