@@ -8,6 +8,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -92,11 +93,16 @@ def _onnx_runtime(
     yield f"ONNX Runtime {ort.__version__}", "float32", run
 
 
-def _openvino(model: bytes, given: NDArray[Any], threads: int) -> Iterator[tuple[str, str, Run]]:
+@cache
+def _openvino_core() -> Any:
+    """Only one: each swaps the signal stack, and two freed oldest first make any signal a crash."""
     # Importing OpenVINO reports to its maker, unless this module cannot be imported.
     sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
-    ov = importlib.import_module("openvino")
-    core = ov.Core()
+    return importlib.import_module("openvino").Core()
+
+
+def _openvino(model: bytes, given: NDArray[Any], threads: int) -> Iterator[tuple[str, str, Run]]:
+    core, ov = _openvino_core(), importlib.import_module("openvino")
     able = core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
     halves = {"BF16": ("bf16", "bfloat16"), "FP16": ("f16", "float16")}
     for hint, precision in [("f32", "float32"), *(halves[key] for key in halves if key in able)]:

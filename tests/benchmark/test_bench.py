@@ -1,6 +1,8 @@
 """The benchmark compares like with like. No test here judges a time."""
 
 import json
+import subprocess
+import sys
 
 import numpy as np
 
@@ -13,6 +15,22 @@ from neuro_perception.simulation.street import Street
 from neuro_perception.training.examples import make_example
 from neuro_perception.training.views import validation_crops
 
+SIGNAL_AFTER_PEERS = """
+import signal
+import numpy as np
+from neuro_perception.benchmark.peers import load_peers
+from neuro_perception.depth.completion.model import load_depth_graph
+graph = load_depth_graph()
+features = np.zeros((33, 81, graph.tensors["features"].channels), np.int8)
+loaded = list(load_peers(graph, features, 1))
+while loaded:
+    del loaded[0]
+try:
+    signal.raise_signal(signal.SIGINT)
+except KeyboardInterrupt:
+    print("heard")
+"""
+
 
 def test_every_set_up_of_every_peer_computes_our_network():
     view = make_example(*next(validation_crops([sort_into_rings(Street().sweep(0.0))], 2)))
@@ -22,6 +40,13 @@ def test_every_set_up_of_every_peer_computes_our_network():
     assert len(loaded) >= 12 and ours.std() > 5
     for peer in loaded:
         assert np.abs(peer.head - ours).mean() < 0.1 * ours.std(), peer
+
+
+def test_ctrl_c_is_heard_after_the_peers_are_freed():
+    done = subprocess.run(
+        [sys.executable, "-c", SIGNAL_AFTER_PEERS], capture_output=True, text=True, timeout=300
+    )
+    assert (done.returncode, done.stdout) == (0, "heard\n"), done.stderr
 
 
 def test_the_json_names_the_fastest_of_all_peers_at_both_precisions(capsys):
