@@ -51,8 +51,8 @@ def test_a_sensor_is_missed_only_a_while_after_the_bags_first_clock(vehicle):
     vehicle.start_node("-p", "use_sim_time:=true", "-r", "/clock:=clock")
     vehicle.wait_for_report("waiting for /clock")
     clock = vehicle.node.create_publisher(Clock, "clock", 1)
+    vehicle.node.create_timer(0.05, lambda: clock.publish(Clock(clock=Time(sec=7))))
     vehicle.wait_for(clock.get_subscription_count, "the node's clock")
-    clock.publish(Clock(clock=Time(sec=7)))
     for _ in range(2):  # The first may have been on its way.
         last = vehicle.status
         vehicle.wait_for(lambda last=last: vehicle.status is not last, "a report")
