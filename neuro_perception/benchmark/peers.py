@@ -94,15 +94,16 @@ def _onnx_runtime(
 
 
 @cache
-def _openvino_core() -> Any:
+def _openvino_core() -> tuple[str, Any]:
     """Only one: each swaps the signal stack, and two freed oldest first make any signal a crash."""
     # Importing OpenVINO reports to its maker, unless this module cannot be imported.
     sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
-    return importlib.import_module("openvino").Core()
+    ov = importlib.import_module("openvino")
+    return f"OpenVINO {ov.__version__.partition('-')[0]}", ov.Core()
 
 
 def _openvino(model: bytes, given: NDArray[Any], threads: int) -> Iterator[tuple[str, str, Run]]:
-    core, ov = _openvino_core(), importlib.import_module("openvino")
+    runtime, core = _openvino_core()
     able = core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
     halves = {"BF16": ("bf16", "bfloat16"), "FP16": ("f16", "float16")}
     for hint, precision in [("f32", "float32"), *(halves[key] for key in halves if key in able)]:
@@ -118,7 +119,7 @@ def _openvino(model: bytes, given: NDArray[Any], threads: int) -> Iterator[tuple
             output: NDArray[Any] = request.infer(share_outputs=True)[0]
             return output
 
-        yield f"OpenVINO {ov.__version__.partition('-')[0]}", precision, run
+        yield runtime, precision, run
 
 
 def _ncnn(graph: Graph, given: NDArray[Any], threads: int) -> Iterator[tuple[str, str, str, Run]]:
